@@ -1,0 +1,1 @@
+tempod_library(tempod_model model)

@@ -1,0 +1,36 @@
+#include "daemon/model/cluster.h"
+
+#include <algorithm>
+
+namespace tempod {
+
+void Cluster::validate(int ranks) const {
+  cost.validate();
+  require_range("ranks_per_node", ranks_per_node, 1, kMaxRanks);
+  if (!speeds.empty() && std::ssize(speeds) != ranks) {
+    refuse("speeds has ", speeds.size(), " entries for ", ranks, " ranks; give one for each rank");
+  }
+  for (std::size_t rank = 0; rank < speeds.size(); ++rank) {
+    if (!(speeds[rank] >= 0.01 && speeds[rank] <= 100)) {
+      refuse("speeds[", rank, "] is ", speeds[rank], "; it must be a factor from 0.01 to 100");
+    }
+  }
+}
+
+double makespan(const Placement& placement, const Cluster& cluster,
+                std::span<const Count> dispatch) {
+  const int width = placement.slots_per_rank();
+  double slowest = 0;
+  for (int rank = 0; rank < placement.ranks(); ++rank) {
+    RankLoad load;
+    for (const Count tokens : dispatch.subspan(rank * width, width)) {
+      load.active += tokens > 0;
+      load.tokens += tokens;
+      load.tiles += cluster.cost.tiles_of(tokens);
+    }
+    slowest = std::max(slowest, cluster.time(rank, load));
+  }
+  return slowest;
+}
+
+}  // namespace tempod

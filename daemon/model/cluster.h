@@ -1,0 +1,32 @@
+// The GPUs of one group: how long they take for a load, and how they sit in nodes.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "daemon/model/cost.h"
+#include "daemon/model/placement.h"
+
+namespace tempod {
+
+struct Cluster {
+  Cost cost;
+  std::vector<double> speeds = {};  // [ranks], each dividing its rank's time; empty means all 1
+  int ranks_per_node = kMaxRanks;   // rank r is on node r / ranks_per_node
+
+  void validate(int ranks) const;
+
+  double speed(int rank) const { return speeds.empty() ? 1 : speeds[rank]; }
+  double time(int rank, const RankLoad& load) const { return cost.time(load) / speed(rank); }
+  int node_of(int rank) const { return rank / ranks_per_node; }
+  int nodes(int ranks) const { return node_of(ranks - 1) + 1; }
+};
+
+// [slots]: the tokens that each slot gets in one batch.
+using Dispatch = std::vector<Count>;
+
+// The slowest rank's time in microseconds, idle ranks included.
+double makespan(const Placement& placement, const Cluster& cluster,
+                std::span<const Count> dispatch);
+
+}  // namespace tempod

@@ -1,0 +1,42 @@
+// The latest batches of one layer and size class. They are logical counts, so they outlive a
+// change of placement.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "proto/common/limits.h"
+
+namespace tempod {
+
+inline constexpr int kHistoryBatches = 32;
+
+class History {
+ public:
+  explicit History(int experts, int nodes = 1, int capacity = kHistoryBatches);
+
+  // `by_node` is [nodes][experts]: one batch's counts by the node that its tokens started on.
+  // The oldest batch goes when the history is full.
+  void record(std::span<const Count> by_node);
+
+  int experts() const { return experts_; }
+  int nodes() const { return nodes_; }
+  int size() const;
+  // How many batches were ever recorded.
+  std::int64_t recorded() const { return recorded_; }
+  // [experts], over all nodes. Batch 0 is the oldest.
+  std::span<const Count> batch(int index) const;
+  // [experts]: a moving mean of the tokens that one node sends. Empty when there is one node.
+  std::span<const float> mean_from_node(int node) const;
+
+ private:
+  int experts_;
+  int nodes_;
+  int capacity_;
+  std::int64_t recorded_ = 0;
+  std::vector<Count> batches_;    // [capacity][experts], a ring
+  std::vector<float> node_mean_;  // [nodes][experts]
+};
+
+}  // namespace tempod

@@ -1,0 +1,22 @@
+#include "daemon/model/policy.h"
+
+#include <string>
+
+namespace tempod {
+
+std::string_view name_of(Policy policy) {
+  constexpr std::array<std::string_view, kPolicies.size()> kNames{
+      "uniform", "static", "nearest", "token-lp", "metro", "tempo-fast", "tempo"};
+  return kNames[static_cast<int>(policy)];
+}
+
+Policy parse_policy(std::string_view name) {
+  std::string known;
+  for (const Policy policy : kPolicies) {
+    if (name == name_of(policy)) return policy;
+    known.append(known.empty() ? "" : ", ").append(name_of(policy));
+  }
+  refuse("there is no policy \"", name, "\"; choose one of ", known);
+}
+
+}  // namespace tempod

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "proto/common/baseline.h"
+
+namespace tempod {
+
+enum class Policy { kUniform, kStatic, kNearest, kTokenLp, kMetro, kTempoFast, kTempo };
+
+inline constexpr std::array kPolicies{Policy::kUniform, Policy::kStatic, Policy::kNearest,
+                                      Policy::kTokenLp, Policy::kMetro,  Policy::kTempoFast,
+                                      Policy::kTempo};
+
+std::string_view name_of(Policy policy);
+// Refuses an unknown name, and lists the known ones.
+Policy parse_policy(std::string_view name);
+
+constexpr Policy policy_of(Baseline baseline) {
+  return baseline == Baseline::kNearest ? Policy::kNearest : Policy::kUniform;
+}
+
+}  // namespace tempod

@@ -1,0 +1,28 @@
+// One layer's dispatch table: how each rank splits each expert's tokens among its replicas.
+#pragma once
+
+#include <vector>
+
+#include "daemon/model/cluster.h"
+#include "proto/common/baseline.h"
+
+namespace tempod {
+
+struct Table {
+  Shares shares;                     // over the whole group's tokens
+  std::vector<Shares> by_node = {};  // [nodes], or empty if every node uses `shares`
+  bool nearest = false;              // each rank follows the nearest rule; `shares` is its effect
+
+  // The shares for tokens that start on `rank`.
+  Shares for_rank(const Placement& placement, const Cluster& cluster, int rank) const {
+    if (nearest) {
+      return nearest_shares(placement.replicas(), placement.slots(), placement.ranks(),
+                            cluster.ranks_per_node, rank);
+    }
+    return by_node.empty() ? shares : by_node[cluster.node_of(rank)];
+  }
+
+  bool operator==(const Table&) const = default;
+};
+
+}  // namespace tempod

@@ -1,0 +1,25 @@
+// Dispatches one batch whose counts are known.
+#pragma once
+
+#include <span>
+
+#include "daemon/model/cluster.h"
+#include "daemon/model/policy.h"
+
+namespace tempod {
+
+struct Answer {
+  Dispatch tokens;
+  double makespan_us = 0;
+  double lower_bound_us = 0;  // no dispatch is below it
+};
+
+// `counts` is [experts]. Refuses `nearest`, which needs to know where tokens start.
+Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster& cluster,
+                        std::span<const Count> counts);
+
+// The same, with its makespan and a bound.
+Answer solve_batch(Policy policy, const Placement& placement, const Cluster& cluster,
+                   std::span<const Count> counts);
+
+}  // namespace tempod

@@ -1,0 +1,29 @@
+// Makes tables for the batches to come. tempod, `tempoctl replay` and `tempoctl solve` share it.
+#pragma once
+
+#include "daemon/model/history.h"
+#include "daemon/model/policy.h"
+#include "daemon/model/table.h"
+
+namespace tempod {
+
+// A size class is planned again after this many new batches.
+inline constexpr int kRefreshBatches = 8;
+
+struct Plan {
+  Table table;
+  bool is_baseline = true;  // the table is the engine's own split, so none need be sent
+  double expected_us = 0;   // modelled makespan on recent batches that it was not fitted to
+  double baseline_us = 0;   // the baseline's, on the same batches
+};
+
+// A policy's shares from all of a history, starting from nothing.
+Shares fit_shares(Policy policy, const Placement& placement, const Cluster& cluster,
+                  const History& history);
+
+// The plan to serve next. `current` is the one in force for the same policy and placement, or
+// null. The history holds at least one batch.
+Plan refresh_plan(Policy policy, Baseline baseline, const Placement& placement,
+                  const Cluster& cluster, const History& history, const Plan* current);
+
+}  // namespace tempod

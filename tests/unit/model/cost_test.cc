@@ -1,0 +1,35 @@
+#include <catch2/catch.hpp>
+
+#include <cmath>
+
+#include "daemon/model/cluster.h"
+
+namespace tempod {
+
+TEST_CASE("a rank's time is the largest of the memory, compute and traffic lines") {
+  const Cost cost{
+      .a = 10, .b = 15, .b2 = 5, .tile = 100, .c = 2, .beta = 0.2, .c2 = 30, .gamma = 0.1};
+  CHECK(cost.time({.active = 3, .tokens = 210, .tiles = 5}) == Approx(65));
+  CHECK(cost.time({.active = 1, .tokens = 1000, .tiles = 10}) == Approx(202));
+  CHECK(cost.time({}) == Approx(30));
+}
+
+TEST_CASE("the makespan counts tiles by slot and divides by each rank's speed") {
+  const Placement placement(2, 3, {0, 1, 2, 0});
+  Cluster cluster{.cost = {.b = 10, .b2 = 4, .tile = 8}};
+  const Dispatch tokens{9, 1, 8, 0};
+  CHECK(makespan(placement, cluster, tokens) == Approx(24));
+  cluster.speeds = {1, 0.25};
+  CHECK(makespan(placement, cluster, tokens) == Approx(40));
+}
+
+TEST_CASE("a bad cost or speed is refused by name") {
+  using Catch::Contains;
+  CHECK_THROWS_WITH((Cost{.b = -1}.validate()), Contains("cost.b is -1"));
+  CHECK_THROWS_WITH((Cost{.beta = NAN}.validate()), Contains("cost.beta"));
+  CHECK_THROWS_WITH((Cost{.tile = 0}.validate()), Contains("cost.tile is 0"));
+  CHECK_THROWS_WITH((Cluster{kDefaultCost, {1}}.validate(2)), Contains("1 entries for 2 ranks"));
+  CHECK_THROWS_WITH((Cluster{kDefaultCost, {1, 0}}.validate(2)), Contains("speeds[1] is 0"));
+}
+
+}  // namespace tempod
