@@ -1,0 +1,16 @@
+// Output for people.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tempod {
+
+// Control characters become \xNN, so that a user's text cannot steer a terminal or forge a line.
+std::string printable(std::string_view text);
+
+// Rows as aligned columns: the first `left_columns` flush left, the others flush right.
+std::string text_table(const std::vector<std::vector<std::string>>& rows, int left_columns = 1);
+
+}  // namespace tempod

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "daemon/cli/command_line.h"
+
+namespace tempod {}  // namespace tempod

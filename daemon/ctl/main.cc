@@ -1,0 +1,10 @@
+#include "daemon/ctl/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace tempod;
+  return run_command_line({.name = "tempoctl",
+                           .summary = "Watches and steers tempod, and solves and replays offline.",
+                           .example = "tempoctl status",
+                           .subcommands = {}},
+                          argc, argv);
+}
