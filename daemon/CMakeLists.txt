@@ -3,6 +3,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 tempod_library(tempod_model model)
+tempod_library(tempod_batch solver/batch tempod_model)
 
 tempod_library(tempod_cli cli fmt::fmt)
 target_link_libraries(tempod_cli PRIVATE CLI11::CLI11)

@@ -1,0 +1,72 @@
+// Spreads a divisible amount of each choice over its links so that no rank overflows: a max-flow.
+// Every choice stays fully placed, and an overflow is pushed along shortest augmenting paths to
+// ranks with room. A search stops at the nearest room, so repairing a small change is cheap; at
+// worst it visits each link once.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "daemon/solver/batch/problem.h"
+
+namespace tempod {
+
+class Flow {
+ public:
+  struct Arc {
+    std::int64_t amount = 0;
+    std::int64_t low = 0;
+    std::int64_t high = 0;
+  };
+
+  explicit Flow(const Problem& problem);
+
+  const Arc& arc(int link) const { return arcs_[link]; }
+  Split amounts() const;
+  std::int64_t load(int rank) const { return nodes_[rank].load; }
+  // Negative when the rank overflows.
+  std::int64_t room(int rank) const { return nodes_[rank].capacity - nodes_[rank].load; }
+
+  void set_capacity(int rank, std::int64_t capacity) { nodes_[rank].capacity = capacity; }
+  void set_range(int link, std::int64_t low, std::int64_t high) {
+    arcs_[link].low = low;
+    arcs_[link].high = high;
+  }
+  void add(int link, std::int64_t amount) {
+    arcs_[link].amount += amount;
+    nodes_[problem_.rank_of(link)].load += amount;
+  }
+
+  // Moves a rank's overflow to others. If that fails, `cut()` holds the ranks that it could reach:
+  // all are full, and none of their load can leave them.
+  bool drain(int rank);
+  std::span<const int> cut() const { return {queue_.data(), queue_.data() + reached_}; }
+
+  // Links visited so far.
+  std::int64_t work() const { return work_; }
+
+ private:
+  struct Node {
+    std::int64_t capacity = 0;
+    std::int64_t load = 0;
+    std::int64_t seen = 0;  // the last search that reached it
+    int from = 0;           // on that search's path, the link that gives
+    int to = 0;             // and the link, on this rank, that takes
+  };
+
+  bool search(int source);
+  bool reach_through(int from, int source);
+  bool augment(int source, int sink);
+
+  const Problem& problem_;
+  std::vector<Arc> arcs_;                  // [links]
+  std::vector<Node> nodes_;                // [ranks]
+  std::vector<std::int64_t> choice_seen_;  // [choices]
+  std::vector<int> queue_;                 // [ranks]
+  int reached_ = 0;
+  std::int64_t searches_ = 0;
+  std::int64_t work_ = 0;
+};
+
+}  // namespace tempod

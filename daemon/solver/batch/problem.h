@@ -1,0 +1,89 @@
+// One batch, reduced to its decisions. An expert with one slot is a fixed load on its rank. Every
+// other expert with tokens is a *choice*, joined by a *link* to each rank that holds it. Building
+// this graph is linear in the slots.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "daemon/model/cluster.h"
+
+namespace tempod {
+
+// [links]: the tokens that each link carries.
+using Split = std::vector<std::int64_t>;
+
+constexpr RankLoad operator+(const RankLoad& x, const RankLoad& y) {
+  return {x.active + y.active, x.tokens + y.tokens, x.tiles + y.tiles};
+}
+constexpr RankLoad operator-(const RankLoad& x, const RankLoad& y) {
+  return {x.active - y.active, x.tokens - y.tokens, x.tiles - y.tiles};
+}
+
+struct Choice {
+  std::int64_t tokens;
+  int expert;
+  int begin;  // its links are begin to end - 1, by ascending rank
+  int end;
+};
+
+struct Link {
+  int choice;
+  int rank;
+  int replica;  // the first of the expert's replicas on this rank
+  int copies;   // how many of them are worth using: more than one only if b2 > b
+};
+
+class Problem {
+ public:
+  // Keeps references to the placement and the cluster. `counts` is [experts].
+  Problem(const Placement& placement, const Cluster& cluster, std::span<const Count> counts);
+
+  const Cluster& cluster() const { return cluster_; }
+  const Cost& cost() const { return cluster_.cost; }
+  int ranks() const { return placement_.ranks(); }
+  const RankLoad& fixed(int rank) const { return fixed_[rank]; }
+  std::span<const Choice> choices() const { return choices_; }
+  std::span<const Link> links() const { return links_; }
+  const Choice& choice_of(int link) const { return choices_[links_[link].choice]; }
+  int rank_of(int link) const { return links_[link].rank; }
+  std::span<const int> links_of(int rank) const {
+    return {by_rank_.data() + rank_begin_[rank], by_rank_.data() + rank_begin_[rank + 1]};
+  }
+
+  // A count fits 32 bits, and that division is the quicker.
+  std::int64_t tiles_of(std::int64_t tokens) const {
+    return tokens == 0 ? 0 : static_cast<Count>(tokens - 1) / static_cast<Count>(cost().tile) + 1;
+  }
+  // The cheapest way for a link to carry `tokens`.
+  RankLoad load_of(int link, std::int64_t tokens) const {
+    const std::int64_t tiles = tiles_of(tokens);
+    return {std::min<std::int64_t>(tiles, links_[link].copies), tokens, tiles};
+  }
+  RankLoad rank_load(int rank, const Split& split) const;
+  double makespan_of(const Split& split) const;
+  // The slowest rank's time with its fixed load alone.
+  double fixed_makespan() const { return fixed_makespan_; }
+
+  // The choices' indices, most tokens first.
+  std::vector<int> heaviest_first() const;
+  Dispatch dispatch_of(const Split& split) const;
+
+ private:
+  void add_choice(int expert, Count tokens);
+  void index_by_rank();
+
+  const Placement& placement_;
+  const Cluster& cluster_;
+  Dispatch fixed_tokens_;        // [slots]
+  std::vector<RankLoad> fixed_;  // [ranks]
+  double fixed_makespan_ = 0;
+  std::vector<Choice> choices_;
+  std::vector<Link> links_;
+  std::vector<int> rank_begin_;  // [ranks + 1], into by_rank_
+  std::vector<int> by_rank_;     // [links]
+};
+
+}  // namespace tempod

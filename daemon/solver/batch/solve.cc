@@ -1,0 +1,45 @@
+#include "daemon/solver/batch/solve.h"
+
+#include "daemon/solver/batch/baselines.h"
+#include "daemon/solver/batch/tempo_fast.h"
+#include "daemon/solver/batch/token_lp.h"
+
+namespace tempod {
+namespace {
+
+void check_batch(Policy policy, const Placement& placement, const Cluster& cluster,
+                 std::span<const Count> counts) {
+  if (policy == Policy::kNearest) {
+    refuse(
+        "the policy nearest needs to know where tokens start, and a batch's counts do not say; "
+        "choose another, or use tempoctl replay");
+  }
+  if (std::ssize(counts) != placement.experts()) {
+    refuse("counts has ", counts.size(), " entries for ", placement.experts(),
+           " experts; give one for each expert");
+  }
+  cluster.validate(placement.ranks());
+}
+
+}  // namespace
+
+Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster& cluster,
+                        std::span<const Count> counts) {
+  check_batch(policy, placement, cluster, counts);
+  if (policy == Policy::kUniform) return dispatch_uniform(placement, counts);
+  if (policy == Policy::kStatic) return dispatch_static(placement, counts);
+  const Problem problem(placement, cluster, counts);
+  if (policy == Policy::kTokenLp) return problem.dispatch_of(split_token_lp(problem));
+  if (policy == Policy::kMetro) return problem.dispatch_of(split_metro(problem));
+  return problem.dispatch_of(split_tempo_fast(problem));
+}
+
+Answer solve_batch(Policy policy, const Placement& placement, const Cluster& cluster,
+                   std::span<const Count> counts) {
+  Answer answer{.tokens = dispatch_batch(policy, placement, cluster, counts)};
+  answer.makespan_us = makespan(placement, cluster, answer.tokens);
+  answer.lower_bound_us = Problem(placement, cluster, counts).fixed_makespan();
+  return answer;
+}
+
+}  // namespace tempod

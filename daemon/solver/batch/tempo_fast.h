@@ -1,0 +1,12 @@
+// The heuristic of the TEMPO paper (arXiv 2608.13057): a greedy seed, short chains that even out
+// activations, a local search from the slowest rank, and a last look at two rival splits. Each
+// chain and each move costs at most one pass over the links, and their numbers are capped.
+#pragma once
+
+#include "daemon/solver/batch/problem.h"
+
+namespace tempod {
+
+Split split_tempo_fast(const Problem& problem);
+
+}  // namespace tempod
