@@ -4,6 +4,9 @@ find_package(nlohmann_json REQUIRED)
 
 tempod_library(tempod_model model)
 tempod_library(tempod_batch solver/batch tempod_model)
+tempod_library(tempod_forecast solver/forecast tempod_batch)
+# Its loops vectorise only if the compiler may skip errno and floating-point traps.
+target_compile_options(tempod_forecast PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math)
 
 tempod_library(tempod_cli cli fmt::fmt)
 target_link_libraries(tempod_cli PRIVATE CLI11::CLI11)

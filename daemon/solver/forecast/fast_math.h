@@ -1,0 +1,38 @@
+// Float functions with no branch, call or table, so that loops over them vectorise.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+namespace tempod {
+
+// By value: std::min's references make the compiler branch.
+inline float lesser(float x, float y) { return x < y ? x : y; }
+inline float greater(float x, float y) { return y < x ? x : y; }
+inline float clamped(float x, float low, float high) { return lesser(greater(x, low), high); }
+
+// Adding this pushes a float's fraction out, and leaves the whole part in its lowest bits.
+inline constexpr float kRoundingShift = 0x1.8p23F;
+
+// The nearest whole number. Past 2^22 it may be off by a float's last bits.
+inline float rounded(float x) { return (x + kRoundingShift) - kRoundingShift; }
+
+// 2^x to a relative 1e-5. It stops at 2^±40, so that sums and products stay normal floats.
+inline float fast_exp2(float x) {
+  x = clamped(x, -40, 40);
+  const float shifted = x + kRoundingShift;
+  const float f = x - (shifted - kRoundingShift);
+  const float power = 1 + f * (0.6931242F + f * (0.2402410F + f * (0.0559064F + f * 0.0095829F)));
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(power) +
+                              (std::bit_cast<std::uint32_t>(shifted) << 23));
+}
+
+// log2(x) to 2e-4 for a positive x. It is continuous, and exact at powers of two.
+inline float fast_log2(float x) {
+  const auto bits = std::bit_cast<std::int32_t>(x);
+  const float f = std::bit_cast<float>((bits & 0x007fffff) | 0x3f800000) - 1;
+  const float bulge = f * (1 - f) * (0.4380732F + f * (-0.2366934F + f * 0.0803073F));
+  return static_cast<float>((bits >> 23) - 127) + f + bulge;
+}
+
+}  // namespace tempod

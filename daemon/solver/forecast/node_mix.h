@@ -1,0 +1,30 @@
+// Where each expert's tokens start, and what the `nearest` rule then amounts to.
+#pragma once
+
+#include <vector>
+
+#include "daemon/model/cluster.h"
+#include "daemon/model/history.h"
+#include "proto/common/baseline.h"
+
+namespace tempod {
+
+class NodeMix {
+ public:
+  // A history that does not keep the cluster's nodes apart has every rank send alike.
+  NodeMix(const Placement& placement, const Cluster& cluster, const History& history);
+
+  int nodes() const { return static_cast<int>(overall_.size()); }
+  // [nodes]: the part of an expert's tokens that starts on each. Valid until the next call.
+  std::span<const double> of(int expert);
+
+ private:
+  const History& history_;
+  std::vector<double> overall_;  // [nodes], over all experts
+  std::vector<double> parts_;    // [nodes]
+};
+
+// Each slot's share when every rank follows the nearest rule. O(slots + replicated × nodes).
+Shares nearest_effect(const Placement& placement, const Cluster& cluster, const History& history);
+
+}  // namespace tempod

@@ -1,0 +1,150 @@
+#include "daemon/solver/forecast/sampler.h"
+
+#include <numeric>
+
+#include "daemon/solver/forecast/binomial.h"
+
+namespace tempod {
+namespace {
+
+// A slot's part of the memory-bound line.
+struct SlotCost {
+  explicit SlotCost(const Cost& cost)
+      : first(cost.b), further(cost.b2), per_tile(1.0 / cost.tile) {}
+
+  float operator()(float tokens) const {
+    const float further_tiles = rounded((tokens - 0.5F) * per_tile - 0.5F);
+    return tokens > 0 ? first + further * further_tiles : 0;
+  }
+
+  float first;
+  float further;
+  float per_tile;
+};
+
+// One replica's turn to take from the tokens that its expert has left.
+struct Turn {
+  int expert;
+  int slot;
+  int rank;
+  float left;  // the expected part of the expert's tokens, before this turn
+  bool is_first;
+  bool takes_all;
+  Chance chance;
+};
+
+std::vector<Turn> turns_of(const Placement& placement, const Shares& shares) {
+  std::vector<Turn> turns;
+  turns.reserve(placement.slots() - placement.experts() + placement.replicated().size());
+  for (const int expert : placement.replicated()) {
+    double left = 1;
+    for (const int slot : placement.replicas().of(expert)) {
+      if (shares[slot] <= 0) continue;
+      const bool takes_all = shares[slot] >= left - 1e-6;
+      turns.push_back({expert, slot, placement.rank_of(slot), static_cast<float>(left), left == 1,
+                       takes_all, Chance(takes_all ? 1 : shares[slot] / left)});
+      if (takes_all) break;
+      left -= shares[slot];
+    }
+  }
+  return turns;
+}
+
+struct RankDraws {
+  Draws memory_us;
+  Draws tokens;
+};
+
+void draw_dispatches(std::span<const Turn> turns, std::span<const Count> counts, std::uint64_t key,
+                     SlotCost slot_cost, std::span<RankDraws> ranks) {
+  Draws left{};
+  for (const Turn& turn : turns) {
+    const auto count = static_cast<float>(counts[turn.expert]);
+    if (count == 0) continue;
+    if (turn.is_first) left.fill(count);
+    const Draws taken = turn.takes_all ? left
+                                       : draw_binomial(left, count * turn.left, turn.chance,
+                                                       luck_of(key + turn.slot));
+    RankDraws& rank = ranks[turn.rank];
+#pragma omp simd
+    for (int i = 0; i < kDraws; ++i) {
+      rank.memory_us[i] += slot_cost(taken[i]);
+      rank.tokens[i] += taken[i];
+      left[i] -= taken[i];
+    }
+  }
+}
+
+double mean_of_slowest(const Cluster& cluster, std::span<const RankDraws> ranks) {
+  const Cost& cost = cluster.cost;
+  const float a = cost.a, c = cost.c, beta = cost.beta, c2 = cost.c2, gamma = cost.gamma;
+  Draws slowest{};
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    const RankDraws& load = ranks[rank];
+    const float slowness = 1 / cluster.speed(rank);
+#pragma omp simd
+    for (int i = 0; i < kDraws; ++i) {
+      const float by_tokens = greater(c + beta * load.tokens[i], c2 + gamma * load.tokens[i]);
+      slowest[i] = greater(slowest[i], slowness * greater(a + load.memory_us[i], by_tokens));
+    }
+  }
+  return std::accumulate(slowest.begin(), slowest.end(), 0.0) / kDraws;
+}
+
+}  // namespace
+
+Sampler::Sampler(const Placement& placement, const Cluster& cluster, const Window& window,
+                 Simd simd)
+    : placement_(placement),
+      cluster_(cluster),
+      window_(window),
+      simd_(simd),
+      fixed_memory_us_(static_cast<std::size_t>(window.size()) * placement.ranks()),
+      fixed_tokens_(fixed_memory_us_.size()) {
+  std::vector<std::pair<int, int>> fixed;  // expert, rank
+  fixed.reserve(placement.experts());
+  for (int expert = 0; expert < placement.experts(); ++expert) {
+    const auto held = placement.replicas().of(expert);
+    if (held.size() == 1) fixed.emplace_back(expert, placement.rank_of(held[0]));
+  }
+  const SlotCost slot_cost(cluster.cost);
+  std::vector<float> memory_us(placement.experts());
+  for (int batch = 0; batch < window.size(); ++batch) {
+    const auto counts = window.batch(batch);
+    vectorised(simd, [&] {
+#pragma omp simd
+      for (std::size_t i = 0; i < counts.size(); ++i) memory_us[i] = slot_cost(counts[i]);
+    });
+    const std::size_t row = static_cast<std::size_t>(batch) * placement.ranks();
+    for (const auto& [expert, rank] : fixed) {
+      fixed_memory_us_[row + rank] += memory_us[expert];
+      fixed_tokens_[row + rank] += counts[expert];
+    }
+  }
+}
+
+std::vector<double> Sampler::makespans(const Shares& shares) const {
+  const std::vector<Turn> turns = turns_of(placement_, shares);
+  const std::int64_t oldest = window_.history.recorded() - window_.history.size() + window_.first;
+  std::vector<RankDraws> ranks(placement_.ranks());
+  std::vector<double> times(window_.size());
+  for (int batch = 0; batch < window_.size(); ++batch) {
+    times[batch] = vectorised(simd_, [&] {
+      for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+        ranks[rank].memory_us.fill(fixed_memory_us_[batch * ranks.size() + rank]);
+        ranks[rank].tokens.fill(fixed_tokens_[batch * ranks.size() + rank]);
+      }
+      draw_dispatches(turns, window_.batch(batch), (oldest + batch) * kMaxSlots,
+                      SlotCost(cluster_.cost), ranks);
+      return mean_of_slowest(cluster_, ranks);
+    });
+  }
+  return times;
+}
+
+double Sampler::mean_makespan(const Shares& shares) const {
+  const std::vector<double> times = makespans(shares);
+  return std::accumulate(times.begin(), times.end(), 0.0) / times.size();
+}
+
+}  // namespace tempod

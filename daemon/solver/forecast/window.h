@@ -1,0 +1,22 @@
+#pragma once
+
+#include "daemon/model/history.h"
+
+namespace tempod {
+
+// Batches `first` up to, not including, `last` of a history. The history must outlive it.
+struct Window {
+  const History& history;
+  int first;
+  int last;
+
+  static Window all(const History& history) { return {history, 0, history.size()}; }
+  static Window newest(const History& history, int batches) {
+    return {history, history.size() - batches, history.size()};
+  }
+
+  int size() const { return last - first; }
+  std::span<const Count> batch(int index) const { return history.batch(first + index); }
+};
+
+}  // namespace tempod
