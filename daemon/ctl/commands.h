@@ -2,4 +2,8 @@
 
 #include "daemon/cli/command_line.h"
 
-namespace tempod {}  // namespace tempod
+namespace tempod {
+
+Command solve_command();
+
+}  // namespace tempod
