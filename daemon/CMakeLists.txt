@@ -8,6 +8,10 @@ tempod_library(tempod_forecast solver/forecast tempod_batch)
 # Its loops vectorise only if the compiler may skip errno and floating-point traps.
 target_compile_options(tempod_forecast PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math)
 
+tempod_library(tempod_formats formats tempod_model fmt::fmt nlohmann_json::nlohmann_json)
+tempod_library(tempod_place solver/place tempod_model)
+tempod_library(tempod_replay replay tempod_formats tempod_place tempod_forecast Threads::Threads)
+
 tempod_library(tempod_cli cli fmt::fmt)
 target_link_libraries(tempod_cli PRIVATE CLI11::CLI11)
 target_compile_definitions(tempod_cli PRIVATE TEMPOD_VERSION="${PROJECT_VERSION}")
@@ -15,3 +19,4 @@ target_compile_definitions(tempod_cli PRIVATE TEMPOD_VERSION="${PROJECT_VERSION}
 file(GLOB ctl_sources CONFIGURE_DEPENDS ctl/*.cc)
 add_executable(tempoctl ${ctl_sources})
 target_link_libraries(tempoctl PRIVATE tempod_cli nlohmann_json::nlohmann_json)
+target_link_libraries(tempoctl PRIVATE tempod_formats tempod_batch tempod_forecast)
