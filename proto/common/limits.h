@@ -12,7 +12,8 @@ inline constexpr int kMaxLayers = 512;
 inline constexpr int kMaxTopK = 64;
 inline constexpr int kMaxMicroBatches = 4;
 inline constexpr int kMaxTokensPerRank = 1 << 20;
-inline constexpr int kMaxLayerSlots = 1 << 19;  // layers times slots, which sizes a segment
+inline constexpr int kMaxLayerSlots = 1 << 19;   // layers times slots, which sizes a segment
+inline constexpr int kMaxGroupCounts = 1 << 24;  // counts in one step of a group, kept by node
 
 // Tokens sent to one expert or slot in one batch. Sums of counts are int64_t.
 using Count = std::uint32_t;

@@ -1,0 +1,21 @@
+add_library(tempod_client_core STATIC client.cc link.cc shm_transport.cc table_store.cc)
+target_link_libraries(tempod_client_core PUBLIC tempod_kernels Threads::Threads)
+set_target_properties(tempod_client_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# The two libraries share C++ types, so each loads only its own release's.
+set(grpc_module libtempod_grpc-${PROJECT_VERSION})
+
+add_library(tempod_client SHARED c_api.cc grpc_loader.cc)
+target_include_directories(tempod_client INTERFACE include)
+target_compile_definitions(tempod_client PRIVATE TEMPOD_GRPC_MODULE="${grpc_module}.so")
+target_link_libraries(tempod_client PRIVATE tempod_client_core ${CMAKE_DL_LIBS})
+target_link_options(tempod_client PRIVATE LINKER:--version-script=${exports})
+set_target_properties(tempod_client PROPERTIES OUTPUT_NAME tempod SOVERSION 1 LINK_DEPENDS ${exports})
+
+if(TEMPOD_DAEMON)
+  add_library(tempod_grpc MODULE grpc_transport.cc)
+  target_link_libraries(tempod_grpc PRIVATE tempod_proto)
+  target_link_options(tempod_grpc PRIVATE LINKER:--version-script=${exports})
+  set_target_properties(tempod_grpc PROPERTIES PREFIX "" OUTPUT_NAME ${grpc_module})
+endif()

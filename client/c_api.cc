@@ -1,0 +1,136 @@
+// The C ABI: defaults, struct sizes, and exceptions turned into results.
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <random>
+
+#include "client/client.h"
+#include "proto/common/socket_path.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): a C name
+struct tempod_client : tempod::Client {
+  using Client::Client;
+  const pid_t owner = ::getpid();
+};
+
+namespace tempod {
+namespace {
+
+thread_local std::array<char, 512> last_error{};
+
+template <typename Call>
+tempod_result guarded(Call call) noexcept {
+  try {
+    call();
+    return TEMPOD_OK;
+  } catch (const std::exception& error) {
+    std::snprintf(last_error.data(), last_error.size(), "%s", error.what());
+    return dynamic_cast<const InputError*>(&error) != nullptr ? TEMPOD_BAD_ARGUMENT : TEMPOD_FAILED;
+  }
+}
+
+template <typename Pointee>
+Pointee& required(Pointee* pointer, const char* name) {
+  if (pointer == nullptr) refuse(name, " must not be null");
+  return *pointer;
+}
+
+template <typename Struct>
+Struct& sized(Struct* pointer, const char* name) {
+  if (required(pointer, name).size != sizeof(Struct)) {
+    refuse(name, ".size is ", pointer->size, ", but this library knows ", sizeof(Struct),
+           "; set it with sizeof, and use a library at least as new as its header");
+  }
+  return *pointer;
+}
+
+Hello hello_for(const tempod_config& config) {
+  std::random_device random;
+  Hello hello{
+      .group = config.group != nullptr ? config.group : "default",
+      .launch = config.launch != nullptr ? config.launch : "",
+      .rank = config.rank,
+      .instance = std::uint64_t{random()} << 32 | random(),
+      .shape = {.ranks = config.ranks,
+                .ranks_per_node = config.ranks_per_node != 0 ? config.ranks_per_node : config.ranks,
+                .layers = config.layers,
+                .experts = config.experts,
+                .slots = config.slots,
+                .micro_batches = config.micro_batches != 0 ? config.micro_batches : 1,
+                .baseline = static_cast<Baseline>(config.baseline)}};
+  hello.validate();
+  return hello;
+}
+
+tempod_client* open_client(const tempod_config& config) {
+  const Hello hello = hello_for(config);
+  std::string socket_path = config.socket != nullptr ? config.socket : default_socket_path();
+  socket_address(socket_path);  // refuses a bad path now, not at every attempt
+  require_range("transport", config.transport, TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_GRPC);
+  require_range("device", config.device, TEMPOD_DEVICE_CPU, TEMPOD_DEVICE_CUDA);
+  const Connect connect =
+      config.transport == TEMPOD_TRANSPORT_GRPC ? load_grpc_transport() : connect_shm;
+  auto backend = config.device == TEMPOD_DEVICE_CUDA ? make_cuda_backend() : make_cpu_backend();
+  return new tempod_client(std::move(backend), connect, std::move(socket_path), hello);
+}
+
+}  // namespace
+}  // namespace tempod
+
+using tempod::guarded;
+using tempod::required;
+using tempod::sized;
+
+int32_t tempod_abi_version() { return TEMPOD_ABI_VERSION; }
+
+const char* tempod_last_error() { return tempod::last_error.data(); }
+
+tempod_result tempod_open(const tempod_config* config, tempod_client** client) {
+  return guarded([&] {
+    required(client, "client") = nullptr;
+    *client = tempod::open_client(sized(config, "config"));
+  });
+}
+
+tempod_result tempod_set_placement(tempod_client* client, int32_t layer, const int32_t* phy2log,
+                                   int32_t slots, void* stream) {
+  return guarded([&] {
+    tempod::require_range("slots", slots, 1, tempod::kMaxSlots);
+    const std::span row(&required(phy2log, "phy2log"), slots);
+    required(client, "client").set_placement(layer, row, stream);
+  });
+}
+
+tempod_result tempod_begin_step(tempod_client* client, uint64_t step, uint64_t group_tokens,
+                                void* stream) {
+  return guarded([&] { required(client, "client").begin_step(step, group_tokens, stream); });
+}
+
+tempod_result tempod_route(tempod_client* client, int32_t layer, const tempod_batch* batch,
+                           void* stream) {
+  return guarded([&] { required(client, "client").route(layer, sized(batch, "batch"), stream); });
+}
+
+tempod_result tempod_end_step(tempod_client* client, void* stream) {
+  return guarded([&] { required(client, "client").end_step(stream); });
+}
+
+tempod_result tempod_get_stats(const tempod_client* client, tempod_stats* stats) {
+  return guarded([&] {
+    tempod_stats& out = sized(stats, "stats");
+    const tempod::Link& link = required(client, "client").link();
+    const tempod::Link::State state = link.state();
+    const tempod::Ack ack = link.acknowledged();
+    out.received_version = state.version;
+    out.applied_version = ack.version;
+    out.layers_on_table = static_cast<int32_t>(ack.layers_on_table);
+    out.connected = state.connected;
+    std::snprintf(out.link_error, sizeof out.link_error, "%s", state.error.c_str());
+  });
+}
+
+void tempod_close(tempod_client* client) {
+  // A forked child has no link thread to join and no CUDA context to free.
+  if (client != nullptr && client->owner == ::getpid()) delete client;
+}

@@ -1,0 +1,123 @@
+/* The tempod client: routes an MoE layer's tokens to replicas, by tables that tempod keeps fresh.
+ *
+ * No call waits for tempod. While it is absent, slow or wrong, the client routes by the engine's
+ * own split and reconnects in the background. Every routed id is always a replica of its expert.
+ *
+ *   tempod_open                  once for each rank
+ *   tempod_set_placement         for each layer, and again when it is rebalanced
+ *   tempod_begin_step            on every rank, idle ones too
+ *     tempod_route               for each layer; the only call that a CUDA graph may capture
+ *   tempod_end_step
+ *   tempod_close
+ *
+ * Use a client from one thread at a time. `stream` is a cudaStream_t, and is ignored on the CPU.
+ * Pass the same stream to every call, or order the streams yourself.
+ *
+ * Structs start with their own size and grow only at the end. Zero them, set `size`, and a field
+ * left at zero takes its default. */
+#ifndef TEMPOD_H
+#define TEMPOD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TEMPOD_ABI_VERSION 1
+
+/* NOLINTBEGIN(readability-identifier-naming): C names */
+
+typedef struct tempod_client tempod_client;
+
+typedef enum tempod_result {
+  TEMPOD_OK = 0,
+  TEMPOD_BAD_ARGUMENT = 1, /* nothing was changed */
+  TEMPOD_FAILED = 2        /* the device or the system failed */
+} tempod_result;
+
+enum { TEMPOD_DEVICE_CPU = 0, TEMPOD_DEVICE_CUDA = 1 };
+enum { TEMPOD_TRANSPORT_SHM = 0, TEMPOD_TRANSPORT_GRPC = 1 };
+enum { TEMPOD_BASELINE_UNIFORM = 0, TEMPOD_BASELINE_NEAREST = 1 };
+
+typedef struct tempod_config {
+  size_t size;
+  const char* socket; /* default: $TEMPOD_SOCKET, else /tmp/tempod-UID/tempod.sock */
+  const char* group;  /* a stable name, which operators' choices follow; default "default" */
+  const char* launch; /* the same on all ranks, and new each time that the engine starts */
+  int32_t rank;
+  int32_t ranks;
+  int32_t ranks_per_node; /* default: all on one node */
+  int32_t layers;
+  int32_t experts;
+  int32_t slots;         /* of a layer, on all ranks together */
+  int32_t micro_batches; /* the most in one step; default 1 */
+  int32_t baseline;      /* TEMPOD_BASELINE_*: the engine's own split */
+  int32_t transport;     /* TEMPOD_TRANSPORT_* */
+  int32_t device;        /* TEMPOD_DEVICE_*; CUDA means the calling thread's current device */
+} tempod_config;
+
+/* Matrices are [tokens][top_k] in the device's memory. Strides are in elements. */
+typedef struct tempod_batch {
+  size_t size;
+  const void* ids;             /* logical ids; those below 0 or from `experts` up pass through */
+  void* slots;                 /* the result, of the same type; it may be `ids` itself */
+  const int32_t* valid_tokens; /* on the device, or NULL: later rows are mapped but not counted */
+  int64_t ids_token_stride;    /* default top_k */
+  int64_t ids_k_stride;        /* default 1 */
+  int64_t slots_token_stride;  /* default top_k */
+  int64_t slots_k_stride;      /* default 1 */
+  int32_t id_bytes;            /* 4 or 8 */
+  int32_t tokens;              /* may be 0 */
+  int32_t top_k;
+  int32_t micro_batch;
+} tempod_batch;
+
+typedef struct tempod_stats {
+  size_t size;
+  uint64_t received_version; /* of the newest tables, which the next step takes up */
+  uint64_t applied_version;  /* of the tables in the latest step; 0 without a lease */
+  int32_t layers_on_table;   /* in the latest step; the others used the baseline */
+  int32_t connected;
+  char link_error[256]; /* why the last connection failed or ended; empty while connected */
+} tempod_stats;
+
+/* The library's TEMPOD_ABI_VERSION. A library serves programs built for any earlier one. */
+int32_t tempod_abi_version(void);
+
+/* Why this thread's latest failed call failed. */
+const char* tempod_last_error(void);
+
+/* Succeeds whether or not tempod is running. */
+tempod_result tempod_open(const tempod_config* config, tempod_client** client);
+
+/* `phy2log` is host memory: the expert in each of the layer's slots, or -1 for an empty one. It
+ * takes effect in stream order, in graphs that are already captured too. */
+tempod_result tempod_set_placement(tempod_client* client, int32_t layer, const int32_t* phy2log,
+                                   int32_t slots, void* stream);
+
+/* All ranks pass the same `step`, and the same `group_tokens`: the tokens of all ranks together in
+ * this step, or 0 if the engine does not know. A step that was not ended is discarded. */
+tempod_result tempod_begin_step(tempod_client* client, uint64_t step, uint64_t group_tokens,
+                                void* stream);
+
+/* One kernel launch, with no allocation, lock or synchronisation. Outside a step it maps the ids
+ * but counts nothing, which suits warm-up, capture and dummy passes. */
+tempod_result tempod_route(tempod_client* client, int32_t layer, const tempod_batch* batch,
+                           void* stream);
+
+tempod_result tempod_end_step(tempod_client* client, void* stream);
+
+tempod_result tempod_get_stats(const tempod_client* client, tempod_stats* stats);
+
+/* Waits for the device. Graphs that captured tempod_route must not be replayed afterwards. */
+void tempod_close(tempod_client* client);
+
+/* NOLINTEND(readability-identifier-naming) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,47 @@
+#include "client/table_store.h"
+
+#include "proto/common/cuts.h"
+#include "proto/common/size_class.h"
+
+namespace tempod {
+
+PlacedLayer::PlacedLayer(const GroupShape& shape, int rank, std::span<const std::int32_t> row)
+    : phy2log(row.begin(), row.end()),
+      replicas(shape.experts, row),
+      epoch(epoch_of(row)),
+      baseline_cuts(cuts_of(replicas, shape.baseline == Baseline::kNearest
+                                          ? nearest_shares(replicas, shape.slots, shape.ranks,
+                                                           shape.ranks_per_node, rank)
+                                          : uniform_shares(replicas, shape.slots))) {}
+
+TableStore::TableStore(const GroupShape& shape) : shape_(shape) { clear(); }
+
+void TableStore::apply(TableUpdate update) {
+  for (TableRow& row : update.rows) {
+    require_range("a table's size class", row.size_class, 0, kSizeClasses - 1);
+    require_range("a table's layer", row.layer, 0, shape_.layers - 1);
+    all_.rows[row.size_class * shape_.layers + row.layer] =
+        std::make_shared<StoredRow>(StoredRow{++serial_, row.epoch, std::move(row.cuts)});
+  }
+  all_.version = update.version;
+}
+
+void TableStore::clear() {
+  all_.version = 0;
+  all_.rows.assign(kSizeClasses * shape_.layers, nullptr);
+}
+
+TableSet TableStore::usable(const Placements& placements) const {
+  TableSet tables = all_;
+  for (std::size_t i = 0; i < tables.rows.size(); ++i) {
+    auto& row = tables.rows[i];
+    const auto& placed = placements[i % shape_.layers];
+    const bool fits = row && placed && row->epoch == placed->epoch &&
+                      std::ssize(row->cuts) == shape_.slots &&
+                      are_valid_cuts(placed->replicas, row->cuts);
+    if (!fits) row = nullptr;
+  }
+  return tables;
+}
+
+}  // namespace tempod

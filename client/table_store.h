@@ -1,0 +1,50 @@
+// The rows that tempod has sent, and which of them are fit to route by.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "proto/common/messages.h"
+
+namespace tempod {
+
+// A layer's placement, as the engine set it.
+struct PlacedLayer {
+  PlacedLayer(const GroupShape& shape, int rank, std::span<const std::int32_t> row);
+
+  std::vector<std::int32_t> phy2log;
+  Replicas replicas;
+  std::uint64_t epoch;
+  std::vector<std::uint16_t> baseline_cuts;
+};
+using Placements = std::vector<std::shared_ptr<const PlacedLayer>>;  // [layers]; null if not set
+
+struct StoredRow {
+  std::uint64_t serial;  // from 1 up, and never reused
+  std::uint64_t epoch;
+  std::vector<std::uint16_t> cuts;
+};
+
+struct TableSet {
+  std::uint64_t version = 0;
+  std::vector<std::shared_ptr<const StoredRow>> rows;  // [size classes][layers], or empty
+};
+
+class TableStore {
+ public:
+  explicit TableStore(const GroupShape& shape);
+
+  std::uint64_t version() const { return all_.version; }
+  // Refuses a row that belongs to no layer or size class.
+  void apply(TableUpdate update);
+  void clear();
+  // Only the rows that are valid for these placements.
+  TableSet usable(const Placements& placements) const;
+
+ private:
+  GroupShape shape_;
+  TableSet all_;
+  std::uint64_t serial_ = 0;
+};
+
+}  // namespace tempod

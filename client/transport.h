@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "proto/common/messages.h"
+
+namespace tempod {
+
+// One connection to tempod. No call waits, and any may throw the reason why it has ended.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // The first update accepts the rank. Nothing is sent before it.
+  virtual std::optional<TableUpdate> receive() = 0;
+
+  virtual void send_placement(int layer, std::span<const std::int32_t> phy2log) = 0;
+  // A step is dropped if tempod is behind.
+  virtual void send_step(const StepCounts& step) = 0;
+  virtual void send_ack(const Ack& ack) = 0;
+  virtual void flush() {}
+};
+
+using Connect = std::unique_ptr<Transport> (*)(const std::string& socket_path, const Hello& hello);
+
+std::unique_ptr<Transport> connect_shm(const std::string& socket_path, const Hello& hello);
+
+// gRPC lives in a library of its own, loaded on demand: it brings dozens of others with it, and
+// engines carry their own protobuf.
+Connect load_grpc_transport();
+
+}  // namespace tempod

@@ -1,0 +1,27 @@
+# Sets TEMPOD_HAS_CUDA, and enables the language, if there is an nvcc that knows C++20.
+set(TEMPOD_HAS_CUDA OFF)
+if(TEMPOD_CUDA)
+  find_package(CUDAToolkit 12 QUIET)
+endif()
+if(NOT TEMPOD_CUDA OR NOT CUDAToolkit_FOUND)
+  message(STATUS "Building without CUDA: the client routes on the CPU only")
+  return()
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+endif()
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  # The last one is also kept as PTX, for later GPUs.
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90-real 100)
+  else()
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+  endif()
+endif()
+enable_language(CUDA)
+# CMake 3.25.1 does not know nvcc's flag for C++20.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA_STANDARD 20)
+set(TEMPOD_HAS_CUDA ON)

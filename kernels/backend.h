@@ -1,0 +1,80 @@
+// What the client needs of a device: memory, and four operations that run in stream order. They
+// take raw pointers, and none of them allocates, locks or waits. Failures are thrown.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "kernels/route_math.h"
+
+namespace tempod {
+
+// [tokens][top_k] ids, with strides in elements.
+template <typename Data>
+struct IdMatrix {
+  Data* data;
+  std::int64_t token_stride;
+  std::int64_t k_stride;
+};
+
+// Maps logical ids to slots and counts them. Whatever changes between steps is behind a pointer,
+// because a captured graph freezes the arguments.
+struct RouteCall {
+  IdMatrix<const void> ids;
+  IdMatrix<void> slots;  // may be the same matrix as `ids`
+  bool wide;             // int64, not int32
+  int tokens;
+  int top_k;
+  const std::int32_t* valid_tokens;  // later rows are mapped but not counted; may be null
+  const Chunk* record;
+  LayerLayout layout;
+  const std::uint32_t* step_seed;
+  std::uint32_t pass;
+  std::uint32_t* counts;  // [experts], added to
+};
+
+// Sets the seed, clears the counts and, if there are new cuts, puts them in every layer's record.
+struct BeginCall {
+  std::uint32_t seed;
+  std::uint32_t* step_seed;
+  Chunk* counts;
+  int count_chunks;
+  const Chunk* new_cuts;  // host memory, [layers][layout.cut_chunks]; may be null
+  Chunk* records;
+  LayerLayout layout;
+  int layers;
+};
+
+// Copies the counts to the host, then stores `ticket` there. The host thus learns that a step has
+// ended without a call to the device, which from another thread could break a graph capture.
+struct EndCall {
+  const Chunk* counts;
+  int count_chunks;
+  Chunk* host_counts;  // may be null
+  std::uint64_t ticket;
+  std::uint64_t* host_ticket;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Zeroed memory that lasts as long as the backend. The device can reach host memory too.
+  virtual Chunk* allocate_device(std::size_t chunks) = 0;
+  virtual Chunk* allocate_host(std::size_t chunks) = 0;
+
+  // `source` may be freed as soon as this returns.
+  virtual void write(Chunk* destination, std::span<const Chunk> source, void* stream) = 0;
+  virtual void begin_step(const BeginCall& call, void* stream) = 0;
+  // The only operation that may be captured in a graph; the others refuse to be.
+  virtual void route(const RouteCall& call, void* stream) = 0;
+  virtual void end_step(const EndCall& call, void* stream) = 0;
+};
+
+std::unique_ptr<Backend> make_cpu_backend();
+// On the calling thread's current device. Throws if there is none, or in a build without CUDA.
+std::unique_ptr<Backend> make_cuda_backend();
+
+}  // namespace tempod

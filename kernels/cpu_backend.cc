@@ -1,0 +1,56 @@
+// The kernels' CPU twin. There is no stream: each operation is done when it returns.
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <new>
+#include <vector>
+
+#include "kernels/backend.h"
+#include "kernels/cpu_route.h"
+
+namespace tempod {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  Chunk* allocate_device(std::size_t chunks) override { return allocate_host(chunks); }
+
+  // Bytes, because callers read the memory as integers of several widths.
+  Chunk* allocate_host(std::size_t chunks) override {
+    static_assert(alignof(Chunk) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
+    return reinterpret_cast<Chunk*>(memory_.emplace_back(chunks * sizeof(Chunk)).data());
+  }
+
+  void write(Chunk* destination, std::span<const Chunk> source, void*) override {
+    std::memcpy(destination, source.data(), source.size_bytes());
+  }
+
+  void begin_step(const BeginCall& call, void*) override {
+    *call.step_seed = call.seed;
+    std::memset(call.counts, 0, call.count_chunks * sizeof(Chunk));
+    if (call.new_cuts == nullptr) return;
+    const LayerLayout& layout = call.layout;
+    for (int layer = 0; layer < call.layers; ++layer) {
+      std::memcpy(call.records + layer * layout.chunks + layout.cuts_at,
+                  call.new_cuts + layer * layout.cut_chunks, layout.cut_chunks * sizeof(Chunk));
+    }
+  }
+
+  void route(const RouteCall& call, void*) override { route_on_cpu(call); }
+
+  void end_step(const EndCall& call, void*) override {
+    if (call.host_counts != nullptr) {
+      std::memcpy(call.host_counts, call.counts, call.count_chunks * sizeof(Chunk));
+    }
+    std::atomic_ref(*call.host_ticket).store(call.ticket, std::memory_order_release);
+  }
+
+ private:
+  std::vector<std::vector<std::byte>> memory_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend() { return std::make_unique<CpuBackend>(); }
+
+}  // namespace tempod

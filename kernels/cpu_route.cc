@@ -1,0 +1,59 @@
+#include "kernels/cpu_route.h"
+
+#include <algorithm>
+#include <array>
+
+namespace tempod {
+namespace {
+
+// Most experts have one slot, but which do is unpredictable. So a first pass maps every id to its
+// first replica without a branch and lists those with a choice, and a second draws for them alone.
+template <typename Id>
+void route(const RouteCall& call) {
+  struct Choice {
+    Id* slot;
+    std::uint32_t expert;
+    std::uint32_t position;
+  };
+  std::array<Choice, 512> choices;
+
+  const LayerView layer(call.record, call.layout);
+  const std::uint32_t seed = seed_of_pass(*call.step_seed, call.pass);
+  const int valid_tokens = call.valid_tokens != nullptr ? *call.valid_tokens : call.tokens;
+  const int experts = call.layout.experts;
+  const int top_k = call.top_k;
+  const int block = static_cast<int>(choices.size()) / top_k;
+
+  for (int start = 0; start < call.tokens; start += block) {
+    int listed = 0;
+    for (int token = start, end = std::min(start + block, call.tokens); token < end; ++token) {
+      const Id* in = static_cast<const Id*>(call.ids.data) + token * call.ids.token_stride;
+      Id* out = static_cast<Id*>(call.slots.data) + token * call.slots.token_stride;
+      for (int k = 0; k < top_k; ++k) {
+        const Id id = in[k * call.ids.k_stride];
+        Id& slot = out[k * call.slots.k_stride];
+        if (!is_routed(id, experts)) {
+          slot = id;
+          continue;
+        }
+        const std::uint32_t entry = layer.entries[id];
+        call.counts[id] += token < valid_tokens;
+        slot = layer.slots[entry & 0xffff];
+        choices[listed] = {&slot, static_cast<std::uint32_t>(id),
+                           static_cast<std::uint32_t>(token * top_k + k)};
+        listed += entry >> 16 > 1;
+      }
+    }
+    for (const Choice& choice : std::span(choices).first(listed)) {
+      *choice.slot = pick_slot(layer, choice.expert, draw_for(seed, choice.position));
+    }
+  }
+}
+
+}  // namespace
+
+void route_on_cpu(const RouteCall& call) {
+  call.wide ? route<std::int64_t>(call) : route<std::int32_t>(call);
+}
+
+}  // namespace tempod

@@ -1,0 +1,11 @@
+#include <stdexcept>
+
+#include "kernels/backend.h"
+
+namespace tempod {
+
+std::unique_ptr<Backend> make_cuda_backend() {
+  throw std::runtime_error("this build has no CUDA; put nvcc on PATH, run `make clean` and build");
+}
+
+}  // namespace tempod

@@ -1,0 +1,91 @@
+// The arithmetic of routing, shared by the CUDA kernel and its CPU twin so that they give the same
+// bits. It is all on integers.
+#pragma once
+
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define TEMPOD_HOST_DEVICE __host__ __device__ __forceinline__
+#else
+#define TEMPOD_HOST_DEVICE [[gnu::always_inline]] inline
+#endif
+
+namespace tempod {
+
+inline constexpr int kDrawBits = 15;
+
+// Kernels move memory in chunks, and every buffer is padded to whole ones.
+struct alignas(16) Chunk {
+  std::uint32_t x, y, z, w;
+};
+
+constexpr int chunks_for(std::size_t bytes) {
+  return static_cast<int>((bytes + sizeof(Chunk) - 1) / sizeof(Chunk));
+}
+
+// One layer's record, in chunks:
+//   entries  uint32[experts]  replicas << 16 | the first of them, in replica order
+//   slots    uint16[slots]    in replica order
+//   cuts     uint16[slots]    in replica order
+// A table replaces the cuts and nothing else.
+struct LayerLayout {
+  constexpr LayerLayout(int experts, int slots)
+      : experts(experts),
+        slots_at(chunks_for(experts * sizeof(std::uint32_t))),
+        cut_chunks(chunks_for(slots * sizeof(std::uint16_t))),
+        cuts_at(slots_at + cut_chunks),
+        chunks(cuts_at + cut_chunks) {}
+
+  int experts, slots_at, cut_chunks, cuts_at, chunks;
+};
+
+struct LayerView {
+  TEMPOD_HOST_DEVICE LayerView(const Chunk* record, const LayerLayout& layout)
+      : entries(reinterpret_cast<const std::uint32_t*>(record)),
+        slots(reinterpret_cast<const std::uint16_t*>(record + layout.slots_at)),
+        cuts(reinterpret_cast<const std::uint16_t*>(record + layout.cuts_at)) {}
+
+  const std::uint32_t* entries;
+  const std::uint16_t* slots;
+  const std::uint16_t* cuts;
+};
+
+// MurmurHash3's finaliser (public domain).
+TEMPOD_HOST_DEVICE std::uint32_t mix(std::uint32_t bits) {
+  bits = (bits ^ (bits >> 16)) * 0x85ebca6bU;
+  bits = (bits ^ (bits >> 13)) * 0xc2b2ae35U;
+  return bits ^ (bits >> 16);
+}
+
+TEMPOD_HOST_DEVICE std::uint32_t seed_of_step(std::uint64_t step, int source) {
+  const auto high = static_cast<std::uint32_t>(step >> 32);
+  return mix(mix(mix(source + 1) ^ high) ^ static_cast<std::uint32_t>(step));
+}
+
+// `pass` numbers the layers and micro-batches of a step.
+TEMPOD_HOST_DEVICE std::uint32_t seed_of_pass(std::uint32_t step_seed, std::uint32_t pass) {
+  return mix(step_seed ^ mix(pass + 1));
+}
+
+// `position` is token * top_k + k, so strides and id widths do not change a pick.
+TEMPOD_HOST_DEVICE std::uint32_t draw_for(std::uint32_t pass_seed, std::uint32_t position) {
+  return mix(pass_seed + position * 0x9e3779b9U) >> (32 - kDrawBits);
+}
+
+// Negative ids and fused shared experts are not routed.
+TEMPOD_HOST_DEVICE bool is_routed(std::int64_t id, int experts) {
+  return static_cast<std::uint64_t>(id) < static_cast<std::uint64_t>(experts);
+}
+
+// The first replica whose cut is above the draw. The search never leaves the expert's own
+// replicas, so no bits in `cuts` can send a token to the wrong weights.
+TEMPOD_HOST_DEVICE int pick_slot(const LayerView& layer, std::uint32_t expert, std::uint32_t draw) {
+  const std::uint32_t entry = layer.entries[expert];
+  std::uint32_t first = entry & 0xffff;
+  for (std::uint32_t left = entry >> 16; left > 1; left -= left / 2) {
+    first += draw >= layer.cuts[first + left / 2 - 1] ? left / 2 : 0;
+  }
+  return layer.slots[first];
+}
+
+}  // namespace tempod

@@ -1,0 +1,109 @@
+// What a rank and tempod tell each other, whichever transport carries it. See docs/protocol.md.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "proto/common/baseline.h"
+
+namespace tempod {
+
+using Clock = std::chrono::steady_clock;
+
+inline constexpr std::uint32_t kProtocolVersion = 1;
+inline constexpr int kMaxNameLength = 63;
+inline constexpr int kMaxLeaseMs = 60'000;
+
+// All ranks of a group have the same.
+struct GroupShape {
+  int ranks = 0;
+  int ranks_per_node = 0;
+  int layers = 0;
+  int experts = 0;
+  int slots = 0;
+  int micro_batches = 1;
+  Baseline baseline = Baseline::kUniform;
+
+  int nodes() const { return (ranks + ranks_per_node - 1) / ranks_per_node; }
+  // One rank's counts for one step: [micro_batches][layers][experts].
+  std::size_t step_counts() const {
+    return static_cast<std::size_t>(micro_batches) * layers * experts;
+  }
+
+  void validate() const {
+    check_layer_shape(ranks, experts, slots);
+    require_range("ranks_per_node", ranks_per_node, 1, kMaxRanks);
+    require_range("layers", layers, 1, kMaxLayers);
+    require_range("layers times slots", layers * slots, 1, kMaxLayerSlots);
+    require_range("micro_batches", micro_batches, 1, kMaxMicroBatches);
+    require_range("baseline", static_cast<std::uint32_t>(baseline), 0, 1);
+    require_range("nodes times micro_batches times layers times experts",
+                  static_cast<long long>(step_counts()) * nodes(), 1, kMaxGroupCounts);
+  }
+
+  bool operator==(const GroupShape&) const = default;
+};
+
+// Names go into logs, tables and configuration keys, so they are kept plain.
+inline void check_name(const char* what, const std::string& name) {
+  const auto plain = [](char character) { return character > ' ' && character <= '~'; };
+  if (name.empty() || name.size() > kMaxNameLength || !std::ranges::all_of(name, plain)) {
+    refuse(what, " must be 1 to ", kMaxNameLength, " ASCII characters, with no spaces");
+  }
+}
+
+inline void check_protocol(std::uint32_t protocol) {
+  if (protocol != kProtocolVersion) {
+    refuse("the client speaks protocol ", protocol, " and tempod speaks ", kProtocolVersion,
+           "; use a tempod at least as new as the client");
+  }
+}
+
+struct Hello {
+  std::string group;
+  std::string launch;
+  int rank = 0;
+  std::uint64_t instance = 0;  // tells a client that reconnects from another that claims its rank
+  GroupShape shape;
+
+  void validate() const {
+    check_name("the group's name", group);
+    check_name("the launch id", launch);
+    shape.validate();
+    require_range("rank", rank, 0, shape.ranks - 1);
+  }
+};
+
+struct StepCounts {
+  std::uint64_t step = 0;
+  std::uint64_t group_tokens = 0;
+  std::span<const Count> counts;  // GroupShape::step_counts() of them
+};
+
+// What a rank routed by in its latest step. It is also the rank's heartbeat.
+struct Ack {
+  std::uint64_t version = 0;
+  std::uint64_t layers_on_table = 0;
+
+  bool operator==(const Ack&) const = default;
+};
+
+struct TableRow {
+  int size_class = 0;
+  int layer = 0;
+  std::uint64_t epoch = 0;               // 0 withdraws the row: use the baseline
+  std::vector<std::uint16_t> cuts = {};  // [slots]; see cuts.h
+};
+
+// The rows that changed. Every update, an empty one too, renews the lease on all rows.
+struct TableUpdate {
+  std::uint64_t version = 0;
+  std::uint64_t lease_ms = 0;
+  std::vector<TableRow> rows = {};
+};
+
+}  // namespace tempod

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "proto/common/error.h"
+#include "proto/common/fd.h"
+
+namespace tempod {
+
+// Not XDG_RUNTIME_DIR: an engine and tempod often run with different environments.
+inline std::string default_socket_folder() { return "/tmp/tempod-" + std::to_string(::geteuid()); }
+
+inline std::string default_socket_path() {
+  const char* chosen = std::getenv("TEMPOD_SOCKET");
+  return chosen != nullptr && *chosen != '\0' ? chosen : default_socket_folder() + "/tempod.sock";
+}
+
+inline sockaddr_un socket_address(const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  require_range("the length of the socket's path", static_cast<long long>(path.size()), 1,
+                sizeof address.sun_path - 1);
+  path.copy(address.sun_path, path.size());
+  return address;
+}
+
+// Never waits, and nor does the socket that it returns.
+inline Fd connect_to(const std::string& path) {
+  const sockaddr_un address = socket_address(path);
+  Fd socket(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
+  const std::string doing = "cannot reach tempod at " + path;
+  checked(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+          doing);
+  return socket;
+}
+
+}  // namespace tempod

@@ -1,0 +1,64 @@
+// tempod's end of the segment. One thread may read while another writes.
+#pragma once
+
+#include <vector>
+
+#include "proto/shm/segment.h"
+
+namespace tempod::shm {
+
+class DaemonEnd {
+ public:
+  DaemonEnd(const GroupShape& shape, const Fd& memory)
+      : segment_(shape, memory),
+        placements_seen_(shape.layers),
+        phy2log_(shape.slots),
+        counts_(shape.step_counts()),
+        no_cuts_(shape.slots) {}
+
+  void write_update(const TableUpdate& update) {
+    ++updates_;
+    for (const TableRow& row : update.rows) {
+      const std::span cuts = row.cuts.empty() ? no_cuts_ : row.cuts;
+      segment_.table(row.size_class, row.layer)
+          .write(updates_, {row.epoch, 0}, std::as_bytes(cuts));
+    }
+    segment_.lease().write(updates_, {update.version, update.lease_ms});
+  }
+
+  // Hands all that is new to the receiver's on_placement, on_step and on_ack. Refuses a damaged
+  // segment. The work is bounded whatever the rank writes.
+  template <typename Receiver>
+  void read_into(Receiver& receiver) {
+    Fields fields{};
+    for (int layer = 0; layer < segment_.shape().layers; ++layer) {
+      if (read_if_new(segment_.placement(layer), placements_seen_[layer], fields,
+                      std::as_writable_bytes(std::span(phy2log_)))) {
+        receiver.on_placement(layer, phy2log_);
+      }
+    }
+    for (int taken = 0; taken < kStepRing && read_step(fields); ++taken) {
+      receiver.on_step({.step = fields[0], .group_tokens = fields[1], .counts = counts_});
+    }
+    if (read_if_new(segment_.ack(), ack_seen_, fields)) receiver.on_ack({fields[0], fields[1]});
+  }
+
+ private:
+  // If the rank has lapped the ring, this jumps ahead, and the steps between are lost.
+  bool read_step(Fields& fields) {
+    const Record next = segment_.step(step_seen_ + 1);
+    return next.stamp() > step_seen_ &&
+           read_if_new(next, step_seen_, fields, std::as_writable_bytes(std::span(counts_)));
+  }
+
+  Segment segment_;
+  std::vector<Word> placements_seen_;
+  Word step_seen_ = 0;
+  Word ack_seen_ = 0;
+  std::vector<std::int32_t> phy2log_;
+  std::vector<Count> counts_;
+  Word updates_ = 0;
+  const std::vector<std::uint16_t> no_cuts_;
+};
+
+}  // namespace tempod::shm

@@ -1,0 +1,110 @@
+// The two packets on a rank's Unix connection. After them the rank sends single bytes, to say that
+// the segment holds something new, and either side learns of the other's death by end of file.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "proto/common/fd.h"
+#include "proto/common/messages.h"
+
+namespace tempod::shm {
+
+// gRPC shares the socket, and opens with "PRI ".
+inline constexpr std::array<char, 4> kMagic{'T', 'M', 'P', 'D'};
+
+template <std::size_t Size>
+struct Text {
+  Text() = default;
+  explicit Text(std::string_view text) { text.copy(bytes.data(), Size - 1); }
+  std::string str() const { return {bytes.data(), ::strnlen(bytes.data(), Size)}; }
+  std::array<char, Size> bytes{};
+};
+
+struct HelloPacket {
+  HelloPacket() = default;
+  explicit HelloPacket(const Hello& hello)
+      : instance(hello.instance),
+        rank(hello.rank),
+        shape(hello.shape),
+        group(hello.group),
+        launch(hello.launch) {}
+
+  Hello hello() const {
+    check_protocol(protocol);
+    return {group.str(), launch.str(), rank, instance, shape};
+  }
+
+  std::array<char, 4> magic = kMagic;
+  std::uint32_t protocol = kProtocolVersion;
+  std::uint64_t instance = 0;
+  std::int32_t rank = 0;
+  GroupShape shape;
+  Text<kMaxNameLength + 1> group;
+  Text<kMaxNameLength + 1> launch;
+};
+static_assert(sizeof(HelloPacket) == 176);
+
+// From tempod: the segment, or at any time the reason why it ends the connection.
+struct Reply {
+  Fd segment;
+  std::string refusal;
+};
+
+namespace detail {
+
+struct ReplyMessage {
+  explicit ReplyMessage(std::string_view refusal = {}) : text(refusal) {
+    header.msg_iov = &data;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+  ReplyMessage(const ReplyMessage&) = delete;
+
+  Text<512> text;
+  iovec data{&text, sizeof text};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{};
+};
+
+}  // namespace detail
+
+// A failure is not reported: the peer is gone then, which the next read shows.
+inline void send_reply(const Fd& socket, const Reply& reply) {
+  detail::ReplyMessage message(reply.refusal);
+  if (reply.segment) {
+    cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+    rights->cmsg_len = CMSG_LEN(sizeof(int));
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    const int segment = reply.segment.get();
+    std::memcpy(CMSG_DATA(rights), &segment, sizeof segment);
+  } else {
+    message.header.msg_controllen = 0;
+  }
+  ::sendmsg(socket.get(), &message.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+// Nothing if no reply is waiting. A closed connection reads as a refusal.
+inline std::optional<Reply> receive_reply(const Fd& socket) {
+  detail::ReplyMessage message;
+  const ssize_t size = ::recvmsg(socket.get(), &message.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
+  if (size <= 0) return Reply{{}, "tempod closed the connection"};
+  Reply reply{{}, message.text.str()};
+  const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+  if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
+    int segment = -1;
+    std::memcpy(&segment, CMSG_DATA(rights), sizeof segment);
+    reply.segment = Fd(segment);
+  }
+  return reply;
+}
+
+}  // namespace tempod::shm

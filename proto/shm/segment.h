@@ -1,0 +1,95 @@
+// The memory that one rank shares with tempod. Each side lays it out from the shape in the rank's
+// hello, so no offset or size is ever read from it.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "proto/common/fd.h"
+#include "proto/common/messages.h"
+#include "proto/common/size_class.h"
+#include "proto/shm/record.h"
+
+namespace tempod::shm {
+
+inline constexpr int kStepRing = 16;
+
+class Segment {
+ public:
+  // A new segment whose size is sealed, so that no peer can truncate it into a SIGBUS.
+  static Fd create(const GroupShape& shape) {
+    Fd memory(checked(::memfd_create("tempod", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create"));
+    checked(::ftruncate(memory.get(), Layout(shape).bytes()), "cannot size the shared segment");
+    checked(::fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
+            "cannot seal the shared segment");
+    return memory;
+  }
+
+  Segment(const GroupShape& shape, const Fd& memory) : shape_(shape), layout_(shape) {
+    struct stat file {};
+    const int seals = ::fcntl(memory.get(), F_GET_SEALS);
+    if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(memory.get(), &file) < 0 ||
+        file.st_size != layout_.bytes()) {
+      refuse("the shared segment is not sealed at ", layout_.bytes(), " bytes");
+    }
+    void* mapped =
+        ::mmap(nullptr, layout_.bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+    checked(mapped == MAP_FAILED ? -1 : 0, "cannot map the shared segment");
+    words_ = static_cast<Word*>(mapped);
+  }
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+  ~Segment() { ::munmap(words_, layout_.bytes()); }
+
+  const GroupShape& shape() const { return shape_; }
+
+  // The rank writes these.
+  Record ack() const { return record(layout_.ack, 0); }
+  Record placement(int layer) const { return record(layout_.placements, layer); }
+  Record step(Word stamp) const { return record(layout_.steps, stamp % kStepRing); }
+  // tempod writes these.
+  Record lease() const { return record(layout_.lease, 0); }
+  Record table(int size_class, int layer) const {
+    return record(layout_.tables, size_class * shape_.layers + layer);
+  }
+
+ private:
+  struct Area {
+    Area(std::size_t start, std::size_t records, std::size_t body_bytes)
+        : start(start), stride(Record::words_for(body_bytes)), end(start + records * stride) {}
+    std::size_t start, stride, end;  // in words
+  };
+
+  struct Layout {
+    explicit Layout(const GroupShape& shape)
+        : ack(0, 1, 0),
+          lease(ack.end, 1, 0),
+          placements(lease.end, shape.layers, shape.slots * sizeof(std::int32_t)),
+          steps(placements.end, kStepRing, shape.step_counts() * sizeof(Count)),
+          tables(steps.end, kSizeClasses * shape.layers, shape.slots * sizeof(std::uint16_t)) {}
+    off_t bytes() const { return static_cast<off_t>(tables.end * sizeof(Word)); }
+    Area ack, lease, placements, steps, tables;
+  };
+
+  Record record(const Area& area, std::size_t index) const {
+    return Record(words_ + area.start + index * area.stride);
+  }
+
+  GroupShape shape_;
+  Layout layout_;
+  Word* words_ = nullptr;
+};
+
+// Reads a record if it holds a write other than `seen`, and then notes that write in `seen`.
+inline bool read_if_new(const Record& record, Word& seen, Fields& fields,
+                        std::span<std::byte> body = {}) {
+  const Word stamp = record.stamp();
+  if (stamp == 0 || stamp == seen) return false;
+  const Record::Read read = record.read(stamp, fields, body);
+  if (read == Record::Read::kDamaged) refuse("a record in the shared segment fails its checksum");
+  if (read == Record::Read::kWhole) seen = stamp;
+  return read == Record::Read::kWhole;
+}
+
+}  // namespace tempod::shm
