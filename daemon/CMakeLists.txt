@@ -5,8 +5,9 @@ find_package(nlohmann_json REQUIRED)
 tempod_library(tempod_model model)
 tempod_library(tempod_batch solver/batch tempod_model)
 tempod_library(tempod_forecast solver/forecast tempod_batch)
-# Its loops vectorise only if the compiler may skip errno and floating-point traps.
-target_compile_options(tempod_forecast PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math)
+# Its loops vectorise only if the compiler may ignore errno, traps, NaN and -0.
+target_compile_options(tempod_forecast PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math
+                       -ffinite-math-only -fno-signed-zeros)
 
 tempod_library(tempod_formats formats tempod_model fmt::fmt nlohmann_json::nlohmann_json)
 tempod_library(tempod_place solver/place tempod_model)

@@ -10,7 +10,8 @@ History::History(int experts, int nodes, int capacity)
       nodes_(nodes),
       capacity_(capacity),
       batches_(static_cast<std::size_t>(capacity) * experts),
-      node_mean_(nodes > 1 ? static_cast<std::size_t>(nodes) * experts : 0) {}
+      node_mean_(nodes > 1 ? static_cast<std::size_t>(nodes) * experts : 0),
+      node_swing_(nodes > 1 ? experts : 0) {}
 
 void History::record(std::span<const Count> by_node) {
   Count* const totals = &batches_[recorded_++ % capacity_ * experts_];
@@ -21,9 +22,34 @@ void History::record(std::span<const Count> by_node) {
       totals[expert] += std::min(by_node[node * experts_ + expert], room);
     }
   }
+  if (nodes_ > 1) track_nodes(by_node, totals);
+}
+
+void History::track_nodes(std::span<const Count> by_node, const Count* totals) {
+  // Means that fade stop here, short of denormal floats, which are slow.
+  constexpr float kTiny = 1e-12F;
   const float weight = 1.0F / std::min(size(), (capacity_ + 1) / 2);
-  for (std::size_t i = 0; i < node_mean_.size(); ++i) {
-    node_mean_[i] += weight * (static_cast<float>(by_node[i]) - node_mean_[i]);
+  std::vector<float> usual(experts_);  // each expert's mean over all nodes
+  std::vector<float> swing(experts_);
+  for (int node = 0; node < nodes_; ++node) {
+    const float* means = &node_mean_[node * experts_];
+    for (int expert = 0; expert < experts_; ++expert) usual[expert] += means[expert] + kTiny;
+  }
+  for (int node = 0; node < nodes_; ++node) {
+    const Count* counts = &by_node[node * experts_];
+    float* means = &node_mean_[node * experts_];
+    for (int expert = 0; expert < experts_; ++expert) {
+      const float part = (means[expert] + kTiny) / usual[expert];
+      const float due = part * totals[expert];
+      const float count = counts[expert];
+      swing[expert] += (count - due) * (count - due) - due * (1 - part);
+      means[expert] += weight * (count + kTiny - means[expert]);
+    }
+  }
+  // The first batch has no usual parts to stray from.
+  if (recorded_ == 1) return;
+  for (int expert = 0; expert < experts_; ++expert) {
+    node_swing_[expert] += weight * (swing[expert] + kTiny - node_swing_[expert]);
   }
 }
 

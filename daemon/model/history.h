@@ -29,14 +29,20 @@ class History {
   std::span<const Count> batch(int index) const;
   // [experts]: a moving mean of the tokens that one node sends. Empty when there is one node.
   std::span<const float> mean_from_node(int node) const;
+  // [experts]: how far the nodes' counts stray from their usual parts of a batch, as a moving mean
+  // of squared tokens, less what random sources would give. Empty when there is one node.
+  std::span<const float> node_swing() const { return node_swing_; }
 
  private:
+  void track_nodes(std::span<const Count> by_node, const Count* totals);
+
   int experts_;
   int nodes_;
   int capacity_;
   std::int64_t recorded_ = 0;
-  std::vector<Count> batches_;    // [capacity][experts], a ring
-  std::vector<float> node_mean_;  // [nodes][experts]
+  std::vector<Count> batches_;     // [capacity][experts], a ring
+  std::vector<float> node_mean_;   // [nodes][experts]
+  std::vector<float> node_swing_;  // [experts]
 };
 
 }  // namespace tempod

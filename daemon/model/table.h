@@ -22,7 +22,11 @@ struct Table {
     return by_node.empty() ? shares : by_node[cluster.node_of(rank)];
   }
 
-  bool operator==(const Table&) const = default;
+  // Equal tables route alike. The nearest rule's effect drifts with traffic, but the rule does not.
+  bool operator==(const Table& other) const {
+    return nearest == other.nearest &&
+           (nearest || (shares == other.shares && by_node == other.by_node));
+  }
 };
 
 }  // namespace tempod

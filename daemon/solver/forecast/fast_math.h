@@ -27,6 +27,11 @@ inline float fast_exp2(float x) {
                               (std::bit_cast<std::uint32_t>(shifted) << 23));
 }
 
+inline constexpr float kLog2E = 1.442695F;
+
+// The chance that a Poisson count is not 0.
+inline float chance_of_any(float rate) { return 1 - fast_exp2(-kLog2E * rate); }
+
 // log2(x) to 2e-4 for a positive x. It is continuous, and exact at powers of two.
 inline float fast_log2(float x) {
   const auto bits = std::bit_cast<std::int32_t>(x);

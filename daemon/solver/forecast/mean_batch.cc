@@ -9,7 +9,7 @@ namespace tempod {
 namespace {
 
 // Half a token in the whole window stands in for an expert that was never seen.
-std::vector<double> mean_counts(const Window& window) {
+std::vector<double> means_with_unseen(const Window& window) {
   std::vector<double> means(window.history.experts());
   for (int batch = 0; batch < window.size(); ++batch) {
     const auto counts = window.batch(batch);
@@ -57,7 +57,7 @@ void place_rare_experts(std::vector<int> rare, const Placement& placement, const
 
 Shares mean_batch_shares(Policy policy, const Placement& placement, const Cluster& cluster,
                          const Window& window) {
-  const std::vector<double> means = mean_counts(window);
+  const std::vector<double> means = means_with_unseen(window);
   const std::vector<Count> counts = whole_counts(policy, means);
   const Dispatch tokens = dispatch_batch(policy, placement, cluster, counts);
   Shares shares(placement.slots());

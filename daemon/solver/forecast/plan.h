@@ -4,6 +4,7 @@
 #include "daemon/model/history.h"
 #include "daemon/model/policy.h"
 #include "daemon/model/table.h"
+#include "daemon/solver/forecast/guard.h"
 
 namespace tempod {
 
@@ -15,6 +16,7 @@ struct Plan {
   bool is_baseline = true;  // the table is the engine's own split, so none need be sent
   double expected_us = 0;   // modelled makespan on recent batches that it was not fitted to
   double baseline_us = 0;   // the baseline's, on the same batches
+  Trial trial = {};         // carried to the next refresh
 };
 
 // A policy's shares from all of a history, starting from nothing.

@@ -1,0 +1,21 @@
+// Lowers a SoftMakespan by moving share between two replicas of an expert at a time.
+//
+// Along such a move the value has several minima: one at each end, where a replica goes idle, and
+// one for each tile boundary or even split between. A move tries the ends and a coarse grid, then
+// fits a parabola about the best. A sweep skips the pairs whose ranks are never the slowest or have
+// not changed, and costs O(slots of replicated experts) trials.
+#pragma once
+
+#include "daemon/solver/forecast/soft_makespan.h"
+
+namespace tempod {
+
+struct Effort {
+  int sweeps;
+  int chains;  // after each sweep, for every 32 ranks
+};
+
+// Stops at a local minimum or when the effort is spent, and returns the value there.
+double descend(SoftMakespan& soft, Effort effort);
+
+}  // namespace tempod

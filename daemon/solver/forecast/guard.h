@@ -1,0 +1,40 @@
+// The never-worse guard: decides from held-out batches which table to serve.
+//
+// Each refresh fits a *challenger*, which is not served but timed on the batches that come next,
+// beside the table in force and the baseline. It takes over if it is ahead by a margin, and by more
+// than the noise. The baseline takes over as soon as it is no worse.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "proto/common/baseline.h"
+
+namespace tempod {
+
+// A wider margin forgoes gain; a narrower one sends ranks new tables for next to nothing.
+inline constexpr double kGuardMargin = 0.005;
+
+// Modelled makespans on one batch that none of the three tables was fitted to.
+struct Score {
+  double baseline_us;
+  double served_us;
+  double challenger_us;
+};
+
+// What the guard remembers from one refresh to the next.
+struct Trial {
+  Shares challenger = {};           // empty until there are batches enough
+  std::int64_t fitted_through = 0;  // History::recorded() when it was fitted
+  std::int64_t scored_through = 0;
+  std::vector<Score> scores = {};  // of the served table's latest batches, oldest first
+};
+
+enum class Verdict { kKeep, kChallenger, kBaseline };
+
+// The newest `own` scores are this challenger's. The older ones are its forerunners', and count
+// towards telling a small gain from noise.
+Verdict judge(std::span<const Score> scores, int own);
+
+}  // namespace tempod

@@ -1,0 +1,58 @@
+#include "daemon/solver/forecast/shift.h"
+
+#include <numeric>
+
+#include "daemon/solver/forecast/mean_load.h"
+
+namespace tempod {
+
+Window since_last_shift(const History& history, Simd simd) {
+  constexpr int kLeastBatches = 4;
+  constexpr double kShiftRatio = 5;
+  const Window all = Window::all(history);
+  if (all.size() < 2 * kLeastBatches) return all;
+  const int experts = history.experts();
+  std::vector<float> mix = mean_counts(all);
+  const double mean_tokens = std::accumulate(mix.begin(), mix.end(), 0.0);
+  if (mean_tokens == 0) return all;
+  std::vector<float> weight(experts);
+  for (int expert = 0; expert < experts; ++expert) {
+    // The added half token keeps rare experts from deciding.
+    weight[expert] = mean_tokens / (mix[expert] + 0.5);
+    mix[expert] /= mean_tokens;
+  }
+
+  std::vector<float> surplus(experts);  // of the batches so far, over the whole window's mix
+  const double all_tokens = mean_tokens * all.size();
+  double tokens_so_far = 0;
+  double scatter = 0;
+  double best = 0;
+  int best_cut = 0;
+  vectorised(simd, [&] {
+    for (int batch = 0; batch < all.size(); ++batch) {
+      const auto counts = all.batch(batch);
+      const float tokens = std::accumulate(counts.begin(), counts.end(), std::int64_t{0});
+      float alone = 0;
+      float so_far = 0;
+#pragma omp simd reduction(+ : alone, so_far)
+      for (int expert = 0; expert < experts; ++expert) {
+        const float distance = counts[expert] - tokens * mix[expert];
+        surplus[expert] += distance;
+        alone += weight[expert] * distance * distance;
+        so_far += weight[expert] * surplus[expert] * surplus[expert];
+      }
+      scatter += alone / std::max(tokens, 1.0F);
+      tokens_so_far += tokens;
+      const double contrast =
+          so_far / std::max(tokens_so_far * (1 - tokens_so_far / all_tokens), 1.0);
+      if (batch + kLeastBatches < all.size() && contrast > best) {
+        best = contrast;
+        best_cut = batch + 1;
+      }
+    }
+  });
+  const double noise = (scatter - best) / (all.size() - 2);
+  return best > kShiftRatio * noise ? Window{history, best_cut, all.last} : all;
+}
+
+}  // namespace tempod

@@ -1,0 +1,16 @@
+// Finds a shift in traffic, so that a table is not fitted to batches from before it.
+//
+// For each cut of the history, a chi-square compares the experts' mix before and after. Without a
+// shift it is about as large as one batch's against the whole, whatever the noise; the best cut
+// counts if it is several times that. O(experts × batches).
+#pragma once
+
+#include "daemon/solver/forecast/simd.h"
+#include "daemon/solver/forecast/window.h"
+
+namespace tempod {
+
+// The batches after the shift, or all of them if there is none.
+Window since_last_shift(const History& history, Simd simd = best_simd());
+
+}  // namespace tempod
