@@ -20,4 +20,4 @@ target_compile_definitions(tempod_cli PRIVATE TEMPOD_VERSION="${PROJECT_VERSION}
 file(GLOB ctl_sources CONFIGURE_DEPENDS ctl/*.cc)
 add_executable(tempoctl ${ctl_sources})
 target_link_libraries(tempoctl PRIVATE tempod_cli nlohmann_json::nlohmann_json)
-target_link_libraries(tempoctl PRIVATE tempod_formats tempod_batch tempod_forecast)
+target_link_libraries(tempoctl PRIVATE tempod_replay tempod_batch)

@@ -5,5 +5,6 @@
 namespace tempod {
 
 Command solve_command();
+Command replay_command();
 
 }  // namespace tempod

@@ -5,6 +5,6 @@ int main(int argc, char** argv) {
   return run_command_line({.name = "tempoctl",
                            .summary = "Watches and steers tempod, and solves and replays offline.",
                            .example = "tempoctl status",
-                           .subcommands = {solve_command()}},
+                           .subcommands = {solve_command(), replay_command()}},
                           argc, argv);
 }

@@ -1,0 +1,55 @@
+// One layer of a replay: its history, each policy's table, and what the tables have cost so far.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "daemon/replay/step_counts.h"
+
+namespace tempod {
+
+class LayerReplay {
+ public:
+  // Sums over the judged steps.
+  struct Tally {
+    double makespan_us = 0;
+    double picks = 0;
+    double crossing_picks = 0;  // served on another node than they started on
+  };
+
+  LayerReplay(const Scenario& scenario, int layer, std::span<const Policy> policies,
+              Baseline baseline);
+
+  // Steps must come in order from 0. A step joins the history only after it is judged.
+  void play(int step, const StepCounts& counts);
+
+  // `index` is a position in `policies`.
+  const Tally& tally(int index) const { return contenders_[index].tally; }
+
+ private:
+  struct Contender {
+    Policy policy;
+    std::optional<Plan> plan = {};
+    // [sources][slots of replicated experts, in replica order]: the chance that a token takes this
+    // replica, given that it took none before it.
+    std::vector<float> chances = {};
+    Tally tally = {};
+  };
+
+  void refresh(Contender& contender, const StepCounts& counts) const;
+  void judge(int step, const StepCounts& counts, std::span<const Count> by_node);
+  // Adds the picks of replicated experts to `dispatch`, and returns how many stay on their node.
+  std::int64_t draw_replicas(int step, const Contender& contender, const StepCounts& counts,
+                             Dispatch& dispatch) const;
+
+  int layer_;
+  const Placement& placement_;
+  const Cluster& cluster_;
+  Baseline baseline_;
+  History history_;
+  std::vector<int> node_of_slot_;
+  std::vector<Contender> contenders_;
+};
+
+}  // namespace tempod
