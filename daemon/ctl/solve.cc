@@ -89,8 +89,8 @@ std::string answer_history(Policy policy, const ProblemLine& problem, bool json)
   if (json) {
     return fmt::format(R"({{"shares":[{}],"solve_us":{}}})", fmt::join(shares, ","), solve_us);
   }
-  return fmt::format("a table from a history of {}, solved in {:.1f} us\n", history.size(),
-                     solve_us) +
+  return fmt::format("a table from the newest {} of {} batches, solved in {:.1f} us\n",
+                     history.size(), history.recorded(), solve_us) +
          split_lines(placement, [&](int slot) { return fmt::format("{:.3f}", shares[slot]); });
 }
 

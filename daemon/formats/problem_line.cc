@@ -12,6 +12,14 @@ namespace {
 
 constexpr std::array kKeys{"ranks", "phy2log", "cost", "speeds", "counts", "history"};
 
+Json object_of(std::string_view line) {
+  const std::size_t last = line.find_last_not_of(" \t\r");
+  if (last == std::string_view::npos || line[last] != '}') {
+    refuse("it does not end in }; each problem must be one line of JSON in UTF-8, as jq -c writes");
+  }
+  return parse_json_object(line);
+}
+
 std::vector<Count> counts_of(const Json& value, const std::string& name) {
   return whole_numbers_of<Count>(value, name, kMaxExperts, 0, std::numeric_limits<Count>::max());
 }
@@ -40,7 +48,7 @@ std::vector<double> speeds_of(const Json& value) {
 }  // namespace
 
 ProblemLine parse_problem_line(std::string_view line) {
-  const Json object = parse_json_object(line);
+  const Json object = object_of(line);
   const auto member = [&](const char* key) -> const Json& {
     return required_member(object, key, "the problem");
   };

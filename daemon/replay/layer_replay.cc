@@ -8,9 +8,9 @@
 namespace tempod {
 namespace {
 
-// The mean of the shares that a source's ranks use.
-Shares source_shares(const Table& table, const Placement& placement, const Cluster& cluster,
-                     int first_rank, int ranks) {
+// Over some ranks of one node.
+Shares mean_shares(const Table& table, const Placement& placement, const Cluster& cluster,
+                   int first_rank, int ranks) {
   Shares mean = table.for_rank(placement, cluster, first_rank);
   for (int seen = 1; table.nearest && seen < ranks; ++seen) {
     const Shares next = table.for_rank(placement, cluster, first_rank + seen);
@@ -44,7 +44,8 @@ LayerReplay::LayerReplay(const Scenario& scenario, int layer, std::span<const Po
       placement_(scenario.placements[layer]),
       cluster_(scenario.cluster),
       baseline_(baseline),
-      history_(placement_.experts(), cluster_.nodes(placement_.ranks())) {
+      history_(placement_.experts(), cluster_.nodes(placement_.ranks())),
+      by_node_(history_.nodes() * placement_.experts()) {
   for (int slot = 0; slot < placement_.slots(); ++slot) {
     node_of_slot_.push_back(cluster_.node_of(placement_.rank_of(slot)));
   }
@@ -53,16 +54,32 @@ LayerReplay::LayerReplay(const Scenario& scenario, int layer, std::span<const Po
 
 void LayerReplay::play(int step, const StepCounts& counts) {
   const int experts = placement_.experts();
-  std::vector<Count> by_node(history_.nodes() * experts);
+  std::ranges::fill(by_node_, 0);
   for (int source = 0; source < counts.sources(); ++source) {
-    const auto row = by_node.begin() + cluster_.node_of(counts.first_rank(source)) * experts;
+    const auto row = by_node_.begin() + cluster_.node_of(counts.first_rank(source)) * experts;
     std::transform(row, row + experts, counts.of(source, layer_).begin(), row, std::plus());
   }
   if (refreshes_before(step)) {
     for (Contender& contender : contenders_) refresh(contender, counts);
   }
-  if (step >= kWarmUpSteps) judge(step, counts, by_node);
-  history_.record(by_node);
+  if (step >= kWarmUpSteps) judge(step, counts);
+  history_.record(by_node_);
+}
+
+// Only under the nearest rule do the ranks of a node differ in their shares.
+std::vector<LayerReplay::Sender> LayerReplay::senders(const Table& table,
+                                                      const StepCounts& counts) const {
+  std::vector<Sender> all;
+  for (int source = 0; table.nearest && source < counts.sources(); ++source) {
+    all.push_back({counts.first_rank(source), counts.ranks_in(source), counts.of(source, layer_)});
+  }
+  const int experts = placement_.experts();
+  for (int node = 0; !table.nearest && node < history_.nodes(); ++node) {
+    const int first_rank = node * cluster_.ranks_per_node;
+    all.push_back({first_rank, std::min(cluster_.ranks_per_node, placement_.ranks() - first_rank),
+                   std::span(by_node_).subspan(node * experts, experts)});
+  }
+  return all;
 }
 
 void LayerReplay::refresh(Contender& contender, const StepCounts& counts) const {
@@ -72,14 +89,14 @@ void LayerReplay::refresh(Contender& contender, const StepCounts& counts) const 
   contender.plan = std::move(next);
   if (!changed) return;
   contender.chances.clear();
-  for (int source = 0; source < counts.sources(); ++source) {
-    const Shares shares = source_shares(contender.plan->table, placement_, cluster_,
-                                        counts.first_rank(source), counts.ranks_in(source));
+  const Table& table = contender.plan->table;
+  for (const Sender& sender : senders(table, counts)) {
+    const Shares shares = mean_shares(table, placement_, cluster_, sender.first_rank, sender.ranks);
     append_chances(placement_, shares, contender.chances);
   }
 }
 
-void LayerReplay::judge(int step, const StepCounts& counts, std::span<const Count> by_node) {
+void LayerReplay::judge(int step, const StepCounts& counts) {
   // Experts with one slot fare the same under every policy.
   const int experts = placement_.experts();
   Dispatch fixed(placement_.slots());
@@ -88,11 +105,11 @@ void LayerReplay::judge(int step, const StepCounts& counts, std::span<const Coun
     const auto slots = placement_.replicas().of(expert);
     if (slots.size() > 1) continue;
     for (int node = 0; node < history_.nodes(); ++node) {
-      fixed[slots[0]] += by_node[node * experts + expert];
+      fixed[slots[0]] += by_node_[node * experts + expert];
     }
-    fixed_staying += by_node[node_of_slot_[slots[0]] * experts + expert];
+    fixed_staying += by_node_[node_of_slot_[slots[0]] * experts + expert];
   }
-  const std::int64_t picks = std::accumulate(by_node.begin(), by_node.end(), std::int64_t{0});
+  const std::int64_t picks = std::accumulate(by_node_.begin(), by_node_.end(), std::int64_t{0});
   for (Contender& contender : contenders_) {
     Dispatch dispatch = fixed;
     const std::int64_t staying = fixed_staying + draw_replicas(step, contender, counts, dispatch);
@@ -105,19 +122,20 @@ void LayerReplay::judge(int step, const StepCounts& counts, std::span<const Coun
 std::int64_t LayerReplay::draw_replicas(int step, const Contender& contender,
                                         const StepCounts& counts, Dispatch& dispatch) const {
   Random random{step, layer_, 0};  // not by policy, so that equal tables get equal figures
-  const float* chance = contender.chances.data();
+  const float* chances = contender.chances.data();
   std::int64_t staying = 0;
-  for (int source = 0; source < counts.sources(); ++source) {
-    const int node = cluster_.node_of(counts.first_rank(source));
-    const auto picks = counts.of(source, layer_);
+  for (const Sender& sender : senders(contender.plan->table, counts)) {
+    const int node = cluster_.node_of(sender.first_rank);
     for (const int expert : placement_.replicated()) {
-      std::int64_t left = picks[expert];
-      for (const int slot : placement_.replicas().of(expert)) {
-        const std::int64_t taken = random.binomial(left, *chance++);
+      const auto slots = placement_.replicas().of(expert);
+      std::int64_t left = sender.picks[expert];
+      for (int replica = 0; left > 0 && replica < std::ssize(slots); ++replica) {
+        const std::int64_t taken = random.binomial(left, chances[replica]);
         left -= taken;
-        dispatch[slot] += taken;
-        staying += node_of_slot_[slot] == node ? taken : 0;
+        dispatch[slots[replica]] += taken;
+        staying += node_of_slot_[slots[replica]] == node ? taken : 0;
       }
+      chances += slots.size();
     }
   }
   return staying;

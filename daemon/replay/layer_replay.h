@@ -28,17 +28,25 @@ class LayerReplay {
   const Tally& tally(int index) const { return contenders_[index].tally; }
 
  private:
+  // Ranks of one node whose picks are drawn together.
+  struct Sender {
+    int first_rank;
+    int ranks;
+    std::span<const Count> picks;  // [experts]
+  };
+
   struct Contender {
     Policy policy;
     std::optional<Plan> plan = {};
-    // [sources][slots of replicated experts, in replica order]: the chance that a token takes this
+    // [senders][slots of replicated experts, in replica order]: the chance that a token takes this
     // replica, given that it took none before it.
     std::vector<float> chances = {};
     Tally tally = {};
   };
 
+  std::vector<Sender> senders(const Table& table, const StepCounts& counts) const;
   void refresh(Contender& contender, const StepCounts& counts) const;
-  void judge(int step, const StepCounts& counts, std::span<const Count> by_node);
+  void judge(int step, const StepCounts& counts);
   // Adds the picks of replicated experts to `dispatch`, and returns how many stay on their node.
   std::int64_t draw_replicas(int step, const Contender& contender, const StepCounts& counts,
                              Dispatch& dispatch) const;
@@ -48,6 +56,7 @@ class LayerReplay {
   const Cluster& cluster_;
   Baseline baseline_;
   History history_;
+  std::vector<Count> by_node_;  // [nodes][experts], of the step being played
   std::vector<int> node_of_slot_;
   std::vector<Contender> contenders_;
 };
