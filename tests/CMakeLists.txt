@@ -9,3 +9,13 @@ target_link_libraries(test_main PUBLIC Catch2::Catch2)
 target_compile_options(test_main PRIVATE -O0)
 
 tempod_test(model_test unit/model tempod_model)
+
+tempod_test(formats_test unit/formats tempod_formats)
+tempod_test(replay_test unit/replay tempod_replay)
+tempod_test(cli_test cli tempod_cli tempod_formats)
+target_compile_definitions(cli_test PRIVATE TEMPOCTL_PATH="$<TARGET_FILE:tempoctl>")
+add_dependencies(cli_test tempoctl)
+
+add_executable(paper_sweep bench/paper_sweep.cc)
+target_link_libraries(paper_sweep PRIVATE tempod_batch tempod_place tempod_cli Threads::Threads)
+set_target_properties(paper_sweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

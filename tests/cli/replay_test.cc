@@ -1,0 +1,89 @@
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/scratch_folder.h"
+#include "tests/cli/tempoctl.h"
+#include "tests/support/npy_bytes.h"
+
+namespace tempod {
+namespace {
+
+using Catch::Contains;
+using nlohmann::json;
+
+constexpr const char* kTotals =
+    R"({"logical_count": [[0, 0, 0, 0, 0, 0, 0, 0], [40, 3, 9, 21, 2, 5, 14, 1]]})";
+
+Finished replay(const std::string& name, const std::string& bytes, std::vector<std::string> flags) {
+  const ScratchFolder folder;
+  flags.insert(flags.begin(), {"replay", folder.write(name, bytes)});
+  return tempoctl(flags);
+}
+
+json report_of(const std::string& bytes, std::vector<std::string> flags) {
+  flags.emplace_back("--json");
+  const Finished run = replay("routing", bytes, flags);
+  CHECK(run.errors.empty());
+  REQUIRE(run.status == 0);
+  return json::parse(run.output);
+}
+
+}  // namespace
+
+TEST_CASE("replay reports every policy against the baseline named") {
+  const std::string baseline = GENERATE("uniform", "nearest");
+  const std::vector<std::string> flags{"--ranks=4", "--slots=16",         "--tokens-per-rank=8",
+                                       "--top-k=2", "--ranks-per-node=2", "--baseline=" + baseline};
+  const json report = report_of(kTotals, flags);
+  const json& policies = report["policies"];
+  CHECK(policies.size() == 7);
+  const double baseline_us = policies[baseline]["makespan_us"];
+  const double tempo_us = policies["tempo"]["makespan_us"];
+  CHECK(tempo_us < baseline_us);
+  CHECK(policies["tempo"]["gain"].get<double>() == Approx(1 - tempo_us / baseline_us));
+  CHECK(policies["nearest"]["cross_node_share"].get<double>() <
+        policies["uniform"]["cross_node_share"].get<double>());
+  CHECK(report["layers"].get<int>() == 1);
+  CHECK(report.dump() == report_of(kTotals, flags).dump());
+}
+
+TEST_CASE("replay times a trace by the cost and the speeds given") {
+  // Each of the two ranks holds one expert, and all 20 tokens of a batch pick both.
+  const ScratchFolder folder;
+  const std::string cost = folder.write("cost.json", R"({"a": 0, "b": 0, "c": 5, "beta": 2})");
+  const json report = report_of(
+      npy_bytes({100, 3, 2}, [](int, int, int pick) { return pick; }),
+      {"--ranks=2", "--slots=2", "--tokens-per-rank=10", "--cost", cost, "--speeds=1,0.5"});
+  for (const json& policy : report["policies"]) CHECK(policy["makespan_us"].get<double>() == 90);
+  CHECK(report["assumed"].empty());
+  CHECK_THAT(report["verdict"].get<std::string>(), Contains("nothing to win"));
+}
+
+TEST_CASE("replay's table says what is modelled and assumed, in 80 columns") {
+  const Finished run = replay("totals.json", kTotals, {"--tokens-per-rank=2"});
+  CHECK(run.status == 0);
+  CHECK_THAT(run.output, Contains("modelled") && Contains("sampled") && Contains("tempo-fast") &&
+                             Contains("Assumed   top-8; 24 slots; the cost"));
+  std::istringstream lines(run.output);
+  for (std::string line; std::getline(lines, line);) CHECK(line.size() <= 80);
+}
+
+TEST_CASE("replay has help with an example, and a synthetic workload") {
+  CHECK_THAT(tempoctl({"replay", "--help"}).output, Contains("Example:\n  tempoctl replay"));
+  CHECK_THAT(tempoctl({"replay", "--synthetic", "--tokens-per-rank=1", "--steps=1"}).output,
+             Contains("Workload  synthetic"));
+}
+
+TEST_CASE("replay names the cause of a bad file or flag") {
+  check_refused(tempoctl({"replay"}), "give either FILE");
+  check_refused(replay("a.json", R"({"logical_count": [[0]]})", {}), "a.json: logical_count holds");
+  check_refused(replay("a.pt", "PK", {}), ".pt dumps are not read");
+  check_refused(replay("a.yaml", "num_slots: 4", {}), "YAML holds a placement");
+  check_refused(replay("a.npy", "", {}), "ends inside its .npy header");
+  check_refused(replay("a.json", kTotals, {"--slots=12"}), "use a multiple of 8");
+  check_refused(replay("a.json", kTotals, {"--ranks=0"}), "--ranks is 0");
+  check_refused(replay("a.json", kTotals, {"--steps=0"}), "--steps is 0");
+  check_refused(replay("a.json", kTotals, {"--speeds=1,1"}), "2 entries for 8 ranks");
+  check_refused(replay("a.json", kTotals, {"--baseline=metro"}), "uniform or nearest");
+}
+
+}  // namespace tempod
