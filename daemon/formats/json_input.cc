@@ -1,5 +1,6 @@
 #include "daemon/formats/json_input.h"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -38,10 +39,15 @@ Json parse_json_object(std::string_view text) {
 
 void refuse_json(const Json::exception& error) {
   constexpr std::size_t kLongest = 200;
-  std::string_view cause = error.what();
-  cause.remove_prefix(cause.find("] ") + 2);
-  refuse("not valid JSON in UTF-8: ",
-         cause.substr(0, std::min(cause.find("; last read"), kLongest)));
+  constexpr std::string_view kFirstLine = "line 1, ";
+  std::string cause = error.what();
+  cause.erase(0, cause.find("] ") + 2);
+  cause.resize(std::min({cause.size(), cause.find("; last read"), kLongest}));
+  // The text may be one line of a longer file, whose number the caller gives.
+  if (const auto at = cause.find(kFirstLine); at != std::string::npos) {
+    cause.erase(at, kFirstLine.size());
+  }
+  refuse("not valid JSON in UTF-8: ", cause);
 }
 
 const Json& required_member(const Json& object, const char* key, std::string_view owner) {

@@ -37,6 +37,9 @@ void refuse_unread_formats(const std::filesystem::path& extension) {
   if (extension == ".yaml" || extension == ".yml") {
     refuse("YAML holds a placement, with no routing data; give logical_count JSON or a .npy");
   }
+  if (extension == ".csv" || extension == ".tsv") {
+    refuse("tables of text are not read; give logical_count JSON or a .npy");
+  }
   if (extension == ".npz" || extension == ".gz" || extension == ".zip") {
     refuse("archives are not read; unpack it, and give the logical_count JSON or the .npy");
   }
@@ -56,6 +59,7 @@ std::unique_ptr<Workload> from_file(std::istream& input, const ScenarioOptions& 
     return trace_workload(options.file, options.experts, {options.ranks, options.tokens_per_rank},
                           kWarmUpSteps + options.judged_steps);
   }
+  if (input.eof()) refuse("it is empty");
   LogicalCount record = read_logical_count(input);
   std::string origin = "real totals";
   if (record.steps > 1) origin += fmt::format(" of {} steps", record.steps);

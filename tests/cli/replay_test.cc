@@ -78,6 +78,8 @@ TEST_CASE("replay names the cause of a bad file or flag") {
   check_refused(replay("a.json", R"({"logical_count": [[0]]})", {}), "a.json: logical_count holds");
   check_refused(replay("a.pt", "PK", {}), ".pt dumps are not read");
   check_refused(replay("a.yaml", "num_slots: 4", {}), "YAML holds a placement");
+  check_refused(replay("a.csv", "layer,expert", {}), "tables of text are not read");
+  check_refused(replay("a.json", "", {}), "a.json: it is empty");
   check_refused(replay("a.npy", "", {}), "ends inside its .npy header");
   check_refused(replay("a.json", kTotals, {"--slots=12"}), "use a multiple of 8");
   check_refused(replay("a.json", kTotals, {"--ranks=0"}), "--ranks is 0");

@@ -80,6 +80,8 @@ TEST_CASE("solve prints a readable answer, and names a key that it ignores") {
 TEST_CASE("solve refuses what it cannot answer") {
   check_refused(tempoctl({"solve", "-"}, "\n"), "the input is empty");
   check_refused(tempoctl({"solve", "-"}, "{\n\"ranks\": 2\n}"), "each problem must be one line");
+  check_refused(tempoctl({"solve", "-"}, "\n{,}"),
+                "line 2: not valid JSON in UTF-8: parse error at column 2");
   check_refused(tempoctl({"solve", "-", "--policy", "best"}), "choose one of");
   check_refused(tempoctl({"solve", "-", "--policy", "nearest"}), "where tokens start");
 }
