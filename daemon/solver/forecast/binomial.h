@@ -36,40 +36,42 @@ struct Chance {
   float log2_common;
 };
 
-// Successes in `trials`, whose lanes lie about `typical_trials`.
-inline Draws draw_binomial(const Draws& trials, float typical_trials, const Chance& chance,
-                           const Luck& luck) {
-  constexpr float kNormalFrom = 5;
-  const float expected = typical_trials * chance.rare;
-  Draws rare{};
-  if (expected >= kNormalFrom) {
-#pragma omp simd
-    for (int i = 0; i < kDraws; ++i) {
-      const float mean = trials[i] * chance.rare;
-      rare[i] = rounded(mean + std::sqrt(mean * (1 - chance.rare)) * luck.normal[i]);
-    }
-  } else {
-    Draws mass;
-    Draws beyond = luck.uniform;
-#pragma omp simd
-    for (int i = 0; i < kDraws; ++i) mass[i] = fast_exp2(trials[i] * chance.log2_common);
-    const int steps = static_cast<int>(3 + 2 * expected);
-    for (int step = 0; step < steps; ++step) {
-      const float factor = chance.odds / (step + 1);
-#pragma omp simd
-      for (int i = 0; i < kDraws; ++i) {
-        beyond[i] -= mass[i];
-        rare[i] += beyond[i] > 0 ? 1.0F : 0.0F;
-        mass[i] *= (trials[i] - step) * factor;
-      }
-    }
-  }
-  const float all = chance.mirrored ? 1 : 0;
-#pragma omp simd
-  for (int i = 0; i < kDraws; ++i) {
-    rare[i] = all * trials[i] + (1 - 2 * all) * clamped(rare[i], 0, trials[i]);
+// The count of the rare outcome at a quantile, by adding up its first kSteps masses.
+template <int kSteps>
+float rare_by_inversion(float trials, const Chance& chance, float quantile) {
+  float mass = fast_exp2(trials * chance.log2_common);
+  float rare = 0;
+#pragma GCC unroll 16
+  for (int step = 0; step < kSteps; ++step) {
+    quantile -= mass;
+    rare += quantile > 0 ? 1.0F : 0.0F;
+    mass *= (trials - step) * chance.odds * (1.0F / (step + 1));
   }
   return rare;
+}
+
+// Calls `take(lane, successes)` for each lane of `trials`, which lie about `typical_trials`.
+template <typename Take>
+void draw_binomial(const Draws& trials, float typical_trials, const Chance chance, const Luck& luck,
+                   const Take& take) {
+  const float all = chance.mirrored ? 1 : 0;
+  const auto draw = [&](const auto& rare_of) {
+#pragma omp simd
+    for (int i = 0; i < kDraws; ++i) {
+      take(i, all * trials[i] + (1 - 2 * all) * clamped(rare_of(i), 0, trials[i]));
+    }
+  };
+  const float expected = typical_trials * chance.rare;
+  if (expected <= 1.5F) {
+    draw([&](int i) { return rare_by_inversion<5>(trials[i], chance, luck.uniform[i]); });
+  } else if (expected < 5) {
+    draw([&](int i) { return rare_by_inversion<11>(trials[i], chance, luck.uniform[i]); });
+  } else {
+    draw([&](int i) {
+      const float mean = trials[i] * chance.rare;
+      return rounded(mean + std::sqrt(mean * (1 - chance.rare)) * luck.normal[i]);
+    });
+  }
 }
 
 }  // namespace tempod

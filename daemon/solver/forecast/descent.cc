@@ -13,7 +13,6 @@ constexpr double kLeastShare = 1.0 / 1024;
 constexpr float kLeastBlame = 1e-3F;     // of the ranks that a move could relieve
 constexpr float kLeastGainBits = 2e-4F;  // above the error of fast_log2
 constexpr double kLeastSplitBits = 0.1;
-constexpr double kMostGridPoints = 4;
 constexpr double kStepBits = 0.3;        // the width of the parabola
 constexpr double kLeastProgress = 2e-5;  // of the value, for a sweep to earn another
 
@@ -58,9 +57,10 @@ class LineSearch {
 
 class Descent {
  public:
-  explicit Descent(SoftMakespan& soft)
+  Descent(SoftMakespan& soft, Effort effort)
       : soft_(soft),
         placement_(soft.placement()),
+        effort_(effort),
         changed_at_(placement_.ranks()),
         visited_at_(placement_.experts(), -1) {}
 
@@ -69,7 +69,10 @@ class Descent {
     // The golden ratio moves the grid to new places in each sweep.
     grid_offset_ = std::fmod(0.5 + 0.618034 * number, 1.0);
     gained_ = 0;
-    for (const int expert : placement_.replicated()) visit(expert);
+    const auto experts = placement_.replicated();
+    for (std::size_t i = number % effort_.stride; i < experts.size(); i += effort_.stride) {
+      visit(experts[i]);
+    }
     return gained_;
   }
 
@@ -119,7 +122,7 @@ class Descent {
     search.attempt(joint);
     const double bits = joint * soft_.token_bits(expert, rank);
     if (bits > kLeastSplitBits) {
-      const int points = static_cast<int>(std::min(bits + 1, kMostGridPoints));
+      const int points = static_cast<int>(std::min<double>(bits + 1, effort_.grid_points));
       for (int point = 0; point < points; ++point) {
         search.attempt(joint * (point + grid_offset_) / points);
       }
@@ -134,6 +137,7 @@ class Descent {
 
   SoftMakespan& soft_;
   const Placement& placement_;
+  Effort effort_;
   int clock_ = 0;                // moves made
   std::vector<int> changed_at_;  // [ranks]
   std::vector<int> visited_at_;  // [experts]
@@ -147,10 +151,10 @@ class Descent {
 
 double descend(SoftMakespan& soft, Effort effort) {
   const int chains = effort.chains * std::max(soft.placement().ranks(), 32) / 32;
-  Descent descent(soft);
+  Descent descent(soft, effort);
   double value = soft.settle();
   for (int sweep = 0; sweep < effort.sweeps; ++sweep) {
-    const float gained = descent.sweep(sweep);
+    const float gained = descent.sweep(effort.phase + sweep);
     if (gained > 0) value = soft.settle();
     const float by_chains = follow_chains(soft, chains, [&](int rank) { descent.touch(rank); });
     if (by_chains > 0) value = soft.settle();

@@ -13,6 +13,9 @@ namespace tempod {
 struct Effort {
   int sweeps;
   int chains;  // after each sweep, for every 32 ranks
+  int grid_points = 4;
+  int stride = 1;  // a sweep visits one replicated expert in this many
+  int phase = 0;   // sweeps before this descent, so that short ones in a row try different moves
 };
 
 // Stops at a local minimum or when the effort is spent, and returns the value there.

@@ -7,13 +7,15 @@
 #include "daemon/solver/forecast/descent.h"
 #include "daemon/solver/forecast/mean_batch.h"
 #include "daemon/solver/forecast/mean_load.h"
+#include "daemon/solver/forecast/plan.h"
 #include "daemon/solver/forecast/sampler.h"
 
 namespace tempod {
 namespace {
 
 constexpr Effort kColdEffort{.sweeps = 4, .chains = 16};
-constexpr Effort kWarmEffort{.sweeps = 2, .chains = 4};
+constexpr Effort kWarmEffort{.sweeps = 1, .chains = 4, .grid_points = 1, .stride = 2};
+constexpr int kRefitsToRestart = 4;
 
 // The time that makes one bit of difference to the soft makespan. Too wide, and it balances ranks
 // that are never the slowest; too narrow, and it fits the few batches that it has.
@@ -81,14 +83,21 @@ Shares refit_expected(const Placement& placement, const Cluster& cluster, const 
   const Rates rates(window, simd);
   SoftMakespan soft(placement, cluster, rates, 1 / softness_us(placement, cluster, rates, earlier),
                     simd);
-  // After a shift in traffic the earlier table may be a trap that small moves do not leave.
-  const Shares fresh =
-      merged_within_ranks(placement, mean_batch_shares(Policy::kTempo, placement, cluster, window));
-  soft.load(fresh);
-  const double fresh_us = soft.settle();
   soft.load(merged_within_ranks(placement, earlier));
-  if (fresh_us < soft.settle()) soft.load(fresh);
-  descend(soft, kWarmEffort);
+  const bool shifted = window.size() < window.history.size();
+  const int phase =
+      (window.history.recorded() / kRefreshBatches + epoch_of(placement.phy2log()) / 2) % 1024;
+  Effort effort = shifted ? kColdEffort : kWarmEffort;
+  // The earlier table may have become a trap that small moves do not leave. The placement's hash
+  // keeps a model's layers from all paying for this check in the same refresh.
+  if (shifted || phase % kRefitsToRestart == 0) {
+    const double earlier_us = soft.settle();
+    soft.load(merged_within_ranks(placement,
+                                  mean_batch_shares(Policy::kTempo, placement, cluster, window)));
+    if (earlier_us <= soft.settle()) soft.load(merged_within_ranks(placement, earlier));
+  }
+  effort.phase = phase;
+  descend(soft, effort);
   return soft.shares();
 }
 

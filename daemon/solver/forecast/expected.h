@@ -16,7 +16,8 @@ namespace tempod {
 Shares fit_expected(const Placement& placement, const Cluster& cluster, const Window& window,
                     Simd simd = best_simd());
 
-// From an earlier answer, with a fraction of the work.
+// From an earlier answer, with a fraction of the work: one refit carries on where the last ended.
+// A window that leaves older batches out means that traffic has shifted, and gets more work.
 Shares refit_expected(const Placement& placement, const Cluster& cluster, const Window& window,
                       const Shares& earlier, Simd simd = best_simd());
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 namespace tempod {
@@ -25,6 +26,23 @@ inline float fast_exp2(float x) {
   const float power = 1 + f * (0.6931242F + f * (0.2402410F + f * (0.0559064F + f * 0.0095829F)));
   return std::bit_cast<float>(std::bit_cast<std::uint32_t>(power) +
                               (std::bit_cast<std::uint32_t>(shifted) << 23));
+}
+
+// 2^x to 6%, for x from -126 to 127: a straight line between powers of two.
+inline float rough_exp2(float x) {
+  return std::bit_cast<float>(static_cast<std::int32_t>((x + 127) * 0x1p23F));
+}
+
+// 1 / sqrt(x) to 4%, by halving and negating the exponent.
+inline float rough_inverse_root(float x) {
+  return std::bit_cast<float>(0x5f376400 - (std::bit_cast<std::int32_t>(x) >> 1));
+}
+
+// The chance that a standard normal variable is above z, to 6% where it matters.
+inline float normal_tail(float z) {
+  const float distance = lesser(std::abs(z), 8);
+  const float tail = rough_exp2(-1 - distance * (1.15F + 0.55F * distance));
+  return z > 0 ? tail : 1 - tail;
 }
 
 inline constexpr float kLog2E = 1.442695F;

@@ -16,6 +16,10 @@ struct SlotMoment {
   float factor;
 };
 
+// What may vary for a slot: whether it is active, how many tiles it fills, or both. Each has its
+// own loop, since most slots need only one.
+enum class Doubt { kActive, kTiles, kBoth };
+
 struct RankMoments {
   // One slot, tile or token counts for at most this much, which keeps every product a float.
   static constexpr float kMostBits = 16;
@@ -25,6 +29,7 @@ struct RankMoments {
       : idle(k * cost.a),
         first_tile(growth(k * cost.b)),
         next_tile(growth(k * cost.b2)),
+        per_slot(k * cost.b),
         per_tile(k * cost.b2),
         tile(cost.tile),
         tiles_per_token(1.0 / cost.tile),
@@ -33,21 +38,24 @@ struct RankMoments {
         traffic_start(k * cost.c2),
         traffic_slope(slope(k * cost.gamma)) {}
 
-  // What a slot that expects `rate` tokens adds to the memory line. Without kTiles, it is taken to
-  // stay within one tile.
-  template <bool kTiles>
+  // What a slot that expects `rate` tokens adds to the memory line.
+  template <Doubt kDoubt>
   SlotMoment slot_memory(float rate) const {
-    SlotMoment moment{.bits = 0, .factor = 1 + chance_of_any(rate) * first_tile};
-    if constexpr (kTiles) {
-      // Only the nearest tile boundary is in doubt; a logistic curve stands in for the normal law.
-      constexpr float kLogisticBits = 1.702F * kLog2E;
+    const float active = kDoubt == Doubt::kTiles ? 1 : chance_of_any(rate);
+    SlotMoment moment{.bits = 0, .factor = 1 + active * first_tile};
+    if constexpr (kDoubt != Doubt::kActive) {
+      // Only the nearest tile boundary is in doubt, so the spread must end before the next.
       const float boundary = greater(rounded(rate * tiles_per_token), 1);
-      const float spread = lesser(std::sqrt(rate + 0.01F), tile * (1.0F / 6));
-      const float room = (boundary * tile + 0.5F - rate) / spread;
-      moment.factor *= 1 + next_tile / (1 + fast_exp2(kLogisticBits * room));
+      const float narrowness = greater(rough_inverse_root(rate + 0.01F), 6 * tiles_per_token);
+      moment.factor *= 1 + next_tile * normal_tail((boundary * tile + 0.5F - rate) * narrowness);
       moment.bits = (boundary - 1) * per_tile;
     }
     return moment;
+  }
+
+  // No less than what a slot with this many tokens adds.
+  float most_slot_bits(float tokens) const {
+    return per_slot + per_tile * (tokens * tiles_per_token + 1);
   }
 
   // The larger of the compute and traffic lines, for a rank that expects `rate` tokens.
@@ -58,6 +66,7 @@ struct RankMoments {
   float idle;
   float first_tile;
   float next_tile;
+  float per_slot;
   float per_tile;
   float tile;
   float tiles_per_token;

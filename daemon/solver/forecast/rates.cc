@@ -26,7 +26,7 @@ Rates::Rates(const Window& window, Simd simd)
     mean_size += static_cast<double>(tokens) / window.size();
   }
   for (float& tokens : size) tokens = mean_size > 0 ? tokens / mean_size : 0;
-  largest_size = std::ranges::max(size);
+  const auto [smallest, largest] = std::ranges::minmax(std::span(size).first(window.size()));
 
   // A variance counts as more than noise only past its own likely error.
   const float noise = 1 + 1 / std::sqrt(static_cast<float>(window.size()));
@@ -49,6 +49,10 @@ Rates::Rates(const Window& window, Simd simd)
       mean[expert] = average + prior;
     }
   });
+  for (int expert = 0; expert < experts; ++expert) {
+    low.push_back(mean[expert] * smallest - 3 * swing[expert]);
+    high.push_back(mean[expert] * largest + 3 * swing[expert]);
+  }
 }
 
 }  // namespace tempod

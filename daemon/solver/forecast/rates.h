@@ -22,7 +22,9 @@ struct Rates {
   std::vector<float> mean;    // [experts]
   std::vector<float> swing;   // [experts]: the rate's deviation, batch size aside
   Lanes of_expert;
-  float largest_size = 0;  // the largest batch's tokens over the mean batch's
+  // [experts]: about the range of the rates.
+  std::vector<float> low;
+  std::vector<float> high;
 };
 
 }  // namespace tempod

@@ -50,7 +50,7 @@ std::vector<Turn> turns_of(const Placement& placement, const Shares& shares) {
   return turns;
 }
 
-struct RankDraws {
+struct alignas(64) RankDraws {
   Draws memory_us;
   Draws tokens;
 };
@@ -61,16 +61,21 @@ void draw_dispatches(std::span<const Turn> turns, std::span<const Count> counts,
   for (const Turn& turn : turns) {
     const auto count = static_cast<float>(counts[turn.expert]);
     if (count == 0) continue;
-    if (turn.is_first) left.fill(count);
-    const Draws taken = turn.takes_all ? left
-                                       : draw_binomial(left, count * turn.left, turn.chance,
-                                                       luck_of(key + turn.slot));
-    RankDraws& rank = ranks[turn.rank];
+    if (turn.is_first) {
 #pragma omp simd
-    for (int i = 0; i < kDraws; ++i) {
-      rank.memory_us[i] += slot_cost(taken[i]);
-      rank.tokens[i] += taken[i];
-      left[i] -= taken[i];
+      for (int i = 0; i < kDraws; ++i) left[i] = count;
+    }
+    RankDraws& rank = ranks[turn.rank];
+    const auto take = [&](int i, float tokens) {
+      rank.memory_us[i] += slot_cost(tokens);
+      rank.tokens[i] += tokens;
+      left[i] -= tokens;
+    };
+    if (turn.takes_all) {
+#pragma omp simd
+      for (int i = 0; i < kDraws; ++i) take(i, left[i]);
+    } else {
+      draw_binomial(left, count * turn.left, turn.chance, luck_of(key + turn.slot), take);
     }
   }
 }

@@ -55,42 +55,50 @@ SoftMakespan::SoftMakespan(const Placement& placement, const Cluster& cluster, c
   fixed_tokens_ = tokens_;
 }
 
-bool SoftMakespan::may_fill_tile(int expert) const {
-  const float peak = rates_.mean[expert] * rates_.largest_size + 3 * rates_.swing[expert];
-  return moments_[0].per_tile > 0 && peak + 4 * std::sqrt(peak) > moments_[0].tile;
+bool SoftMakespan::may_fill_tile(float high_rate) const {
+  const float room = moments_[0].tile - high_rate;
+  return moments_[0].per_tile > 0 && (room < 0 || room * room < 16 * high_rate);
 }
 
 float SoftMakespan::token_bits(int expert, int rank) const {
   const RankMoments& moments = moments_[rank];
-  const float tiles = may_fill_tile(expert) ? moments.per_tile * moments.tiles_per_token : 0;
+  const float tiles =
+      may_fill_tile(rates_.high[expert]) ? moments.per_tile * moments.tiles_per_token : 0;
   return rates_.mean[expert] * std::max({moments.compute_slope, moments.traffic_slope, tiles});
 }
 
-template <bool kTiles>
-void SoftMakespan::add_slot(int slot, int expert, int rank) {
+template <typename Use>
+void SoftMakespan::for_slot_lanes(int expert, int rank, float share, const Use& use) const {
+  constexpr float kSurelyActive = 12;
   const RankMoments moments = moments_[rank];
-  const float share = shares_[slot];
   const float* rate = rates_.of_expert[expert];
-  float *own = slot_memory_[row_of_slot_[slot]], *memory = memory_[rank], *tokens = tokens_[rank];
-  for_lanes(lanes_, [&](auto i) {
-    const SlotMoment moment = moments.slot_memory<kTiles>(share * rate[i]);
-    own[i] = moment.bits + fast_log2(moment.factor);
-    memory[i] += own[i];
-    tokens[i] += share * rate[i];
-  });
+  if (!may_fill_tile(share * rates_.high[expert])) {
+    for_lanes(lanes_,
+              [&](auto i) { use(i, moments.slot_memory<Doubt::kActive>(share * rate[i])); });
+  } else if (share * rates_.low[expert] > kSurelyActive) {
+    for_lanes(lanes_, [&](auto i) { use(i, moments.slot_memory<Doubt::kTiles>(share * rate[i])); });
+  } else {
+    for_lanes(lanes_, [&](auto i) { use(i, moments.slot_memory<Doubt::kBoth>(share * rate[i])); });
+  }
 }
 
 // The slot's rank must be without it.
 void SoftMakespan::set_slot(int slot, double share) {
   const int expert = placement_.phy2log()[slot];
+  const int rank = placement_.rank_of(slot);
+  const float* rate = rates_.of_expert[expert];
+  float *own = slot_memory_[row_of_slot_[slot]], *memory = memory_[rank], *tokens = tokens_[rank];
+  const auto part = static_cast<float>(share);
   shares_[slot] = share;
   if (share == 0) {
-    std::fill_n(slot_memory_[row_of_slot_[slot]], lanes_, 0.0F);
-  } else if (may_fill_tile(expert)) {
-    add_slot<true>(slot, expert, placement_.rank_of(slot));
-  } else {
-    add_slot<false>(slot, expert, placement_.rank_of(slot));
+    for_lanes(lanes_, [&](auto i) { own[i] = 0; });
+    return;
   }
+  for_slot_lanes(expert, rank, part, [&](auto i, SlotMoment moment) {
+    own[i] = moment.bits + fast_log2(moment.factor);
+    memory[i] += own[i];
+    tokens[i] += part * rate[i];
+  });
 }
 
 // The total must be without the rank.
@@ -150,10 +158,12 @@ void SoftMakespan::lift(int slot, int other) {
       const float *memory = memory_[lifted.rank], *tokens = tokens_[lifted.rank];
       const float* own = slot_memory_[row_of_slot_[lifted.slot]];
       float *bare_memory = bare_memory_[side], *bare_tokens = bare_tokens_[side];
-      for_lanes(lanes_, [&](auto i) {
+      const float *level = level_.data(), *weight = rates_.weight.data();
+      lifted_[side].memory_bits = fast_log2(sum_lanes(lanes_, [&](auto i) {
         bare_memory[i] = memory[i] - own[i];
         bare_tokens[i] = tokens[i] - share * rate[i];
-      });
+        return weight[i] * rough_exp2(clamped(bare_memory[i] - level[i], -100, 40));
+      }));
     }
     // The floor keeps a subtraction's rounding error from passing for a real weight.
     constexpr float kLeastPart = 1e-5F;
@@ -166,37 +176,36 @@ void SoftMakespan::lift(int slot, int other) {
   });
 }
 
-template <bool kTiles>
-float SoftMakespan::bits_of_pair(float share, float other_share) {
-  const float* rate = rates_.of_expert[placement_.phy2log()[lifted_[0].slot]];
-  const float* level = level_.data();
+// Short loops, one after another, keep the processor busier than one long chain does.
+void SoftMakespan::add_trial_weight(int side, float share, const float* before) {
+  const int expert = placement_.phy2log()[lifted_[side].slot];
+  const RankMoments moments = moments_[lifted_[side].rank];
+  const float *rate = rates_.of_expert[expert], *level = level_.data();
+  const float *memory = bare_memory_[side], *tokens = bare_tokens_[side];
   float* total = trial_.data();
-  // Short loops, one after another, keep the processor busier than one long chain does.
-  const auto add_side = [&](int side, float part, const float* before) {
-    const RankMoments moments = moments_[lifted_[side].rank];
-    const float *memory = bare_memory_[side], *tokens = bare_tokens_[side];
-    for_lanes(lanes_, [&](auto i) {
-      total[i] = before[i] + fast_exp2(moments.by_tokens(tokens[i] + part * rate[i]) - level[i]);
-    });
-    if (part == 0) {
-      for_lanes(lanes_, [&](auto i) { total[i] += fast_exp2(memory[i] - level[i]); });
-      return;
-    }
-    for_lanes(lanes_, [&](auto i) {
-      const SlotMoment moment = moments.slot_memory<kTiles>(part * rate[i]);
-      total[i] += moment.factor * fast_exp2(memory[i] + moment.bits - level[i]);
-    });
+  for_lanes(lanes_, [&](auto i) {
+    total[i] = before[i] + fast_exp2(moments.by_tokens(tokens[i] + share * rate[i]) - level[i]);
+  });
+  // With large batches the memory line, the dearer one to work out, is often far from the top.
+  constexpr float kNegligibleBits = -14;
+  const float slot_bits = share == 0 ? 0 : moments.most_slot_bits(share * rates_.high[expert]);
+  if (lifted_[side].memory_bits + slot_bits < kNegligibleBits) return;
+  const auto add_memory = [&](auto i, SlotMoment moment) {
+    total[i] += moment.factor * fast_exp2(memory[i] + moment.bits - level[i]);
   };
-  add_side(0, share, others_.data());
-  add_side(1, other_share, total);
-  const float* weight = rates_.weight.data();
-  return sum_lanes(lanes_, [&](auto i) { return weight[i] * fast_log2(total[i]); });
+  if (share == 0) {
+    for_lanes(lanes_, [&](auto i) { add_memory(i, {.bits = 0, .factor = 1}); });
+  } else {
+    for_slot_lanes(expert, lifted_[side].rank, share, add_memory);
+  }
 }
 
 float SoftMakespan::bits_with(float share, float other_share) {
-  const bool tiles = may_fill_tile(placement_.phy2log()[lifted_[0].slot]);
   return vectorised(simd_, [&] {
-    return tiles ? bits_of_pair<true>(share, other_share) : bits_of_pair<false>(share, other_share);
+    const float *weight = rates_.weight.data(), *total = trial_.data();
+    add_trial_weight(0, share, others_.data());
+    add_trial_weight(1, other_share, total);
+    return sum_lanes(lanes_, [&](auto i) { return weight[i] * fast_log2(total[i]); });
   });
 }
 

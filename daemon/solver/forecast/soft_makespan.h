@@ -48,15 +48,16 @@ class SoftMakespan {
   struct Lifted {
     int slot;
     int rank;
+    float memory_bits = 0;  // log2 of its rank's memory weight without it, over all lanes
   };
 
-  bool may_fill_tile(int expert) const;
+  bool may_fill_tile(float high_rate) const;
+  // Calls `use(lane, moment)` along a slot that would get this share of an expert on this rank.
+  template <typename Use>
+  void for_slot_lanes(int expert, int rank, float share, const Use& use) const;
   void set_slot(int slot, double share);
-  template <bool kTiles>
-  void add_slot(int slot, int expert, int rank);
   void weigh(int rank);
-  template <bool kTiles>
-  float bits_of_pair(float share, float other_share);
+  void add_trial_weight(int side, float share, const float* before);
 
   const Placement& placement_;
   const Rates& rates_;
