@@ -9,21 +9,22 @@ namespace {
 
 constexpr std::size_t kMostLinks = 4;
 constexpr float kLeastGainBits = 1e-3F;
-constexpr float kMostSetbackBits = 12;
+constexpr float kMostSetbackBits = 20;
 
-// All of one slot's share goes to another replica.
+// Some of one slot's share goes to another replica.
 struct Link {
   int from;
   int to;
   double from_share;  // before the move
   double to_share;
+  double moved;
 };
 
 class Chains {
  public:
   explicit Chains(SoftMakespan& soft) : soft_(soft), placement_(soft.placement()) {}
 
-  // The whole moves off a rank: each slot's to its expert's least blamed other replicas.
+  // The moves off a rank: each slot's to its expert's least blamed other replicas.
   std::vector<Link> links_off(int rank) const {
     constexpr std::size_t kTargets = 2;
     std::vector<Link> links;
@@ -34,11 +35,18 @@ class Chains {
       const std::size_t first = links.size();
       for (const int other : placement_.replicas().of(placement_.phy2log()[slot])) {
         if (other / width == rank) continue;
-        links.push_back({slot, other, share, soft_.shares()[other]});
+        links.push_back({slot, other, share, soft_.shares()[other], share});
         if (links.size() - first <= kTargets) continue;
         links.erase(
             std::ranges::max_element(links.begin() + first, links.end(), {},
                                      [&](const Link& l) { return soft_.blame(l.to / width); }));
+      }
+      // A hot expert may be too much for its receiver, and half of it not.
+      if (links.size() > first &&
+          share * soft_.token_bits(placement_.phy2log()[slot], rank) > kMostSetbackBits) {
+        Link half = links[first];
+        half.moved /= 2;
+        links.push_back(half);
       }
     }
     return links;
@@ -50,7 +58,7 @@ class Chains {
     taken_.clear();
     while (true) {
       soft_.lift(link.from, link.to);
-      soft_.put_back(0, link.from_share + link.to_share);
+      soft_.put_back(link.from_share - link.moved, link.to_share + link.moved);
       taken_.push_back(link);
       if (soft_.bits() < goal) return taken_;
       if (taken_.size() == kMostLinks || soft_.bits() > goal + kMostSetbackBits) break;
@@ -73,7 +81,7 @@ class Chains {
     for (const Link& link : links_off(rank)) {
       if (std::ranges::count(taken_, expert_of(link), expert_of) > 0) continue;
       soft_.lift(link.from, link.to);
-      const float bits = soft_.bits_with(0, link.from_share + link.to_share);
+      const float bits = soft_.bits_with(link.from_share - link.moved, link.to_share + link.moved);
       if (!best || bits < best_bits) {
         best = link;
         best_bits = bits;

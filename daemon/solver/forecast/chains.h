@@ -1,9 +1,9 @@
 // Moves that pay only together. When ranks count active slots, a slow rank often has no fast
 // neighbour: it must hand an expert to a rank that hands another on, or swaps one back.
 //
-// A chain starts with any whole slot's move off a much-blamed rank, even for the worse. Each
-// further link is the best whole move off the rank that has just received. The chain is kept as
-// soon as it is ahead, and undone if it never is.
+// A link moves all of a slot's share, or half of a hot one's. A chain starts with any link off a
+// much-blamed rank, even for the worse, and goes on with the best link off the rank that has just
+// received. It is kept as soon as it is ahead, and undone if it never is.
 #pragma once
 
 #include <functional>

@@ -3,7 +3,7 @@
 // Along such a move the value has several minima: one at each end, where a replica goes idle, and
 // one for each tile boundary or even split between. A move tries the ends and a coarse grid, then
 // fits a parabola about the best. A sweep skips the pairs whose ranks are never the slowest or have
-// not changed, and costs O(slots of replicated experts) trials.
+// not changed, and costs O(slots of replicated experts) trials. Chains of moves follow each sweep.
 #pragma once
 
 #include "daemon/solver/forecast/soft_makespan.h"

@@ -24,7 +24,8 @@ Shares fit_shares(Policy policy, const Placement& placement, const Cluster& clus
                   const History& history);
 
 // The plan to serve next. `current` is the one in force for the same policy and placement, or
-// null. The history holds at least one batch.
+// null. The history holds at least one batch. Only `tempo` is guarded and split by node. It may be
+// called after every batch: a challenger is judged and refitted only once its trial is over.
 Plan refresh_plan(Policy policy, Baseline baseline, const Placement& placement,
                   const Cluster& cluster, const History& history, const Plan* current);
 

@@ -1,0 +1,58 @@
+#include "daemon/solver/forecast/fast_math.h"
+#include "tests/unit/forecast/helpers.h"
+
+namespace tempod {
+
+TEST_CASE("the fast exponential and logarithm keep their stated errors") {
+  double exp_error = 0;
+  double log_error = 0;
+  for (int step = -3000; step <= 3000; ++step) {
+    const float x = step * 0.0131F;
+    exp_error = std::max<double>(exp_error, std::abs(fast_exp2(x) / std::exp2(x) - 1));
+    log_error = std::max<double>(log_error, std::abs(fast_log2(std::exp2(x)) - x));
+  }
+  for (const float z : {-3.0F, -1.0F, 0.0F, 0.4F, 1.0F, 2.0F}) {
+    CHECK(normal_tail(z) == Approx(std::erfc(z / std::sqrt(2)) / 2).epsilon(0.06));
+    CHECK(rough_inverse_root(std::exp(z)) == Approx(std::exp(-z / 2)).epsilon(0.04));
+  }
+  CHECK(exp_error < 1e-5);
+  CHECK(log_error < 2e-4);
+  CHECK(fast_exp2(-1e30F) == std::exp2(-40.0F));
+}
+
+TEST_CASE("a table that splits nothing is timed exactly") {
+  const Placement placement(2, 3, {0, 1, 2, 0});
+  const Cluster cluster{kDefaultCost, {1, 0.5}};
+  for (const Count count : {0U, 1U, 127U, 128U, 129U, 256U, 257U, 100'000U, 0xffffffffU}) {
+    CHECK(time_on(history_of({{count, 3, 0}}), placement, cluster, {0, 1, 1, 1}) ==
+          Approx(makespan(placement, cluster, Dispatch{0, 3, 0, count})).epsilon(1e-6));
+  }
+}
+
+TEST_CASE("sampled makespans match the exact expectation") {
+  const Simd simd = GENERATE(Simd::kPortable, best_simd());
+  const Placement placement(3, 3, {0, 1, 0, 2, 0, 1});
+  const Cluster cluster{{.a = 2, .b = 10, .b2 = 4, .tile = 2, .beta = 5}, {1, 1.25, 0.8}};
+  std::mt19937 random(1);
+  for (int round = 0; round < 20; ++round) {
+    const auto draw = [&](Count limit) { return static_cast<Count>(random() % limit); };
+    const std::vector<Count> counts{draw(7), draw(4), draw(3)};
+    const double first = draw(9) / 8.0, second = (1 - first) * draw(5) / 4, other = draw(11) / 10.0;
+    const Shares shares{first, other, second, 1, 1 - first - second, 1 - other};
+    const History history = history_of(std::vector(128, counts));
+    CHECK(Sampler(placement, cluster, Window::all(history), simd).mean_makespan(shares) ==
+          Approx(exact_makespan(placement, cluster, shares, counts)).epsilon(0.015));
+  }
+}
+
+TEST_CASE("an even split of many tokens costs half of them and the binomial's mean deviation") {
+  const Placement placement(2, 1, {0, 0});
+  const Cluster cluster{{.beta = 1}};
+  for (const Count count : {20U, 400U, 1'000'000U}) {
+    const double time =
+        time_on(history_of(std::vector(64, std::vector{count})), placement, cluster, {0.5, 0.5});
+    CHECK(time - count / 2.0 == Approx(std::sqrt(count / (2 * M_PI))).epsilon(0.03));
+  }
+}
+
+}  // namespace tempod
