@@ -1,6 +1,7 @@
 #include "daemon/solver/batch/tempo_fast.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "daemon/solver/batch/baselines.h"
@@ -11,6 +12,7 @@ namespace tempod {
 namespace {
 
 constexpr int kMaxMoves = 300;
+constexpr int kPatience = 100;  // moves with no new best
 constexpr double kSwitchMargin = 0.01;
 
 struct Move {
@@ -116,24 +118,64 @@ Move best_part(const Schedule& schedule, const Move& whole) {
   return best;
 }
 
-// Stage 3.
-void relieve_bottleneck(Schedule& schedule) {
-  for (int moves = 0; moves < kMaxMoves; ++moves) {
+// The least part of `whole` that makes its giver quicker: its last tile, or else all of it.
+Move least_relief(const Schedule& schedule, const Move& whole) {
+  const std::int64_t last_tile = (whole.tokens - 1) % schedule.problem().cost().tile + 1;
+  const bool relieves = schedule.time_with(whole.from, -last_tile) <
+                        schedule.time(schedule.problem().rank_of(whole.from));
+  return {whole.from, whole.to, relieves ? last_tile : whole.tokens};
+}
+
+// When, counting moves from 1, each link and each rank last gave tokens away; 0 for never.
+struct Recency {
+  std::vector<int> link;
+  std::vector<int> rank;
+  int now = 1;
+
+  // Tokens that have just left a link would otherwise come straight back.
+  bool closed(int to) const { return link[to] > 0 && now - link[to] <= 1 + now % 5; }
+};
+
+// The best move off `rank`; if none helps, the one that harms least. Ties go to the taker that
+// has been left alone longest.
+Move best_move(const Schedule& schedule, int rank, const Recency& recency) {
+  Move best;
+  std::pair best_key(std::numeric_limits<double>::infinity(), 0);
+  any_whole_move(schedule, rank, [&](const Move& whole) {
+    if (recency.closed(whole.to)) return false;
+    const double taker = schedule.time_with(whole.to, 1);
+    if (taker > best_key.first) return false;
+    Move move = taker < schedule.time(rank) ? best_part(schedule, whole) : whole;
+    if (time_after(schedule, move) >= schedule.time(rank)) move = least_relief(schedule, whole);
+    const std::pair key(time_after(schedule, move),
+                        recency.rank[schedule.problem().rank_of(move.to)]);
+    if (key < best_key) {
+      best = move;
+      best_key = key;
+    }
+    return false;
+  });
+  return best;
+}
+
+// Stage 3. Ranks often tie, so the search goes on past a local optimum, and keeps its best split.
+Split relieve_bottleneck(Schedule& schedule) {
+  const Problem& problem = schedule.problem();
+  Split best;
+  double best_time = std::numeric_limits<double>::infinity();
+  Recency recency{std::vector<int>(problem.links().size()), std::vector<int>(problem.ranks())};
+  for (int last_move = kMaxMoves;; ++recency.now) {
     const int rank = schedule.bottleneck();
-    Move best;
-    double best_time = schedule.time(rank);
-    any_whole_move(schedule, rank, [&](const Move& whole) {
-      const double taker = schedule.time_with(whole.to, 1);
-      if (std::max(taker, schedule.time_with(whole.from, -whole.tokens)) >= best_time) return false;
-      const Move move = best_part(schedule, whole);
-      if (const double time = time_after(schedule, move); time < best_time) {
-        best = move;
-        best_time = time;
-      }
-      return false;
-    });
-    if (best.tokens == 0) return;
-    schedule.move(best.from, best.to, best.tokens);
+    if (schedule.time(rank) < best_time) {
+      best = schedule.split();
+      best_time = schedule.time(rank);
+      last_move = std::min(recency.now + kPatience, kMaxMoves);
+    }
+    if (recency.now > last_move || best_time <= problem.fixed_makespan()) return best;
+    const Move move = best_move(schedule, rank, recency);
+    if (move.tokens == 0) continue;
+    schedule.move(move.from, move.to, move.tokens);
+    recency.link[move.from] = recency.rank[rank] = recency.now;
   }
 }
 
@@ -143,11 +185,10 @@ Split split_tempo_fast(const Problem& problem) {
   Schedule schedule(problem);
   seed(schedule);
   balance_activations(schedule);
-  relieve_bottleneck(schedule);
+  Split best = relieve_bottleneck(schedule);
 
   // Stage 4.
-  Split best = schedule.split();
-  double to_beat = schedule.time(schedule.bottleneck()) * (1 - kSwitchMargin);
+  double to_beat = problem.makespan_of(best) * (1 - kSwitchMargin);
   for (const auto rival : {split_token_lp, split_round_robin}) {
     if (to_beat <= problem.fixed_makespan()) break;
     Split split = rival(problem);
