@@ -9,6 +9,7 @@ target_link_libraries(test_main PUBLIC Catch2::Catch2)
 target_compile_options(test_main PRIVATE -O0)
 
 tempod_test(model_test unit/model tempod_model)
+tempod_test(batch_test unit/batch tempod_batch)
 
 tempod_test(formats_test unit/formats tempod_formats)
 tempod_test(replay_test unit/replay tempod_replay)

@@ -17,7 +17,9 @@ struct Cluster {
   void validate(int ranks) const;
 
   double speed(int rank) const { return speeds.empty() ? 1 : speeds[rank]; }
-  double time(int rank, const RankLoad& load) const { return cost.time(load) / speed(rank); }
+  double time(int rank, const RankLoad& load) const {
+    return speeds.empty() ? cost.time(load) : cost.time(load) / speeds[rank];
+  }
   int node_of(int rank) const { return rank / ranks_per_node; }
   int nodes(int ranks) const { return node_of(ranks - 1) + 1; }
 };

@@ -9,7 +9,8 @@ Flow::Flow(const Problem& problem)
       arcs_(problem.links().size()),
       nodes_(problem.ranks()),
       choice_seen_(problem.choices().size()),
-      queue_(problem.ranks()) {}
+      queue_(problem.ranks()),
+      touched_(problem.ranks()) {}
 
 Split Flow::amounts() const {
   Split split(arcs_.size());
@@ -74,7 +75,9 @@ bool Flow::augment(int source, int sink) {
   for (int rank = sink; rank != source; rank = problem_.rank_of(nodes_[rank].from)) {
     arcs_[nodes_[rank].from].amount -= amount;
     arcs_[nodes_[rank].to].amount += amount;
+    touched_.push(rank);
   }
+  touched_.push(source);
   nodes_[source].load -= amount;
   nodes_[sink].load += amount;
   return amount < limit;

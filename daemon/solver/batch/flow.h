@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "daemon/solver/batch/problem.h"
+#include "daemon/solver/batch/worklist.h"
 
 namespace tempod {
 
@@ -36,6 +37,7 @@ class Flow {
   void add(int link, std::int64_t amount) {
     arcs_[link].amount += amount;
     nodes_[problem_.rank_of(link)].load += amount;
+    touched_.push(problem_.rank_of(link));
   }
 
   // Moves a rank's overflow to others. If that fails, `cut()` holds the ranks that it could reach:
@@ -43,6 +45,8 @@ class Flow {
   bool drain(int rank);
   std::span<const int> cut() const { return {queue_.data(), queue_.data() + reached_}; }
 
+  // The ranks on which some amount has changed, for the caller to take.
+  Worklist& touched() { return touched_; }
   // Links visited so far.
   std::int64_t work() const { return work_; }
 
@@ -64,6 +68,7 @@ class Flow {
   std::vector<Node> nodes_;                // [ranks]
   std::vector<std::int64_t> choice_seen_;  // [choices]
   std::vector<int> queue_;                 // [ranks]
+  Worklist touched_;
   int reached_ = 0;
   std::int64_t searches_ = 0;
   std::int64_t work_ = 0;

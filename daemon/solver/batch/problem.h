@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "daemon/model/cluster.h"
+#include "daemon/solver/batch/capacity.h"
 
 namespace tempod {
 
@@ -34,6 +35,12 @@ struct Link {
   int rank;
   int replica;  // the first of the expert's replicas on this rank
   int copies;   // how many of them are worth using: more than one only if b2 > b
+};
+
+// What a rank's links may take together, on top of its fixed load.
+struct Budget {
+  std::int64_t tokens = 0;
+  double memory_us = 0;
 };
 
 class Problem {
@@ -62,6 +69,25 @@ class Problem {
     const std::int64_t tiles = tiles_of(tokens);
     return {std::min<std::int64_t>(tiles, links_[link].copies), tokens, tiles};
   }
+  // The most tokens that a link with this load carries for no more memory time.
+  std::int64_t paid_for(const RankLoad& load) const {
+    return cost().b2 == 0 ? load.active * kUnlimited : load.tiles * cost().tile;
+  }
+  // The most tokens that a link carries in `memory_us`.
+  std::int64_t tokens_for_memory(int link, double memory_us) const {
+    if (memory_us < cost().b) return 0;
+    const int copies = links_[link].copies;
+    const double later = memory_us - cost().b * copies;
+    const std::int64_t tiles =
+        later < 0 ? affordable(memory_us, cost().b) : copies + affordable(later, cost().b2);
+    return std::min(tiles, choice_of(link).tokens) * cost().tile;
+  }
+  Budget budget(int rank, double deadline_us) const {
+    const double time = deadline_us * cluster_.speed(rank);
+    return {tokens_within(cost(), time) - fixed_[rank].tokens,
+            time * (1 + kTimeTolerance) - cost().a - memory_time(cost(), fixed_[rank])};
+  }
+
   RankLoad rank_load(int rank, const Split& split) const;
   double makespan_of(const Split& split) const;
   // The slowest rank's time with its fixed load alone.

@@ -10,6 +10,19 @@ namespace tempod {
 
 class Schedule {
  public:
+  // A rank's time as a function of the tokens added to one of its links.
+  struct Dial {
+    const Problem& problem;
+    int link;
+    std::int64_t tokens;
+    RankLoad others;
+
+    double operator()(std::int64_t more) const {
+      const RankLoad load = others + problem.load_of(link, tokens + more);
+      return problem.cluster().time(problem.rank_of(link), load);
+    }
+  };
+
   // Starts with the fixed loads alone.
   explicit Schedule(const Problem& problem)
       : problem_(problem),
@@ -31,10 +44,12 @@ class Schedule {
   RankLoad change(int link, std::int64_t tokens) const {
     return problem_.load_of(link, split_[link] + tokens) - problem_.load_of(link, split_[link]);
   }
-  double time_with(int link, std::int64_t tokens) const {
-    const int rank = problem_.rank_of(link);
-    return problem_.cluster().time(rank, loads_[rank] + change(link, tokens));
+  Dial dial(int link) const {
+    const std::int64_t tokens = split_[link];
+    return {problem_, link, tokens,
+            loads_[problem_.rank_of(link)] - problem_.load_of(link, tokens)};
   }
+  double time_with(int link, std::int64_t tokens) const { return dial(link)(tokens); }
 
   void add(int link, std::int64_t tokens) {
     const int rank = problem_.rank_of(link);

@@ -1,6 +1,10 @@
 #include "daemon/solver/batch/solve.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "daemon/solver/batch/baselines.h"
+#include "daemon/solver/batch/tempo.h"
 #include "daemon/solver/batch/tempo_fast.h"
 #include "daemon/solver/batch/token_lp.h"
 
@@ -21,11 +25,29 @@ void check_batch(Policy policy, const Placement& placement, const Cluster& clust
   cluster.validate(placement.ranks());
 }
 
+Answer solve_tempo(const Placement& placement, const Cluster& cluster,
+                   std::span<const Count> counts) {
+  const Problem problem(placement, cluster, counts);
+  const Bracket bracket = bracket_optimum(problem);
+  Answer answer{problem.dispatch_of(bracket.split()), bracket.makespan(), bracket.makespan()};
+  if (bracket.closed()) return answer;
+  // These two rules work on slots, so the bracket has not tried them.
+  for (const auto rule : {dispatch_uniform, dispatch_static}) {
+    Dispatch tokens = rule(placement, counts);
+    if (const double time = makespan(placement, cluster, tokens); time < answer.makespan_us) {
+      answer = {std::move(tokens), time};
+    }
+  }
+  answer.lower_bound_us = std::min(bracket.bound(), answer.makespan_us);
+  return answer;
+}
+
 }  // namespace
 
 Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster& cluster,
                         std::span<const Count> counts) {
   check_batch(policy, placement, cluster, counts);
+  if (policy == Policy::kTempo) return solve_tempo(placement, cluster, counts).tokens;
   if (policy == Policy::kUniform) return dispatch_uniform(placement, counts);
   if (policy == Policy::kStatic) return dispatch_static(placement, counts);
   const Problem problem(placement, cluster, counts);
@@ -36,6 +58,10 @@ Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster
 
 Answer solve_batch(Policy policy, const Placement& placement, const Cluster& cluster,
                    std::span<const Count> counts) {
+  if (policy == Policy::kTempo) {
+    check_batch(policy, placement, cluster, counts);
+    return solve_tempo(placement, cluster, counts);
+  }
   Answer answer{.tokens = dispatch_batch(policy, placement, cluster, counts)};
   answer.makespan_us = makespan(placement, cluster, answer.tokens);
   answer.lower_bound_us = Problem(placement, cluster, counts).fixed_makespan();

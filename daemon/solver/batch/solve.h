@@ -18,7 +18,8 @@ struct Answer {
 Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster& cluster,
                         std::span<const Count> counts);
 
-// The same, with its makespan and a bound.
+// The same, with its makespan and a bound. `tempo` searches for a tight one; the other policies
+// give the slowest rank's time for its unreplicated experts.
 Answer solve_batch(Policy policy, const Placement& placement, const Cluster& cluster,
                    std::span<const Count> counts);
 

@@ -21,19 +21,6 @@ struct Move {
   std::int64_t tokens = 0;
 };
 
-// Stage 1: each expert whole to the replica that would finish first.
-void seed(Schedule& schedule) {
-  const Problem& problem = schedule.problem();
-  for (const int index : problem.heaviest_first()) {
-    const Choice& choice = problem.choices()[index];
-    std::pair best(schedule.time_with(choice.begin, choice.tokens), choice.begin);
-    for (int link = choice.begin + 1; link < choice.end; ++link) {
-      best = std::min(best, {schedule.time_with(link, choice.tokens), link});
-    }
-    schedule.add(best.second, choice.tokens);
-  }
-}
-
 // Calls `visit` with each move of a whole share off `rank`, until it returns true.
 template <typename Visit>
 bool any_whole_move(const Schedule& schedule, int rank, Visit visit) {
@@ -98,22 +85,28 @@ double time_after(const Schedule& schedule, const Move& move) {
 }
 
 // The best part of `whole` to move. The giver's time falls and the taker's rises, so the best is
-// where they cross. It is then snapped to the giver's tiles, if that costs nothing.
+// where they cross, or at one of the giver's tile boundaries on either side.
 Move best_part(const Schedule& schedule, const Move& whole) {
-  std::int64_t low = 1;
+  std::int64_t low = 0;
   std::int64_t high = whole.tokens;
+  const Schedule::Dial giver = schedule.dial(whole.from);
+  const Schedule::Dial taker = schedule.dial(whole.to);
+  const auto giver_slower = [&](std::int64_t part) { return giver(-part) > taker(part); };
+  if (giver_slower(high)) return whole;
   while (high - low > 1) {
     const std::int64_t part = (low + high) / 2;
-    const bool giver_slower =
-        schedule.time_with(whole.from, -part) > schedule.time_with(whole.to, part);
-    (giver_slower ? low : high) = part;
+    (giver_slower(part) ? low : high) = part;
   }
   const std::int64_t tile = schedule.problem().cost().tile;
   const std::int64_t snapped = whole.tokens - (whole.tokens - high) / tile * tile;
   Move best = whole;
-  for (const std::int64_t part : {snapped, std::max<std::int64_t>(snapped - tile, 1), low, high}) {
-    const Move move{whole.from, whole.to, part};
-    if (time_after(schedule, move) < time_after(schedule, best)) best = move;
+  double best_time = taker(whole.tokens);
+  for (const std::int64_t part : {snapped, snapped - tile, low, high}) {
+    if (part <= 0) continue;
+    if (const double time = std::max(giver(-part), taker(part)); time < best_time) {
+      best.tokens = part;
+      best_time = time;
+    }
   }
   return best;
 }
@@ -126,29 +119,40 @@ Move least_relief(const Schedule& schedule, const Move& whole) {
   return {whole.from, whole.to, relieves ? last_tile : whole.tokens};
 }
 
-// When, counting moves from 1, each link and each rank last gave tokens away; 0 for never.
+// When, counting moves from 1, each link last gave tokens away; 0 for never.
 struct Recency {
   std::vector<int> link;
-  std::vector<int> rank;
   int now = 1;
 
   // Tokens that have just left a link would otherwise come straight back.
   bool closed(int to) const { return link[to] > 0 && now - link[to] <= 1 + now % 5; }
 };
 
-// The best move off `rank`; if none helps, the one that harms least. Ties go to the taker that
-// has been left alone longest.
+// The move off `rank` that helps most, if any does.
 Move best_move(const Schedule& schedule, int rank, const Recency& recency) {
   Move best;
-  std::pair best_key(std::numeric_limits<double>::infinity(), 0);
+  double best_time = schedule.time(rank);
+  any_whole_move(schedule, rank, [&](const Move& whole) {
+    if (recency.closed(whole.to) || schedule.time_with(whole.to, 1) >= best_time) return false;
+    const Move move = best_part(schedule, whole);
+    if (const double time = time_after(schedule, move); time < best_time) {
+      best = move;
+      best_time = time;
+    }
+    return false;
+  });
+  return best;
+}
+
+// A move that hands the bottleneck on, through the link that gave longest ago. It opens no new
+// split: an idle link takes the whole share.
+Move sideways_move(const Schedule& schedule, int rank, const Recency& recency) {
+  Move best;
+  std::pair best_key(std::numeric_limits<int>::max(), 0.0);
   any_whole_move(schedule, rank, [&](const Move& whole) {
     if (recency.closed(whole.to)) return false;
-    const double taker = schedule.time_with(whole.to, 1);
-    if (taker > best_key.first) return false;
-    Move move = taker < schedule.time(rank) ? best_part(schedule, whole) : whole;
-    if (time_after(schedule, move) >= schedule.time(rank)) move = least_relief(schedule, whole);
-    const std::pair key(time_after(schedule, move),
-                        recency.rank[schedule.problem().rank_of(move.to)]);
+    const Move move = schedule.split()[whole.to] == 0 ? whole : least_relief(schedule, whole);
+    const std::pair key(recency.link[move.to], time_after(schedule, move));
     if (key < best_key) {
       best = move;
       best_key = key;
@@ -163,7 +167,7 @@ Split relieve_bottleneck(Schedule& schedule) {
   const Problem& problem = schedule.problem();
   Split best;
   double best_time = std::numeric_limits<double>::infinity();
-  Recency recency{std::vector<int>(problem.links().size()), std::vector<int>(problem.ranks())};
+  Recency recency{std::vector<int>(problem.links().size())};
   for (int last_move = kMaxMoves;; ++recency.now) {
     const int rank = schedule.bottleneck();
     if (schedule.time(rank) < best_time) {
@@ -172,18 +176,31 @@ Split relieve_bottleneck(Schedule& schedule) {
       last_move = std::min(recency.now + kPatience, kMaxMoves);
     }
     if (recency.now > last_move || best_time <= problem.fixed_makespan()) return best;
-    const Move move = best_move(schedule, rank, recency);
+    Move move = best_move(schedule, rank, recency);
+    if (move.tokens == 0) move = sideways_move(schedule, rank, recency);
     if (move.tokens == 0) continue;
     schedule.move(move.from, move.to, move.tokens);
-    recency.link[move.from] = recency.rank[rank] = recency.now;
+    recency.link[move.from] = recency.now;
   }
 }
 
 }  // namespace
 
-Split split_tempo_fast(const Problem& problem) {
+Schedule greedy_schedule(const Problem& problem) {
   Schedule schedule(problem);
-  seed(schedule);
+  for (const int index : problem.heaviest_first()) {
+    const Choice& choice = problem.choices()[index];
+    std::pair best(schedule.time_with(choice.begin, choice.tokens), choice.begin);
+    for (int link = choice.begin + 1; link < choice.end; ++link) {
+      best = std::min(best, {schedule.time_with(link, choice.tokens), link});
+    }
+    schedule.add(best.second, choice.tokens);
+  }
+  return schedule;
+}
+
+Split split_tempo_fast(const Problem& problem) {
+  Schedule schedule = greedy_schedule(problem);
   balance_activations(schedule);
   Split best = relieve_bottleneck(schedule);
 

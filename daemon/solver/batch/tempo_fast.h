@@ -4,8 +4,12 @@
 #pragma once
 
 #include "daemon/solver/batch/problem.h"
+#include "daemon/solver/batch/schedule.h"
 
 namespace tempod {
+
+// Stage 1: each expert, heaviest first, whole to the replica that would finish it first.
+Schedule greedy_schedule(const Problem& problem);
 
 Split split_tempo_fast(const Problem& problem);
 

@@ -1,0 +1,77 @@
+// The tokens that each link may still carry if every rank is to meet a deadline. Narrowing one
+// range narrows others: a rank's links share its time, and a choice's links share its tokens. A
+// rank that has time to spare takes all that it can, since that harms no other. Each change costs
+// one pass over a rank's links and one over a choice's, and can be undone.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "daemon/solver/batch/problem.h"
+#include "daemon/solver/batch/worklist.h"
+
+namespace tempod {
+
+class Ranges {
+ public:
+  // The least and the most that a link carries, or the sum of those over several links.
+  struct Range {
+    RankLoad low;
+    RankLoad high;
+  };
+
+  explicit Ranges(const Problem& problem);
+
+  // Opens every range again.
+  void reset(double deadline_us);
+
+  const Range& of_link(int link) const { return links_[link]; }
+  const Range& of_rank(int rank) const { return ranks_[rank]; }
+  const Budget& budget(int rank) const { return budgets_[rank]; }
+
+  void set_low(int link, std::int64_t tokens);
+  void set_high(int link, std::int64_t tokens);
+  // Draws the consequences of the changes so far. False if the deadline cannot be met; `culprit`
+  // is then a rank at which that showed.
+  bool propagate();
+  int culprit() const { return culprit_; }
+
+  std::size_t mark() const { return trail_.size(); }
+  void undo(std::size_t mark);
+
+  // The links whose range has changed, for the caller to take.
+  Worklist& changed() { return changed_; }
+  // Links visited so far.
+  std::int64_t work() const { return work_; }
+
+ private:
+  struct Sum {
+    std::int64_t low = 0;
+    std::int64_t high = 0;
+  };
+  struct Saved {
+    int link;
+    Range range;
+  };
+
+  void assign(int link, const Range& range);
+  void narrow(int link, const Range& range);
+  bool revise_choice(int index);
+  bool revise_rank(int rank);
+  void take_free_tokens(int rank);
+  bool worth_narrowing(int link, const RankLoad& end, std::int64_t tokens) const;
+
+  const Problem& problem_;
+  std::vector<Range> links_;
+  std::vector<Range> ranks_;
+  std::vector<Budget> budgets_;
+  std::vector<Sum> choices_;
+  std::vector<Saved> trail_;
+  Worklist stale_ranks_;
+  Worklist stale_choices_;
+  Worklist changed_;
+  int culprit_ = 0;
+  std::int64_t work_ = 0;
+};
+
+}  // namespace tempod
