@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdio>
-#include <random>
 
 #include "client/client.h"
 #include "proto/common/socket_path.h"
@@ -46,12 +45,10 @@ Struct& sized(Struct* pointer, const char* name) {
 }
 
 Hello hello_for(const tempod_config& config) {
-  std::random_device random;
   Hello hello{
       .group = config.group != nullptr ? config.group : "default",
       .launch = config.launch != nullptr ? config.launch : "",
       .rank = config.rank,
-      .instance = std::uint64_t{random()} << 32 | random(),
       .shape = {.ranks = config.ranks,
                 .ranks_per_node = config.ranks_per_node != 0 ? config.ranks_per_node : config.ranks,
                 .layers = config.layers,

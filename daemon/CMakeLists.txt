@@ -2,6 +2,8 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+add_compile_definitions(TEMPOD_VERSION="${PROJECT_VERSION}")
+
 tempod_library(tempod_model model)
 tempod_library(tempod_batch solver/batch tempod_model)
 tempod_library(tempod_forecast solver/forecast tempod_batch)
@@ -15,9 +17,19 @@ tempod_library(tempod_replay replay tempod_formats tempod_place tempod_forecast 
 
 tempod_library(tempod_cli cli fmt::fmt)
 target_link_libraries(tempod_cli PRIVATE CLI11::CLI11)
-target_compile_definitions(tempod_cli PRIVATE TEMPOD_VERSION="${PROJECT_VERSION}")
 
 file(GLOB ctl_sources CONFIGURE_DEPENDS ctl/*.cc)
 add_executable(tempoctl ${ctl_sources})
 target_link_libraries(tempoctl PRIVATE tempod_cli nlohmann_json::nlohmann_json)
 target_link_libraries(tempoctl PRIVATE tempod_replay tempod_batch)
+target_link_libraries(tempoctl PRIVATE tempod_proto)
+
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
+# The concurrent core needs only the standard library's threads, and no gRPC server.
+tempod_library(tempod_core server/core tempod_forecast tempod_proto spdlog::spdlog)
+tempod_library(tempod_net server/net tempod_core)
+add_library(tempod_config STATIC server/config_file.cc)
+target_link_libraries(tempod_config PUBLIC tempod_formats PRIVATE tomlplusplus::tomlplusplus)
+add_executable(tempod server/main.cc)
+target_link_libraries(tempod PRIVATE tempod_cli tempod_config tempod_net)

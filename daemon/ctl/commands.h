@@ -4,6 +4,8 @@
 
 namespace tempod {
 
+Command status_command();
+Command policy_command();
 Command solve_command();
 Command replay_command();
 

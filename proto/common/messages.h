@@ -67,7 +67,6 @@ struct Hello {
   std::string group;
   std::string launch;
   int rank = 0;
-  std::uint64_t instance = 0;  // tells a client that reconnects from another that claims its rank
   GroupShape shape;
 
   void validate() const {

@@ -12,6 +12,9 @@
 
 namespace tempod {
 
+inline constexpr const char* kSocketHelp =
+    "The Unix socket (default: $TEMPOD_SOCKET, else /tmp/tempod-UID/tempod.sock)";
+
 // Not XDG_RUNTIME_DIR: an engine and tempod often run with different environments.
 inline std::string default_socket_folder() { return "/tmp/tempod-" + std::to_string(::geteuid()); }
 

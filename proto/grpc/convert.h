@@ -17,7 +17,6 @@ inline v1::Hello to_proto(const Hello& hello) {
   message.set_group(hello.group);
   message.set_launch(hello.launch);
   message.set_rank(hello.rank);
-  message.set_instance(hello.instance);
   message.set_ranks(hello.shape.ranks);
   message.set_ranks_per_node(hello.shape.ranks_per_node);
   message.set_layers(hello.shape.layers);
@@ -33,7 +32,6 @@ inline Hello from_proto(const v1::Hello& message) {
   return {.group = message.group(),
           .launch = message.launch(),
           .rank = message.rank(),
-          .instance = message.instance(),
           .shape = {.ranks = message.ranks(),
                     .ranks_per_node = message.ranks_per_node(),
                     .layers = message.layers(),

@@ -29,26 +29,18 @@ struct Text {
 struct HelloPacket {
   HelloPacket() = default;
   explicit HelloPacket(const Hello& hello)
-      : instance(hello.instance),
-        rank(hello.rank),
-        shape(hello.shape),
-        group(hello.group),
-        launch(hello.launch) {}
+      : rank(hello.rank), shape(hello.shape), group(hello.group), launch(hello.launch) {}
 
-  Hello hello() const {
-    check_protocol(protocol);
-    return {group.str(), launch.str(), rank, instance, shape};
-  }
+  Hello hello() const { return {group.str(), launch.str(), rank, shape}; }
 
   std::array<char, 4> magic = kMagic;
   std::uint32_t protocol = kProtocolVersion;
-  std::uint64_t instance = 0;
   std::int32_t rank = 0;
   GroupShape shape;
   Text<kMaxNameLength + 1> group;
   Text<kMaxNameLength + 1> launch;
 };
-static_assert(sizeof(HelloPacket) == 176);
+static_assert(sizeof(HelloPacket) == 168);
 
 // From tempod: the segment, or at any time the reason why it ends the connection.
 struct Reply {

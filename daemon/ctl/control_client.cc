@@ -1,0 +1,60 @@
+#include "daemon/ctl/control_client.h"
+
+#include <google/protobuf/util/json_util.h>
+
+#include "proto/grpc/channel.h"
+#include "proto/tempod.grpc.pb.h"
+
+namespace tempod {
+namespace {
+
+constexpr std::chrono::seconds kDeadline{5};
+
+std::unique_ptr<v1::Control::Stub> connect(const std::string& path) {
+  try {
+    return v1::Control::NewStub(connect_channel(path));
+  } catch (const std::system_error& error) {
+    refuse(error.what(), "; start tempod as this user, or name its socket with --socket");
+  }
+}
+
+template <typename Request, typename Reply>
+Reply call(const std::string& socket,
+           grpc::Status (v1::Control::Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
+           const Request& request) {
+  const std::string path = socket.empty() ? default_socket_path() : socket;
+  const auto stub = connect(path);
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + kDeadline);
+  Reply reply;
+  const grpc::Status status = (*stub.*method)(&context, request, &reply);
+  if (status.error_code() == grpc::INVALID_ARGUMENT) refuse(status.error_message());
+  if (!status.ok()) refuse("tempod at ", path, " does not answer: ", status.error_message());
+  return reply;
+}
+
+}  // namespace
+
+v1::Status get_status(const std::string& socket, const v1::StatusRequest& request) {
+  return call(socket, &v1::Control::Stub::GetStatus, request);
+}
+
+v1::Policies get_policies(const std::string& socket) {
+  return call(socket, &v1::Control::Stub::GetPolicies, v1::GetPoliciesRequest());
+}
+
+v1::Policies set_policy(const std::string& socket, const v1::SetPolicyRequest& request) {
+  return call(socket, &v1::Control::Stub::SetPolicy, request);
+}
+
+std::string to_json(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  options.always_print_primitive_fields = true;
+  std::string json;
+  const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);
+  if (!status.ok()) throw std::runtime_error(status.ToString());
+  return json + '\n';
+}
+
+}  // namespace tempod

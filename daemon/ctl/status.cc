@@ -1,0 +1,106 @@
+// tempoctl status: whether each group's tables are being applied, and what they gain.
+#include <fmt/core.h>
+
+#include <iostream>
+#include <memory>
+
+#include "daemon/cli/text_table.h"
+#include "daemon/ctl/commands.h"
+#include "daemon/ctl/control_client.h"
+#include "proto/common/socket_path.h"
+
+namespace tempod {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+struct StatusFlags {
+  std::string socket;
+  bool ranks = false;
+  bool counts = false;
+  bool json = false;
+};
+
+std::string whole(double number) { return fmt::format("{:.0f}", number); }
+std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
+std::string summary_of(const v1::GroupStatus& group) {
+  Rows rows{{"group", fmt::format("{} (launch {})", group.name(), group.launch())},
+            {"health", group.health() + ": " + group.note()},
+            {"ranks", fmt::format("{} of {} connected", group.connected_size(), group.ranks())},
+            {"shape", fmt::format("{} layers, {} experts in {} slots", group.layers(),
+                                  group.experts(), group.slots())},
+            {"policy", group.policy()},
+            {"steps", fmt::format("{:.0f} recorded, {:.0f} dropped", group.steps_recorded(),
+                                  group.steps_dropped())}};
+  if (group.has_table_age_ms()) {
+    rows.push_back({"tables", fmt::format("version {:.0f}, {:.1f} s old", group.table_version(),
+                                          group.table_age_ms() / 1000)});
+    rows.push_back({"solve", fmt::format("{:.0f} us a layer, {:.0f} us at most",
+                                         group.solve_us_mean(), group.solve_us_max())});
+  }
+  if (group.has_modelled_gain()) {
+    rows.push_back({"gain", fmt::format("{} of the experts' time over {} (modelled)",
+                                        percent(group.modelled_gain()), group.baseline())});
+  }
+  return text_table(rows, 2);
+}
+
+std::string size_classes_of(const v1::GroupStatus& group) {
+  Rows rows{{"TOKENS A RANK", "STEPS", "LAYERS ON A TABLE", "MODELLED GAIN"}};
+  for (const v1::SizeClassStatus& each : group.size_classes()) {
+    const int least = each.least_tokens_per_rank();
+    rows.push_back(
+        {least == 0 ? "under 1, or unknown" : fmt::format("from {}", least), whole(each.steps()),
+         whole(each.layers_on_table()),
+         each.baseline_us() > 0 ? percent(1 - each.makespan_us() / each.baseline_us()) : "-"});
+  }
+  return text_table(rows);
+}
+
+std::string ranks_of(const v1::GroupStatus& group) {
+  Rows rows{{"RANK", "TRANSPORT", "STEPS", "APPLIED VERSION", "LAYERS ON A TABLE"}};
+  for (const v1::RankStatus& rank : group.connected()) {
+    rows.push_back({whole(rank.rank()), rank.transport(), whole(rank.steps()),
+                    whole(rank.applied_version()), whole(rank.layers_on_table())});
+  }
+  return text_table(rows, 2);
+}
+
+std::string text_of(const v1::Status& status, bool with_ranks) {
+  std::string text = fmt::format("tempod {}\n", printable(status.version()));
+  if (status.groups().empty()) text += "\nNo engine is connected.\n";
+  for (const v1::GroupStatus& group : status.groups()) {
+    text += "\n" + summary_of(group);
+    if (!group.size_classes().empty()) text += "\n" + size_classes_of(group);
+    if (with_ranks) text += "\n" + ranks_of(group);
+  }
+  if (!status.refusals().empty()) text += "\nRefused in the last minute:\n";
+  for (const std::string& refusal : status.refusals()) text += "  " + printable(refusal) + "\n";
+  return text;
+}
+
+int show_status(const StatusFlags& flags) {
+  if (flags.counts && !flags.json) refuse("--counts needs --json");
+  v1::StatusRequest request;
+  request.set_with_counts(flags.counts);
+  const v1::Status status = get_status(flags.socket, request);
+  std::cout << (flags.json ? to_json(status) : text_of(status, flags.ranks));
+  return 0;
+}
+
+}  // namespace
+
+Command status_command() {
+  const auto flags = std::make_shared<StatusFlags>();
+  return {.name = "status",
+          .summary = "Shows each group's health, tables and modelled gain.",
+          .example = "tempoctl status --ranks",
+          .options = {{"--ranks", "List every rank too", &flags->ranks},
+                      {"--counts", "With --json, add each expert's tokens so far", &flags->counts},
+                      {"--socket", kSocketHelp, &flags->socket},
+                      {"--json", "Print one JSON object", &flags->json}},
+          .run = [flags] { return show_status(*flags); }};
+}
+
+}  // namespace tempod

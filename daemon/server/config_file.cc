@@ -1,0 +1,105 @@
+#include "daemon/server/config_file.h"
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <sstream>
+
+#include "daemon/formats/cost_json.h"
+#include "daemon/formats/input_file.h"
+#include "daemon/formats/json_input.h"
+#include "daemon/model/cluster.h"
+#include "proto/common/messages.h"
+
+namespace tempod {
+namespace {
+
+constexpr int kConfigVersion = 1;
+constexpr std::size_t kMaxConfigBytes = 1 << 20;
+
+// As JSON, so that costs and numbers are checked by the same code as in other files.
+Json parse_toml(const std::string& text) {
+  std::ostringstream json;
+  try {
+    json << toml::json_formatter(toml::parse(text));
+  } catch (const toml::parse_error& error) {
+    refuse("line ", error.source().begin.line, ": ", error.description());
+  }
+  return parse_json_object(json.str());
+}
+
+void require_one_of(const std::string& word, const char* what,
+                    std::initializer_list<std::string_view> known) {
+  if (std::ranges::count(known, word) == 0) {
+    refuse("there is no ", what, " ", excerpt(word), "; use one of ",
+           fmt::to_string(fmt::join(known, ", ")));
+  }
+}
+
+void require_table(const Json& table, std::initializer_list<std::string_view> keys) {
+  if (!table.is_object()) refuse("it must be a table");
+  for (const auto& item : table.items()) require_one_of(item.key(), "key", keys);
+}
+
+std::string text_of(const Json& value, const char* name) {
+  if (!value.is_string()) refuse(name, " must be text in quotes");
+  return value.get<std::string>();
+}
+
+GroupConfig group_from(const Json& table) {
+  GroupConfig group;
+  if (table.contains("policy")) group.policy = parse_policy(text_of(table["policy"], "policy"));
+  if (table.contains("cost")) group.cost = cost_from_json(table["cost"]);
+  if (table.contains("speeds")) {
+    for (const Json& speed : list_of(table["speeds"], "speeds", kMaxRanks)) {
+      group.speeds.push_back(number_of(speed, "each of speeds"));
+    }
+    Cluster{kDefaultCost, group.speeds}.validate(static_cast<int>(group.speeds.size()));
+  }
+  return group;
+}
+
+Config config_from(const Json& root) {
+  const auto whole = [&](const char* key, std::int64_t otherwise, int low, int high) {
+    return root.contains(key) ? whole_number_of(root[key], key, low, high) : otherwise;
+  };
+  if (whole("version", kConfigVersion, 1, 1 << 30) != kConfigVersion) {
+    refuse("this tempod reads version ", kConfigVersion, " of the format; use a newer one");
+  }
+  require_table(root, {"version", "socket", "log_level", "solver_threads", "refresh_ms", "lease_ms",
+                       "policy", "cost", "groups"});
+  Config config;
+  if (root.contains("socket")) config.socket = text_of(root["socket"], "socket");
+  if (root.contains("log_level")) config.log_level = text_of(root["log_level"], "log_level");
+  require_one_of(config.log_level, "log_level", {"debug", "info", "warning", "error"});
+  config.solver_threads = static_cast<int>(whole("solver_threads", config.solver_threads, 1, 256));
+  config.refresh = std::chrono::milliseconds(whole("refresh_ms", config.refresh.count(), 10, 5000));
+  config.lease = std::chrono::milliseconds(whole("lease_ms", config.lease.count(), 1, kMaxLeaseMs));
+  if (config.lease < 2 * config.refresh) {
+    refuse("lease_ms must be at least twice refresh_ms, or leases end before they are renewed");
+  }
+
+  const GroupConfig defaults = group_from(root);
+  config.policy = defaults.policy.value_or(config.policy);
+  config.cost = defaults.cost.value_or(config.cost);
+  const Json groups = root.value("groups", Json::object());
+  if (!groups.is_object()) refuse("groups must be tables, written [groups.NAME]");
+  for (const auto& item : groups.items()) {
+    config.groups[item.key()] = naming("group " + excerpt(item.key()), [&] {
+      check_name("its name", item.key());
+      require_table(item.value(), {"policy", "cost", "speeds"});
+      return group_from(item.value());
+    });
+  }
+  return config;
+}
+
+}  // namespace
+
+Config read_config_file(const std::string& path) {
+  std::ifstream input = open_input(path);
+  return naming(path,
+                [&] { return config_from(parse_toml(read_until(input, EOF, kMaxConfigBytes))); });
+}
+
+}  // namespace tempod

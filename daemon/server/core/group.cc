@@ -1,0 +1,144 @@
+#include "daemon/server/core/group.h"
+
+#include <fmt/core.h>
+
+#include "daemon/server/core/health.h"
+
+namespace tempod {
+namespace {
+
+constexpr std::chrono::seconds kIdleAfter{2};
+// A rank lags once both have passed: time alone would blame one that has merely been idle.
+constexpr std::chrono::seconds kLagTime{1};
+constexpr int kLagSteps = 8;
+
+std::string text_of(const GroupShape& shape) {
+  return fmt::format("{} ranks, {} a node, {} layers, {} experts, {} slots, {} micro-batches, {}",
+                     shape.ranks, shape.ranks_per_node, shape.layers, shape.experts, shape.slots,
+                     shape.micro_batches, name_of(policy_of(shape.baseline)));
+}
+
+}  // namespace
+
+Group::Group(const Hello& first, Cluster cluster, Policy policy, SolverPool& pool)
+    : name_(first.group),
+      launch_(first.launch),
+      shape_(first.shape),
+      tables_(std::make_shared<TableBoard>(shape_, std::move(cluster), policy, pool)),
+      seats_(shape_.ranks),
+      votes_(shape_.layers, PlacementVote(shape_)),
+      assembler_(shape_, [this](const WholeStep& step) { record(step); }),
+      totals_(shape_.layers * shape_.experts) {}
+
+void Group::join(const Hello& hello, std::string transport) {
+  if (hello.shape != shape_) {
+    refuse("its shape (", text_of(hello.shape), ") is not its group's (", text_of(shape_),
+           "); give each group its own name");
+  }
+  const std::lock_guard lock(mutex_);
+  if (seats_[hello.rank]) {
+    refuse("that rank is already connected; give each start of an engine its own launch id");
+  }
+  seats_[hello.rank] = Seat{std::move(transport)};
+  assembler_.set_live(hello.rank, true);
+}
+
+void Group::leave(int rank) {
+  const std::lock_guard lock(mutex_);
+  seats_[rank].reset();
+  assembler_.set_live(rank, false);
+  for (int layer = 0; layer < shape_.layers; ++layer) {
+    votes_[layer].withdraw(rank);
+    tables_->set_placement(layer, votes_[layer].winner());
+  }
+  last_leave_ = Clock::now();
+}
+
+void Group::on_placement(int rank, int layer, std::span<const std::int32_t> phy2log) {
+  require_range("a placement's layer", layer, 0, shape_.layers - 1);
+  const std::lock_guard lock(mutex_);
+  votes_[layer].cast(rank, phy2log);
+  tables_->set_placement(layer, votes_[layer].winner());
+}
+
+void Group::on_step(int rank, const StepCounts& step) {
+  const std::lock_guard lock(mutex_);
+  last_report_ = Clock::now();
+  assembler_.add(rank, step, last_report_);
+  Seat& seat = *seats_[rank];
+  ++seat.steps;
+  if (seat.ack.version < published_ && seat.steps_behind < kLagSteps && seat.steps_behind++ == 0) {
+    seat.behind_since = last_report_;
+  }
+}
+
+void Group::on_ack(int rank, const Ack& ack) {
+  require_range("layers_on_table", static_cast<long long>(ack.layers_on_table), 0, shape_.layers);
+  const std::lock_guard lock(mutex_);
+  Seat& seat = *seats_[rank];
+  if (ack.version > seat.ack.version) seat.steps_behind = 0;
+  seat.ack = ack;
+}
+
+void Group::record(const WholeStep& step) {
+  const Count* count = step.counts.data();
+  for (int pass = 0; pass < shape_.micro_batches * shape_.layers; ++pass) {
+    std::uint64_t* totals = &totals_[pass % shape_.layers * shape_.experts];
+    for (int node = 0; node < shape_.nodes(); ++node) {
+      for (int expert = 0; expert < shape_.experts; ++expert) totals[expert] += *count++;
+    }
+  }
+  ++steps_recorded_;
+  tables_->record(step);
+}
+
+std::uint64_t Group::advance(Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  assembler_.expire(now);
+  return published_ = tables_->publish();
+}
+
+std::optional<Clock::time_point> Group::empty_since() const {
+  const std::lock_guard lock(mutex_);
+  const bool empty = std::ranges::none_of(seats_, &std::optional<Seat>::has_value);
+  return empty ? std::optional(last_leave_) : std::nullopt;
+}
+
+void Group::describe(v1::GroupStatus& status, bool with_counts) const {
+  status.set_name(name_);
+  status.set_launch(launch_);
+  status.set_baseline(std::string(name_of(policy_of(shape_.baseline))));
+  status.set_ranks(shape_.ranks);
+  status.set_layers(shape_.layers);
+  status.set_experts(shape_.experts);
+  status.set_slots(shape_.slots);
+
+  const std::lock_guard lock(mutex_);
+  const auto now = Clock::now();
+  status.set_steps_recorded(static_cast<double>(steps_recorded_));
+  status.set_steps_dropped(static_cast<double>(assembler_.dropped()));
+  Symptoms symptoms{.tables = tables_->describe(status),
+                    .stepping = now - last_report_ < kIdleAfter,
+                    .dropping = assembler_.trouble(),
+                    .lagging_rank = {}};
+  for (int rank = 0; rank < shape_.ranks; ++rank) {
+    if (!seats_[rank]) continue;
+    const Seat& seat = *seats_[rank];
+    v1::RankStatus& shown = *status.add_connected();
+    shown.set_rank(rank);
+    shown.set_transport(seat.transport);
+    shown.set_steps(static_cast<double>(seat.steps));
+    shown.set_applied_version(static_cast<double>(seat.ack.version));
+    shown.set_layers_on_table(static_cast<int>(seat.ack.layers_on_table));
+    if (seat.steps_behind == kLagSteps && now - seat.behind_since > kLagTime) {
+      symptoms.lagging_rank = rank;
+    }
+  }
+  for (int layer = 0; with_counts && layer < shape_.layers; ++layer) {
+    const auto row = std::span(totals_).subspan(layer * shape_.experts, shape_.experts);
+    status.add_counts()->mutable_logical_count()->Add(row.begin(), row.end());
+  }
+  diagnose(status, symptoms);
+}
+
+}  // namespace tempod

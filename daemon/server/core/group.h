@@ -1,0 +1,65 @@
+// One launch of one set of expert-parallel ranks. Any thread may call it.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/server/core/placement_vote.h"
+#include "daemon/server/core/step_assembler.h"
+#include "daemon/server/core/table_board.h"
+
+namespace tempod {
+
+class Group {
+ public:
+  Group(const Hello& first, Cluster cluster, Policy policy, SolverPool& pool);
+
+  TableBoard& tables() { return *tables_; }
+
+  // Refuses a rank whose shape is not the group's, or whose number is taken.
+  void join(const Hello& hello, std::string transport);
+  void leave(int rank);
+
+  // These refuse bad input, and then change nothing.
+  void on_placement(int rank, int layer, std::span<const std::int32_t> phy2log);
+  void on_step(int rank, const StepCounts& step);
+  void on_ack(int rank, const Ack& ack);
+
+  // Drops overdue steps and gives changed tables a version, which it returns.
+  std::uint64_t advance(Clock::time_point now);
+  // When its last rank left, if none is connected.
+  std::optional<Clock::time_point> empty_since() const;
+  void describe(v1::GroupStatus& status, bool with_counts) const;
+
+ private:
+  struct Seat {
+    std::string transport;
+    std::int64_t steps = 0;
+    Ack ack = {};
+    // Steps that it has reported while it lacked the newest tables, and since when.
+    int steps_behind = 0;
+    Clock::time_point behind_since = {};
+  };
+
+  void record(const WholeStep& step);
+
+  const std::string name_;
+  const std::string launch_;
+  const GroupShape shape_;
+  const std::shared_ptr<TableBoard> tables_;
+
+  mutable std::mutex mutex_;
+  std::vector<std::optional<Seat>> seats_;  // [ranks]
+  std::vector<PlacementVote> votes_;        // [layers]
+  StepAssembler assembler_;
+  std::vector<std::uint64_t> totals_;  // [layers][experts]
+  std::int64_t steps_recorded_ = 0;
+  std::uint64_t published_ = 0;
+  Clock::time_point last_report_;
+  Clock::time_point last_leave_;
+};
+
+}  // namespace tempod

@@ -1,0 +1,69 @@
+#include "daemon/server/core/health.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tempod {
+namespace {
+
+constexpr std::chrono::seconds kLongestSolveWait{5};
+
+struct Diagnosis {
+  const char* health;
+  std::string note;
+};
+
+std::optional<Diagnosis> fault(const v1::GroupStatus& status, const Symptoms& symptoms) {
+  if (status.connected().empty()) return Diagnosis{"gone", "no rank is connected"};
+  if (status.connected_size() < status.ranks()) {
+    int missing = 0;
+    for (const v1::RankStatus& rank : status.connected()) missing += rank.rank() == missing;
+    return Diagnosis{"incomplete", fmt::format("{} of {} ranks are connected; rank {} is not",
+                                               status.connected_size(), status.ranks(), missing)};
+  }
+  if (!symptoms.stepping) return Diagnosis{"idle", "no steps are arriving"};
+  if (!symptoms.dropping.empty()) {
+    return Diagnosis{"stalled", "steps are dropped: " + symptoms.dropping};
+  }
+  if (!symptoms.tables.has_placements) {
+    return Diagnosis{"stalled", "no rank has set a placement"};
+  }
+  if (symptoms.tables.longest_wait > kLongestSolveWait) {
+    return Diagnosis{"stalled", "solves do not finish; see the log, or raise solver_threads"};
+  }
+  if (symptoms.lagging_rank) {
+    return Diagnosis{"stalled", fmt::format("rank {} does not apply the tables that it is sent",
+                                            *symptoms.lagging_rank)};
+  }
+  return std::nullopt;
+}
+
+Diagnosis use_of_tables(const v1::GroupStatus& status, const Symptoms& symptoms) {
+  const auto on_table = [](const auto& each) { return each.layers_on_table() > 0; };
+  const auto applying = std::ranges::count_if(status.connected(), on_table);
+  if (!symptoms.tables.has_replicas) {
+    return {"baseline", "there is nothing to win: no expert has a replica; add redundant experts"};
+  }
+  if (applying == status.ranks()) return {"applying", "every rank routes by tempod's tables"};
+  if (applying > 0) {
+    return {"applying", fmt::format("only {} of {} ranks route by tempod's tables; if that lasts, "
+                                    "the others hold another placement",
+                                    applying, status.ranks())};
+  }
+  if (status.policy() == status.baseline()) {
+    return {"baseline", "the policy is the engine's own split"};
+  }
+  if (status.steps_recorded() < kHistoryBatches) return {"learning", "too few steps so far"};
+  return {"baseline", "no table beats the engine's own split at the current batch size"};
+}
+
+}  // namespace
+
+void diagnose(v1::GroupStatus& status, const Symptoms& symptoms) {
+  const Diagnosis diagnosis = fault(status, symptoms).value_or(use_of_tables(status, symptoms));
+  status.set_health(diagnosis.health);
+  status.set_note(diagnosis.note);
+}
+
+}  // namespace tempod

@@ -1,0 +1,66 @@
+// All groups, the operator's policies, and the thread that publishes tables and renews leases.
+//
+// Locks are taken in this order: hub, outlet or group, table board, pool.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "daemon/server/core/config.h"
+#include "daemon/server/core/refusal_log.h"
+#include "daemon/server/core/session.h"
+
+namespace tempod {
+
+class Hub {
+ public:
+  static constexpr std::size_t kMaxGroups = 64;
+
+  explicit Hub(Config config);
+  // All sessions have ended.
+  ~Hub();
+
+  // For Session.
+  std::shared_ptr<Group> join(const Hello& hello, const char* transport);
+  void serve(Session& session, Group& group);
+  void forget(Session& session);
+
+  RefusalLog& refusals() { return refusals_; }
+  v1::Status status(bool with_counts);
+  v1::Policies policies();
+  // An empty name means every group. Refuses a name that is not known.
+  void set_policy(const std::string& group, Policy policy);
+
+ private:
+  using GroupKey = std::pair<std::string, std::string>;  // name, launch
+
+  Policy policy_for(const std::string& group) const;
+  Cluster cluster_for(const Hello& hello) const;
+  void expire_groups(Clock::time_point empty_before);
+  void wake();
+  void run();
+  void publish(bool renew);
+
+  const Config config_;
+  RefusalLog refusals_;
+
+  std::mutex mutex_;
+  std::map<GroupKey, std::shared_ptr<Group>> groups_;
+  std::map<Session*, Group*> sessions_;
+  Policy default_policy_;
+  std::map<std::string, Policy> policies_;  // by name, so they outlive a launch
+
+  std::mutex wake_mutex_;
+  std::condition_variable wake_;
+  bool woken_ = false;
+  bool stopping_ = false;
+
+  SolverPool pool_;
+  std::thread thread_;
+};
+
+}  // namespace tempod

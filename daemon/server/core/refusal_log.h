@@ -1,0 +1,51 @@
+#pragma once
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <string>
+
+#include "proto/common/messages.h"
+#include "proto/tempod.pb.h"
+
+namespace tempod {
+
+// The last minute's refusals, for the log and `status`. A refused client tries again and again, so
+// each is kept once, and only so many.
+class RefusalLog {
+ public:
+  void add(const std::string& reason) {
+    const std::lock_guard lock(mutex_);
+    forget_old();
+    if (entries_.size() == kMost || std::ranges::count(entries_, reason, &Entry::reason) > 0)
+      return;
+    entries_.push_back({Clock::now(), reason});
+    spdlog::warn("refused: {}", reason);
+  }
+
+  void describe(v1::Status& status) {
+    const std::lock_guard lock(mutex_);
+    forget_old();
+    for (const Entry& entry : entries_) status.add_refusals(entry.reason);
+  }
+
+ private:
+  static constexpr std::size_t kMost = 16;
+
+  struct Entry {
+    Clock::time_point time;
+    std::string reason;
+  };
+
+  void forget_old() {
+    const auto cutoff = Clock::now() - std::chrono::minutes(1);
+    std::erase_if(entries_, [cutoff](const Entry& entry) { return entry.time < cutoff; });
+  }
+
+  std::mutex mutex_;
+  std::deque<Entry> entries_;
+};
+
+}  // namespace tempod

@@ -1,0 +1,69 @@
+#include "daemon/server/core/session.h"
+
+#include <spdlog/spdlog.h>
+
+#include "daemon/server/core/hub.h"
+
+namespace tempod {
+namespace {
+
+// Well above the pause of a rebalance, which is not a death.
+constexpr std::chrono::seconds kLongestSilence{10};
+
+std::string label_of(const Hello& hello) {
+  hello.validate();
+  return fmt::format("rank {} of {} (launch {})", hello.rank, hello.group, hello.launch);
+}
+
+}  // namespace
+
+template <typename Call>
+void Session::hear(Call call) {
+  last_heard_ = Clock::now();
+  try {
+    call();
+  } catch (const InputError& error) {
+    refuse(label_, ": ", error.what());
+  }
+}
+
+Session::Session(Hub& hub, const Hello& hello, const char* transport, Outlet& outlet)
+    : hub_(hub), outlet_(outlet), rank_(hello.rank), label_(label_of(hello)) {
+  hear([&] { group_ = hub.join(hello, transport); });
+  hub.serve(*this, *group_);
+  spdlog::debug("{} joined by {}", label_, transport);
+}
+
+Session::~Session() {
+  hub_.forget(*this);
+  group_->leave(rank_);
+  spdlog::debug("{} left", label_);
+}
+
+void Session::on_placement(int layer, std::span<const std::int32_t> phy2log) {
+  hear([&] { group_->on_placement(rank_, layer, phy2log); });
+}
+
+void Session::on_step(const StepCounts& step) {
+  hear([&] { group_->on_step(rank_, step); });
+}
+
+void Session::on_ack(const Ack& ack) {
+  hear([&] { group_->on_ack(rank_, ack); });
+}
+
+void Session::serve(std::uint64_t version, bool renew, std::chrono::milliseconds lease) {
+  if (Clock::now() - last_heard_.load() > kLongestSilence) {
+    last_heard_ = Clock::now();
+    const std::string reason = fmt::format("{}: silent for {} s", label_, kLongestSilence.count());
+    spdlog::warn("{}", reason);
+    outlet_.dismiss(reason);
+  } else if ((renew || version != sent_version_) && outlet_.ready()) {
+    TableUpdate update = group_->tables().update_for(rank_, sent_version_);
+    update.lease_ms = lease.count();
+    sent_version_ = update.version;
+    outlet_.send(update);
+  }
+}
+
+}  // namespace tempod

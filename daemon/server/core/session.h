@@ -1,0 +1,54 @@
+// One connected rank, whatever its transport.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "daemon/server/core/group.h"
+
+namespace tempod {
+
+class Hub;
+
+// The way back to a rank. The hub's thread calls it, and no call may wait.
+class Outlet {
+ public:
+  virtual ~Outlet() = default;
+  // False while the last update is still on its way. The next one then holds all that changed.
+  virtual bool ready() = 0;
+  virtual void send(const TableUpdate& update) = 0;
+  // Ends the connection. Its owner destroys the session afterwards.
+  virtual void dismiss(const std::string& reason) = 0;
+};
+
+class Session {
+ public:
+  // Refuses a hello that cannot be served. The outlet is in use from here to the destructor.
+  Session(Hub& hub, const Hello& hello, const char* transport, Outlet& outlet);
+  Session(const Session&) = delete;
+  ~Session();
+
+  // A refusal names the rank.
+  void on_placement(int layer, std::span<const std::int32_t> phy2log);
+  void on_step(const StepCounts& step);
+  void on_ack(const Ack& ack);
+
+  // For the hub: sends new tables or renews the lease, if either is due, or dismisses a rank that
+  // has gone silent.
+  void serve(std::uint64_t version, bool renew, std::chrono::milliseconds lease);
+
+ private:
+  template <typename Call>
+  void hear(Call call);
+
+  Hub& hub_;
+  Outlet& outlet_;
+  const int rank_;
+  const std::string label_;
+  std::atomic<Clock::time_point> last_heard_;
+  std::uint64_t sent_version_ = 0;
+  std::shared_ptr<Group> group_;
+};
+
+}  // namespace tempod

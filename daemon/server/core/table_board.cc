@@ -1,0 +1,225 @@
+#include "daemon/server/core/table_board.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "proto/common/cuts.h"
+
+namespace tempod {
+namespace {
+
+// A size class's weight in the overall gain fades over about a hundred steps.
+constexpr double kWeightKeptPerStep = 0.99;
+
+// Ranks that are not connected still send tokens. Without them a batch would look smaller than it
+// is, and get the table of the wrong regime.
+std::vector<Count> scaled(std::span<const Count> counts, double factor) {
+  std::vector<Count> larger(counts.size());
+  std::ranges::transform(counts, larger.begin(), [factor](Count count) {
+    return static_cast<Count>(
+        std::min<double>(std::round(count * factor), std::numeric_limits<Count>::max()));
+  });
+  return larger;
+}
+
+}  // namespace
+
+TableBoard::TableBoard(const GroupShape& shape, Cluster cluster, Policy policy, SolverPool& pool)
+    : shape_(shape),
+      cluster_(std::move(cluster)),
+      pool_(pool),
+      policy_(policy),
+      placements_(shape.layers) {
+  for (SizeClass& size_class : classes_) size_class.cells.resize(shape.layers);
+}
+
+void TableBoard::set_policy(Policy policy) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(policy_, policy) == policy) return;
+  for (int size_class = 0; size_class < kSizeClasses; ++size_class) {
+    for (int layer = 0; layer < shape_.layers; ++layer) ask(size_class, layer);
+  }
+}
+
+void TableBoard::set_placement(int layer, const std::shared_ptr<const Placement>& placement) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(placements_[layer], placement) == placement) return;
+  for (int size_class = 0; size_class < kSizeClasses; ++size_class) ask(size_class, layer);
+}
+
+void TableBoard::record(const WholeStep& step) {
+  std::vector<Count> whole_group;
+  if (step.reporters < shape_.ranks) {
+    whole_group = scaled(step.counts, static_cast<double>(shape_.ranks) / step.reporters);
+  }
+  const std::span counts = whole_group.empty() ? step.counts : whole_group;
+  const std::size_t width = shape_.nodes() * shape_.experts;
+
+  const std::lock_guard lock(mutex_);
+  SizeClass& size_class = classes_[step.size_class];
+  for (int pass = 0; pass < shape_.micro_batches * shape_.layers; ++pass) {
+    const auto batch = counts.subspan(pass * width, width);
+    if (std::ranges::all_of(batch, std::logical_not())) continue;
+    Cell& cell = size_class.cells[pass % shape_.layers];
+    if (!cell.history) cell.history.emplace(shape_.experts, shape_.nodes());
+    cell.history->record(batch);
+    cell.has_new_batches = true;
+  }
+  for (SizeClass& each : classes_) each.recent_weight *= kWeightKeptPerStep;
+  size_class.recent_weight += 1;
+  if (size_class.steps++ == 0) size_class.last_refresh = Clock::now();
+  if (++size_class.new_steps >= kRefreshBatches) refresh(step.size_class);
+}
+
+void TableBoard::refresh_older_than(Clock::time_point before) {
+  const std::lock_guard lock(mutex_);
+  for (int index = 0; index < kSizeClasses; ++index) {
+    if (classes_[index].new_steps > 0 && classes_[index].last_refresh <= before) refresh(index);
+  }
+}
+
+void TableBoard::refresh(int size_class) {
+  classes_[size_class].new_steps = 0;
+  classes_[size_class].last_refresh = Clock::now();
+  for (int layer = 0; layer < shape_.layers; ++layer) {
+    if (classes_[size_class].cells[layer].has_new_batches) ask(size_class, layer);
+  }
+}
+
+// The job holds no data. It reads the cell when it starts, so what it solves is never stale.
+void TableBoard::ask(int size_class, int layer) {
+  Cell& cell = classes_[size_class].cells[layer];
+  if (!cell.history || !placements_[layer]) return;
+  if (cell.asked++ == cell.answered) cell.waiting_since = Clock::now();
+  solves_dropped_ += pool_.submit(&cell, [board = weak_from_this(), size_class, layer] {
+    try {
+      if (const auto alive = board.lock()) alive->solve(size_class, layer);
+    } catch (const std::exception& error) {
+      spdlog::error("layer {} keeps its table, because a solve failed: {}", layer, error.what());
+    }
+  });
+}
+
+void TableBoard::solve(int size_class, int layer) {
+  std::unique_lock lock(mutex_);
+  Cell& cell = classes_[size_class].cells[layer];
+  const std::uint64_t asked = cell.asked;
+  const History history = *cell.history;
+  const Policy policy = policy_;
+  const auto placement = placements_[layer];
+  const auto before = cell.solved;
+  cell.has_new_batches = false;
+  lock.unlock();
+
+  const auto start = Clock::now();
+  const bool warm = before && before->policy == policy && before->placement == placement;
+  Plan plan = refresh_plan(policy, shape_.baseline, *placement, cluster_, history,
+                           warm ? &before->plan : nullptr);
+  const std::chrono::duration<double, std::micro> took = Clock::now() - start;
+  auto solved = std::make_shared<Solved>(Solved{policy, placement, std::move(plan), took.count()});
+
+  lock.lock();
+  cell.answered = asked;
+  cell.waiting_since = Clock::now();
+  if (policy == policy_ && placement == placements_[layer]) {
+    install(cell, std::move(solved));
+  } else {
+    ++solves_dropped_;  // the change has asked for another
+  }
+}
+
+void TableBoard::install(Cell& cell, std::shared_ptr<const Solved> solved) {
+  const Solved* before = cell.solved.get();
+  const bool had_table = before != nullptr && !before->plan.is_baseline;
+  const bool same = solved->plan.is_baseline
+                        ? !had_table
+                        : had_table && before->placement == solved->placement &&
+                              before->plan.table == solved->plan.table;
+  if (!same) {
+    cell.version = version_ + 1;
+    changed_ = true;
+  }
+  cell.solved = std::move(solved);
+  last_solve_ = Clock::now();
+}
+
+std::uint64_t TableBoard::publish() {
+  const std::lock_guard lock(mutex_);
+  return version_ += std::exchange(changed_, false);
+}
+
+TableUpdate TableBoard::update_for(int rank, std::uint64_t since) const {
+  TableUpdate update;
+  std::vector<std::shared_ptr<const Solved>> sources;
+  {
+    const std::lock_guard lock(mutex_);
+    update.version = version_;
+    for (int size_class = 0; since != version_ && size_class < kSizeClasses; ++size_class) {
+      for (int layer = 0; layer < shape_.layers; ++layer) {
+        const Cell& cell = classes_[size_class].cells[layer];
+        if (cell.version <= since) continue;
+        update.rows.push_back({size_class, layer});
+        sources.push_back(cell.solved);
+      }
+    }
+  }
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i]->plan.is_baseline) continue;
+    const Placement& placement = *sources[i]->placement;
+    update.rows[i].epoch = epoch_of(placement.phy2log());
+    update.rows[i].cuts =
+        cuts_of(placement.replicas(), sources[i]->plan.table.for_rank(placement, cluster_, rank));
+  }
+  return update;
+}
+
+TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
+  const std::lock_guard lock(mutex_);
+  const auto now = Clock::now();
+  Progress progress;
+  for (const auto& placement : placements_) {
+    progress.has_placements |= placement != nullptr;
+    progress.has_replicas |= placement && !placement->replicated().empty();
+  }
+
+  double weighted_us = 0, weighted_baseline_us = 0, solve_us = 0;
+  int solves = 0, pending = 0;
+  for (int index = 0; index < kSizeClasses; ++index) {
+    const SizeClass& size_class = classes_[index];
+    if (size_class.steps == 0) continue;
+    v1::SizeClassStatus& shown = *status.add_size_classes();
+    shown.set_least_tokens_per_rank(least_tokens_per_rank(index));
+    shown.set_steps(static_cast<double>(size_class.steps));
+    for (const Cell& cell : size_class.cells) {
+      const bool waiting = cell.asked != cell.answered;
+      if (waiting)
+        progress.longest_wait = std::max(progress.longest_wait, now - cell.waiting_since);
+      pending += waiting || cell.version > version_;
+      if (!cell.solved) continue;
+      const Plan& plan = cell.solved->plan;
+      shown.set_layers_on_table(shown.layers_on_table() + !plan.is_baseline);
+      shown.set_makespan_us(shown.makespan_us() + plan.expected_us);
+      shown.set_baseline_us(shown.baseline_us() + plan.baseline_us);
+      status.set_solve_us_max(std::max(status.solve_us_max(), cell.solved->solve_us));
+      solve_us += cell.solved->solve_us;
+      ++solves;
+    }
+    weighted_us += size_class.recent_weight * shown.makespan_us();
+    weighted_baseline_us += size_class.recent_weight * shown.baseline_us();
+  }
+
+  status.set_policy(std::string(name_of(policy_)));
+  status.set_table_version(static_cast<double>(version_));
+  status.set_solves_pending(pending);
+  status.set_solves_dropped(static_cast<double>(solves_dropped_));
+  if (solves > 0) status.set_solve_us_mean(solve_us / solves);
+  if (weighted_baseline_us > 0) status.set_modelled_gain(1 - weighted_us / weighted_baseline_us);
+  if (last_solve_) {
+    status.set_table_age_ms(std::chrono::duration<double, std::milli>(now - *last_solve_).count());
+  }
+  return progress;
+}
+
+}  // namespace tempod

@@ -1,0 +1,85 @@
+// One group's histories and tables: a cell for each size class and layer. It asks the pool for a
+// solve when a cell is due, and keeps the result unless the policy or placement has moved on.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "daemon/server/core/solver_pool.h"
+#include "daemon/server/core/step_assembler.h"
+#include "daemon/solver/forecast/plan.h"
+#include "proto/common/size_class.h"
+#include "proto/tempod.pb.h"
+
+namespace tempod {
+
+class TableBoard : public std::enable_shared_from_this<TableBoard> {
+ public:
+  TableBoard(const GroupShape& shape, Cluster cluster, Policy policy, SolverPool& pool);
+
+  void set_policy(Policy policy);
+  void set_placement(int layer, const std::shared_ptr<const Placement>& placement);
+  void record(const WholeStep& step);
+  // Asks for the size classes that have new steps and were last asked for before `before`.
+  void refresh_older_than(Clock::time_point before);
+
+  // Gives the tables that have changed a new version. Returns the current one.
+  std::uint64_t publish();
+  // What `rank` lacks if it has version `since`; 0 means that it has nothing.
+  TableUpdate update_for(int rank, std::uint64_t since) const;
+
+  struct Progress {
+    bool has_replicas = false;
+    bool has_placements = false;
+    Clock::duration longest_wait{};  // for a solve
+  };
+  Progress describe(v1::GroupStatus& status) const;
+
+ private:
+  // What a solve was given and what it made. Immutable, so it is used outside the lock.
+  struct Solved {
+    Policy policy;
+    std::shared_ptr<const Placement> placement;
+    Plan plan;
+    double solve_us;
+  };
+  struct Cell {
+    std::optional<History> history;  // from its first batch on; dense layers have none
+    bool has_new_batches = false;
+    std::shared_ptr<const Solved> solved;
+    std::uint64_t version = 0;  // in which its table last changed
+    std::uint64_t asked = 0;
+    std::uint64_t answered = 0;
+    Clock::time_point waiting_since;
+  };
+  struct SizeClass {
+    std::vector<Cell> cells;  // [layers]
+    std::int64_t steps = 0;
+    int new_steps = 0;
+    double recent_weight = 0;
+    Clock::time_point last_refresh;
+  };
+
+  void refresh(int size_class);
+  void ask(int size_class, int layer);
+  void solve(int size_class, int layer);
+  void install(Cell& cell, std::shared_ptr<const Solved> solved);
+
+  const GroupShape shape_;
+  const Cluster cluster_;
+  SolverPool& pool_;
+
+  mutable std::mutex mutex_;
+  Policy policy_;
+  std::vector<std::shared_ptr<const Placement>> placements_;  // [layers]
+  std::array<SizeClass, kSizeClasses> classes_;
+  std::uint64_t version_ = 1;
+  bool changed_ = false;
+  std::int64_t solves_dropped_ = 0;
+  std::optional<Clock::time_point> last_solve_;
+};
+
+}  // namespace tempod

@@ -1,0 +1,103 @@
+#include "daemon/server/net/grpc_peer.h"
+
+#include <mutex>
+#include <optional>
+
+#include "proto/grpc/convert.h"
+
+namespace tempod {
+namespace {
+
+class GrpcPeer final : public AttachReactor, Outlet {
+ public:
+  GrpcPeer(Hub& hub, grpc::CallbackServerContext& context) : hub_(hub), context_(context) {
+    StartRead(&incoming_);
+  }
+
+ private:
+  void OnReadDone(bool ok) override {
+    if (!ok) return finish(grpc::Status::OK);
+    try {
+      handle(incoming_);
+    } catch (const std::exception& error) {
+      hub_.refusals().add(error.what());
+      return finish({grpc::INVALID_ARGUMENT, error.what()});
+    }
+    const std::lock_guard lock(mutex_);
+    if (!finished_) StartRead(&incoming_);
+  }
+
+  void OnWriteDone(bool ok) override {
+    const std::lock_guard lock(mutex_);
+    writing_ = !ok;
+  }
+
+  void OnDone() override { delete this; }
+
+  void handle(const v1::RankMessage& message) {
+    if (message.has_hello() == session_.has_value()) {
+      refuse("a call's first message must be a hello, and no other may be");
+    }
+    switch (message.kind_case()) {
+      case v1::RankMessage::kHello:
+        session_.emplace(hub_, from_proto(message.hello()), "grpc", static_cast<Outlet&>(*this));
+        return;
+      case v1::RankMessage::kPlacement:
+        return session_->on_placement(message.placement().layer(),
+                                      span_of(message.placement().phy2log()));
+      case v1::RankMessage::kStep:
+        return session_->on_step({message.step().step(), message.step().group_tokens(),
+                                  span_of(message.step().counts())});
+      case v1::RankMessage::kAck:
+        return session_->on_ack({message.ack().version(), message.ack().layers_on_table()});
+      case v1::RankMessage::KIND_NOT_SET:
+        return;  // a newer client's addition
+    }
+  }
+
+  template <typename Value>
+  static std::span<const Value> span_of(const google::protobuf::RepeatedField<Value>& field) {
+    return {field.data(), static_cast<std::size_t>(field.size())};
+  }
+
+  bool ready() override {
+    const std::lock_guard lock(mutex_);
+    return !writing_ && !finished_;
+  }
+
+  void send(const TableUpdate& update) override {
+    const std::lock_guard lock(mutex_);
+    if (finished_) return;
+    outgoing_ = to_proto(update);
+    writing_ = true;
+    StartWrite(&outgoing_);
+  }
+
+  // A status would queue behind a write that the rank does not read, and hold its seat.
+  void dismiss(const std::string& reason) override {
+    if (ready()) return finish({grpc::ABORTED, reason});
+    context_.TryCancel();
+  }
+
+  void finish(const grpc::Status& status) {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(finished_, true)) Finish(status);
+  }
+
+  Hub& hub_;
+  grpc::CallbackServerContext& context_;
+  v1::RankMessage incoming_;
+  std::mutex mutex_;
+  v1::TableUpdate outgoing_;
+  bool writing_ = false;
+  bool finished_ = false;
+  std::optional<Session> session_;  // last, so that the hub lets go before the rest is destroyed
+};
+
+}  // namespace
+
+AttachReactor* start_grpc_peer(Hub& hub, grpc::CallbackServerContext& context) {
+  return new GrpcPeer(hub, context);
+}
+
+}  // namespace tempod

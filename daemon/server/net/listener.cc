@@ -1,0 +1,87 @@
+#include "daemon/server/net/listener.h"
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <cstring>
+#include <thread>
+
+namespace tempod {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kTimeToGreet = 5s;
+constexpr std::chrono::milliseconds kSweepEvery = 1s;
+
+}  // namespace
+
+Listener::Listener(Hub& hub, const Fd& socket, std::function<void(Fd)> serve_grpc)
+    : hub_(hub),
+      socket_(socket),
+      serve_grpc_(std::move(serve_grpc)),
+      epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {}
+
+void Listener::run(const Fd& stop) {
+  watch(stop.get());
+  watch(socket_.get());
+  std::array<epoll_event, 64> events{};
+  for (auto next_sweep = Clock::now();;) {
+    const int ready = ::epoll_wait(epoll_.get(), events.data(), events.size(), kSweepEvery.count());
+    if (ready < 0 && errno == EINTR) continue;
+    for (const epoll_event& event : std::span(events).first(checked(ready, "epoll_wait"))) {
+      const int fd = event.data.fd;
+      if (fd == stop.get()) return;
+      if (fd == socket_.get()) {
+        accept_one();
+      } else if (!on_readable(fd, connections_.at(fd))) {
+        connections_.erase(fd);
+      }
+    }
+    if (Clock::now() >= next_sweep) {
+      close_ungreeted();
+      next_sweep = Clock::now() + kSweepEvery;
+    }
+  }
+}
+
+void Listener::watch(int fd) {
+  epoll_event event{.events = EPOLLIN, .data = {.fd = fd}};
+  checked(::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
+}
+
+void Listener::accept_one() {
+  Fd accepted(::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (accepted) {
+    const int fd = accepted.get();
+    watch(fd);
+    connections_.emplace(fd, Connection{Clock::now() + kTimeToGreet, std::move(accepted)});
+  } else if (errno == EMFILE || errno == ENFILE) {
+    hub_.refusals().add("a connection, for lack of file descriptors; raise `ulimit -n`");
+    std::this_thread::sleep_for(5ms);  // the socket stays readable, and would spin the loop
+  }
+}
+
+bool Listener::on_readable(int fd, Connection& connection) {
+  if (!connection.peer) {
+    char first = 0;
+    const ssize_t size = ::recv(fd, &first, 1, MSG_PEEK);
+    if (size <= 0) return size < 0 && errno == EAGAIN;
+    if (first != shm::kMagic[0]) {
+      ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
+      serve_grpc_(std::move(connection.undecided));
+      return false;
+    }
+    connection.peer = std::make_unique<ShmPeer>(hub_, std::move(connection.undecided));
+  }
+  return connection.peer->on_readable();
+}
+
+void Listener::close_ungreeted() {
+  std::erase_if(connections_, [now = Clock::now()](const auto& entry) {
+    const Connection& connection = entry.second;
+    return now > connection.greet_by && !(connection.peer && connection.peer->greeted());
+  });
+}
+
+}  // namespace tempod

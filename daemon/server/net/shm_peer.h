@@ -1,0 +1,36 @@
+// A rank that is connected by shared memory.
+#pragma once
+
+#include <optional>
+
+#include "daemon/server/core/hub.h"
+#include "proto/shm/daemon_end.h"
+#include "proto/shm/handshake.h"
+
+namespace tempod {
+
+class ShmPeer final : Outlet {
+ public:
+  ShmPeer(Hub& hub, Fd socket) : hub_(hub), socket_(std::move(socket)) {}
+
+  bool greeted() const { return session_.has_value(); }
+  // Call when the socket is readable. Returns false when the connection has ended.
+  bool on_readable();
+
+ private:
+  bool read_hello();
+  bool read_segment();
+
+  bool ready() override { return true; }
+  void send(const TableUpdate& update) override { end_->write_update(update); }
+  void dismiss(const std::string& reason) override;
+
+  Hub& hub_;
+  Fd socket_;
+  shm::HelloPacket packet_;
+  std::size_t packet_bytes_ = 0;
+  std::optional<shm::DaemonEnd> end_;
+  std::optional<Session> session_;
+};
+
+}  // namespace tempod

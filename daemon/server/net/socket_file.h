@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "proto/common/fd.h"
+
+namespace tempod {
+
+// tempod's listening socket, which only its own user (and root) can open. It takes over the file
+// that a killed tempod left, refuses that of a live one, and removes its own when it ends.
+class SocketFile {
+ public:
+  explicit SocketFile(std::string path);
+  SocketFile(const SocketFile&) = delete;
+  ~SocketFile();
+
+  const Fd& socket() const { return socket_; }
+
+ private:
+  std::string path_;
+  Fd lock_;
+  Fd socket_;
+};
+
+}  // namespace tempod
