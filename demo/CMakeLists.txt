@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(tempod-demo ${sources})
+target_link_libraries(tempod-demo PRIVATE tempod_client tempod_cli tempod_replay)
+add_dependencies(tempod-demo tempod tempoctl tempod_grpc)
+if(TEMPOD_HAS_CUDA)
+  target_compile_definitions(tempod-demo PRIVATE TEMPOD_HAS_CUDA)
+  target_link_libraries(tempod-demo PRIVATE CUDA::cudart_static)
+endif()
