@@ -1,7 +1,6 @@
 #include "demo/deployment.h"
 
 #include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 
 #include <csignal>
@@ -38,8 +37,8 @@ Deployment::Deployment(const Scenario& scenario, const std::vector<std::string>&
   await("tempod listens", [this] { return std::filesystem::exists(socket_); });
   const int ranks = scenario.workload->ranks();
   for (int rank = 0; rank < ranks; ++rank) {
-    std::vector<std::string> arguments{program("tempod-demo"), "--engine-rank", std::to_string(rank),
-                                       "--socket", socket_};
+    std::vector<std::string> arguments{program("tempod-demo"), "--engine-rank",
+                                       std::to_string(rank), "--socket", socket_};
     arguments.insert(arguments.end(), flags.begin(), flags.end());
     engines_.emplace_back(arguments);
   }
@@ -61,7 +60,8 @@ double Deployment::play(int batch) {
   }
   double sum_us = 0;
   for (std::size_t layer = 0; layer < placements.size(); ++layer) {
-    sum_us += makespan(placements[layer], scenario_.cluster, std::span(total).subspan(layer * slots, slots));
+    sum_us += makespan(placements[layer], scenario_.cluster,
+                       std::span(total).subspan(layer * slots, slots));
   }
   return sum_us / static_cast<double>(placements.size());
 }

@@ -32,7 +32,8 @@ class Deployment {
   void stop();
 
  private:
-  nlohmann::json await_group(const char* what, const std::function<bool(const nlohmann::json&)>& is) const;
+  nlohmann::json await_group(const char* what,
+                             const std::function<bool(const nlohmann::json&)>& is) const;
 
   const Scenario& scenario_;
   const ScratchFolder folder_;

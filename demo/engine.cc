@@ -51,7 +51,8 @@ class Engine {
 
   std::vector<Count> play(int step, int batch_number) {
     for (int layer = 0; layer < workload_.layers(); ++layer) {
-      workload_.fill(batch_number, layer, rank_, std::span(picks_).subspan(layer * layer_ids_, layer_ids_));
+      workload_.fill(batch_number, layer, rank_,
+                     std::span(picks_).subspan(layer * layer_ids_, layer_ids_));
     }
     buffer_.upload(picks_);
     const std::uint64_t group_tokens = workload_.ranks() * workload_.tokens_per_rank();

@@ -38,9 +38,13 @@ IdBuffer::IdBuffer([[maybe_unused]] int rank, std::size_t size) {
   data_ = std::make_unique<std::int32_t[]>(size);
 }
 
-void IdBuffer::upload(std::span<const std::int32_t> ids) { copy(data(), ids.data(), ids.size_bytes()); }
+void IdBuffer::upload(std::span<const std::int32_t> ids) {
+  copy(data(), ids.data(), ids.size_bytes());
+}
 
-void IdBuffer::download(std::span<std::int32_t> ids) const { copy(ids.data(), data(), ids.size_bytes()); }
+void IdBuffer::download(std::span<std::int32_t> ids) const {
+  copy(ids.data(), data(), ids.size_bytes());
+}
 
 void IdBuffer::copy(void* to, const void* from, std::size_t bytes) const {
 #ifdef TEMPOD_HAS_CUDA

@@ -1,6 +1,5 @@
 // The whole loop on one machine: engines, client, kernel, tempod and tempoctl.
 #include <fmt/format.h>
-
 #include <nlohmann/json.hpp>
 
 #include <iostream>
@@ -22,11 +21,13 @@ double judge(Deployment& deployment, Policy policy, int judged_steps) {
   for (int batch = 0; batch < kWarmUpSteps; ++batch) deployment.play(batch);
   deployment.switch_to(policy);
   double sum_us = 0;
-  for (int batch = 0; batch < judged_steps; ++batch) sum_us += deployment.play(kWarmUpSteps + batch);
+  for (int batch = 0; batch < judged_steps; ++batch)
+    sum_us += deployment.play(kWarmUpSteps + batch);
   return sum_us / judged_steps;
 }
 
-std::string introduction(const Scenario& scenario, const std::string& transport, const std::string& device) {
+std::string introduction(const Scenario& scenario, const std::string& transport,
+                         const std::string& device) {
   const Workload& workload = *scenario.workload;
   std::vector<std::string> assumed = scenario.assumed;
   assumed.emplace_back("the cost of DeepSeek-V3 in fp8");
@@ -35,8 +36,8 @@ std::string introduction(const Scenario& scenario, const std::string& transport,
        {"shape", fmt::format("{} layers, top-{} of {} experts in {} slots, {} tokens a rank",
                              workload.layers(), workload.top_k(), workload.experts(),
                              scenario.placements.front().slots(), workload.tokens_per_rank())},
-       {"running", fmt::format("tempod and {} engine processes, over {}, routing on {}", workload.ranks(),
-                               transport == "shm" ? "shared memory" : "gRPC",
+       {"running", fmt::format("tempod and {} engine processes, over {}, routing on {}",
+                               workload.ranks(), transport == "shm" ? "shared memory" : "gRPC",
                                device == "cuda" ? "the GPU" : "the CPU (no GPU found)")},
        {"assumed", fmt::to_string(fmt::join(assumed, "; "))}},
       2);
@@ -72,7 +73,8 @@ int run_demo(const DemoSettings& settings, const std::vector<std::string>& flags
     text << fmt::format(kRow, name, fmt::format("{:.1f} us", live_us), change(uniform_us, live_us),
                         change(replayed.front().makespan_us, offline.makespan_us))
          << std::flush;
-    result["policies"][name] = {{"makespan_us", live_us}, {"replay_makespan_us", offline.makespan_us}};
+    result["policies"][name] = {{"makespan_us", live_us},
+                                {"replay_makespan_us", offline.makespan_us}};
   }
   text << "\n$ tempoctl status\n" << deployment.tempoctl({"status"});
   deployment.stop();
@@ -93,20 +95,25 @@ int main(int argc, char** argv) {
       {.name = "tempod-demo",
        .summary = "Routes a workload through a real tempod and client, under each policy in turn.",
        .example = "tempod-demo --trace counts.json --transport grpc --tokens-per-rank 8",
-       .options = {{"--trace", "Routed experts (.npy) or logical_count (JSON); default: synthetic", &scenario.file},
+       .options = {{"--trace", "Routed experts (.npy) or logical_count (JSON); default: synthetic",
+                    &scenario.file},
                    {"--transport", "shm or grpc", &settings.transport},
                    {"--ranks", "Engine processes", &scenario.ranks},
                    {"--slots", "Over all ranks (default: as in tempoctl replay)", &scenario.slots},
-                   {"--tokens-per-rank", "Tokens that each rank routes in a step", &scenario.tokens_per_rank},
-                   {"--top-k", "Experts that a token picks (default: a .npy's own, else 8)", &scenario.top_k},
-                   {"--experts", "Experts in a .npy; ids from here up are padding", &scenario.experts},
+                   {"--tokens-per-rank", "Tokens that each rank routes in a step",
+                    &scenario.tokens_per_rank},
+                   {"--top-k", "Experts that a token picks (default: a .npy's own, else 8)",
+                    &scenario.top_k},
+                   {"--experts", "Experts in a .npy; ids from here up are padding",
+                    &scenario.experts},
                    {"--steps", "Steps to judge for each policy", &scenario.judged_steps},
                    {"--json", "Print one JSON object", &settings.json},
                    {"--engine-rank", "Internal: be one of the engines", &settings.engine_rank},
                    {"--socket", "Internal: where an engine finds tempod", &settings.socket}},
        .run =
            [&] {
-             return settings.engine_rank ? run_engine(settings) : run_demo(settings, {argv + 1, argv + argc});
+             return settings.engine_rank ? run_engine(settings)
+                                         : run_demo(settings, {argv + 1, argv + argc});
            }},
       argc, argv);
 }
