@@ -32,14 +32,8 @@ double microseconds_since(Clock::time_point start) {
 std::string rank_table(const Placement& placement, const Cluster& cluster,
                        std::span<const Count> tokens) {
   std::vector<std::vector<std::string>> rows{{"rank", "active slots", "tokens", "time (us)"}};
-  const int width = placement.slots_per_rank();
   for (int rank = 0; rank < placement.ranks(); ++rank) {
-    RankLoad load;
-    for (const Count count : tokens.subspan(rank * width, width)) {
-      load.active += count > 0;
-      load.tokens += count;
-      load.tiles += cluster.cost.tiles_of(count);
-    }
+    const RankLoad load = rank_load(placement, cluster.cost, tokens, rank);
     rows.push_back({fmt::to_string(rank), fmt::to_string(load.active), fmt::to_string(load.tokens),
                     fmt::format("{:.1f}", cluster.time(rank, load))});
   }

@@ -17,17 +17,23 @@ void Cluster::validate(int ranks) const {
   }
 }
 
+RankLoad rank_load(const Placement& placement, const Cost& cost, std::span<const Count> dispatch,
+                   int rank) {
+  const int width = placement.slots_per_rank();
+  RankLoad load;
+  for (const Count tokens : dispatch.subspan(rank * width, width)) {
+    load.active += tokens > 0;
+    load.tokens += tokens;
+    load.tiles += cost.tiles_of(tokens);
+  }
+  return load;
+}
+
 double makespan(const Placement& placement, const Cluster& cluster,
                 std::span<const Count> dispatch) {
-  const int width = placement.slots_per_rank();
   double slowest = 0;
   for (int rank = 0; rank < placement.ranks(); ++rank) {
-    RankLoad load;
-    for (const Count tokens : dispatch.subspan(rank * width, width)) {
-      load.active += tokens > 0;
-      load.tokens += tokens;
-      load.tiles += cluster.cost.tiles_of(tokens);
-    }
+    const RankLoad load = rank_load(placement, cluster.cost, dispatch, rank);
     slowest = std::max(slowest, cluster.time(rank, load));
   }
   return slowest;

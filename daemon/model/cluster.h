@@ -27,6 +27,9 @@ struct Cluster {
 // [slots]: the tokens that each slot gets in one batch.
 using Dispatch = std::vector<Count>;
 
+RankLoad rank_load(const Placement& placement, const Cost& cost, std::span<const Count> dispatch,
+                   int rank);
+
 // The slowest rank's time in microseconds, idle ranks included.
 double makespan(const Placement& placement, const Cluster& cluster,
                 std::span<const Count> dispatch);

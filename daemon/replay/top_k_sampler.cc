@@ -20,9 +20,9 @@ std::vector<int> all_experts(std::size_t experts) {
 std::vector<std::int64_t> lengths_of(std::span<const double> weights, int top_k) {
   std::vector<int> order = all_experts(weights.size());
   std::ranges::stable_sort(order, {}, [&](int expert) { return weights[expert]; });
-  std::vector<double> weight_up_to;
-  double sum = 0;
-  for (const int expert : order) weight_up_to.push_back(sum += weights[expert]);
+  std::vector<double> weight_up_to(order.size());
+  std::transform_inclusive_scan(order.begin(), order.end(), weight_up_to.begin(), std::plus(),
+                                [&](int expert) { return weights[expert]; });
 
   std::vector<std::int64_t> lengths(weights.size());
   std::int64_t left = top_k * kUnit;

@@ -43,10 +43,10 @@ Placement eplb_placement(std::span<const double> load, int ranks, int slots) {
   for (int rank = 0; rank < ranks; ++rank) with_room.emplace(0, rank);
   for (const int expert : heaviest_first) {
     for (int replica = 0; replica < replicas[expert]; ++replica) {
-      const auto [rank_load, rank] = with_room.top();
+      const auto [packed, rank] = with_room.top();
       with_room.pop();
       phy2log[rank * width + filled[rank]] = expert;
-      if (++filled[rank] < width) with_room.emplace(rank_load + replica_load(expert), rank);
+      if (++filled[rank] < width) with_room.emplace(packed + replica_load(expert), rank);
     }
   }
   return {ranks, experts, std::move(phy2log)};
