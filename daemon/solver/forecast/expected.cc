@@ -14,7 +14,7 @@ namespace tempod {
 namespace {
 
 constexpr Effort kColdEffort{.sweeps = 4, .chains = 16};
-constexpr Effort kWarmEffort{.sweeps = 1, .chains = 4, .grid_points = 1, .stride = 2};
+constexpr Effort kWarmEffort{.sweeps = 1, .chains = 2, .grid_points = 1, .stride = 2};
 constexpr int kRefitsToRestart = 4;
 
 // The time that makes one bit of difference to the soft makespan. Too wide, and it balances ranks

@@ -34,8 +34,13 @@ struct Lead {
 
 bool challenger_beats(Column rival, std::span<const Score> scores, std::span<const Score> own) {
   const Lead lead(own, &Score::challenger_us, rival);
-  const Lead line(scores, &Score::challenger_us, rival);
-  return lead.mean > kGuardMargin && std::max(lead.sure, line.sure) > kGuardMargin;
+  if (lead.sure > kClearLead) return true;
+  // Neighbouring batches may share a topic, and then they all err alike. A small lead therefore
+  // counts only if the challengers before this one were ahead too.
+  const Lead forerunners(scores.first(scores.size() - own.size()), &Score::challenger_us, rival);
+  const Lead all(scores, &Score::challenger_us, rival);
+  return lead.mean > kGuardMargin && forerunners.mean > 0 &&
+         std::max(lead.sure, all.sure) > kGuardMargin;
 }
 
 }  // namespace

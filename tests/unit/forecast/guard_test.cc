@@ -30,7 +30,7 @@ struct Loop {
   Plan plan;
 };
 
-Verdict verdict_on(Score score) { return judge(std::vector(8, score), 8); }
+Verdict verdict_on(Score score) { return judge(std::vector(16, score), 8); }
 
 }  // namespace
 
@@ -45,6 +45,16 @@ TEST_CASE("a challenger needs a margin, and the baseline none") {
         Verdict::kBaseline);
   CHECK(verdict_on({.baseline_us = 1, .served_us = 2, .challenger_us = 1.5}) == Verdict::kBaseline);
   CHECK(verdict_on({}) == Verdict::kBaseline);
+}
+
+TEST_CASE("a small lead must last for two trials, and a clear one need not") {
+  std::vector<Score> scores(16, {.baseline_us = 100, .served_us = 100, .challenger_us = 99});
+  CHECK(judge(scores, 8) == Verdict::kChallenger);
+  CHECK(judge(scores, 16) == Verdict::kBaseline);
+  for (int i = 0; i < 8; ++i) scores[i].challenger_us = 101;
+  CHECK(judge(scores, 8) == Verdict::kBaseline);
+  for (int i = 8; i < 16; ++i) scores[i].challenger_us = 97;
+  CHECK(judge(scores, 8) == Verdict::kChallenger);
 }
 
 TEST_CASE("one lucky batch does not win a trial") {
