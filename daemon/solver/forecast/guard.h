@@ -16,7 +16,7 @@ namespace tempod {
 // A wider margin forgoes gain; a narrower one sends ranks new tables for next to nothing.
 inline constexpr double kGuardMargin = 0.005;
 // A lead that wins on a single trial.
-inline constexpr double kClearLead = 0.02;
+inline constexpr double kClearLead = 0.03;
 
 // Modelled makespans on one batch that none of the three tables was fitted to.
 struct Score {

@@ -9,6 +9,7 @@ namespace tempod {
 Window since_last_shift(const History& history, Simd simd) {
   constexpr int kLeastBatches = 4;
   constexpr double kShiftRatio = 5;
+  constexpr double kLeastExplained = 0.75;
   const Window all = Window::all(history);
   if (all.size() < 2 * kLeastBatches) return all;
   const int experts = history.experts();
@@ -22,9 +23,12 @@ Window since_last_shift(const History& history, Simd simd) {
     mix[expert] /= mean_tokens;
   }
 
-  std::vector<float> surplus(experts);  // of the batches so far, over the whole window's mix
+  std::vector<float> surplus(experts);   // of the batches so far, over the whole window's mix
+  std::vector<float> previous(experts);  // the last batch's own surplus
   const double all_tokens = mean_tokens * all.size();
   double tokens_so_far = 0;
+  double previous_tokens = 0;
+  double jitter = 0;
   double scatter = 0;
   double best = 0;
   int best_cut = 0;
@@ -33,15 +37,21 @@ Window since_last_shift(const History& history, Simd simd) {
       const auto counts = all.batch(batch);
       const float tokens = std::accumulate(counts.begin(), counts.end(), std::int64_t{0});
       float alone = 0;
+      float step = 0;
       float so_far = 0;
-#pragma omp simd reduction(+ : alone, so_far)
+#pragma omp simd reduction(+ : alone, step, so_far)
       for (int expert = 0; expert < experts; ++expert) {
         const float distance = counts[expert] - tokens * mix[expert];
+        const float change = distance - previous[expert];
+        previous[expert] = distance;
         surplus[expert] += distance;
+        step += weight[expert] * change * change;
         alone += weight[expert] * distance * distance;
         so_far += weight[expert] * surplus[expert] * surplus[expert];
       }
       scatter += alone / std::max(tokens, 1.0F);
+      if (batch > 0) jitter += step / std::max(tokens + previous_tokens, 1.0);
+      previous_tokens = tokens;
       tokens_so_far += tokens;
       const double contrast =
           so_far / std::max(tokens_so_far * (1 - tokens_so_far / all_tokens), 1.0);
@@ -51,8 +61,9 @@ Window since_last_shift(const History& history, Simd simd) {
       }
     }
   });
-  const double noise = (scatter - best) / (all.size() - 2);
-  return best > kShiftRatio * noise ? Window{history, best_cut, all.last} : all;
+  const bool shifted =
+      best > kShiftRatio * jitter / (all.size() - 1) && best > kLeastExplained * (scatter - jitter);
+  return shifted ? Window{history, best_cut, all.last} : all;
 }
 
 }  // namespace tempod

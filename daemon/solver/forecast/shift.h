@@ -1,8 +1,9 @@
 // Finds a shift in traffic, so that a table is not fitted to batches from before it.
 //
-// For each cut of the history, a chi-square compares the experts' mix before and after. Without a
-// shift it is about as large as one batch's against the whole, whatever the noise; the best cut
-// counts if it is several times that. O(experts × batches).
+// For each cut of the history, a chi-square compares the experts' mix before and after. The best
+// cut counts if it is several times that between neighbouring batches, which is the noise, and if
+// it explains most of the scatter beyond the noise. A mix that keeps wandering fails the second
+// test: it is better served by the whole history. O(experts × batches).
 #pragma once
 
 #include "daemon/solver/forecast/simd.h"

@@ -53,7 +53,7 @@ TEST_CASE("a small lead must last for two trials, and a clear one need not") {
   CHECK(judge(scores, 16) == Verdict::kBaseline);
   for (int i = 0; i < 8; ++i) scores[i].challenger_us = 101;
   CHECK(judge(scores, 8) == Verdict::kBaseline);
-  for (int i = 8; i < 16; ++i) scores[i].challenger_us = 97;
+  for (int i = 8; i < 16; ++i) scores[i].challenger_us = 96;
   CHECK(judge(scores, 8) == Verdict::kChallenger);
 }
 
@@ -130,6 +130,16 @@ TEST_CASE("a shift is found where it happened, and none in steady traffic") {
   traffic.shift();
   traffic.record(history, 11);
   CHECK(since_last_shift(history).size() == 11);
+}
+
+TEST_CASE("a mix that changes every few batches has no shift") {
+  Traffic traffic(3, 64, 30'000);
+  History history(64);
+  for (int topic = 0; topic < 4; ++topic) {
+    traffic.shift();
+    traffic.record(history, 8);
+  }
+  CHECK(since_last_shift(history).size() == kHistoryBatches);
 }
 
 TEST_CASE("a plan starts as the baseline and leaves it within a few batches") {
