@@ -83,8 +83,11 @@ bool Ranges::propagate() {
       stale_choices_.pop();
     }
     if (stale_ranks_.empty()) return true;
-    culprit_ = stale_ranks_.pop();
-    if (!revise_rank(culprit_)) return false;
+    // All ranks go before the choices again, or a widely held expert would be revised for each.
+    while (!stale_ranks_.empty()) {
+      culprit_ = stale_ranks_.pop();
+      if (!revise_rank(culprit_)) return false;
+    }
   }
 }
 

@@ -12,7 +12,8 @@ namespace tempod {
 namespace {
 
 constexpr int kMaxMoves = 300;
-constexpr int kPatience = 100;  // moves with no new best
+constexpr int kPatience = 100;           // moves with no new best
+constexpr int kMaxCandidates = 200'000;  // ends the search early only where experts are widely held
 constexpr double kSwitchMargin = 0.01;
 
 struct Move {
@@ -168,6 +169,7 @@ Split relieve_bottleneck(Schedule& schedule) {
   Split best;
   double best_time = std::numeric_limits<double>::infinity();
   Recency recency{std::vector<int>(problem.links().size())};
+  int candidates = 0;
   for (int last_move = kMaxMoves;; ++recency.now) {
     const int rank = schedule.bottleneck();
     if (schedule.time(rank) < best_time) {
@@ -176,6 +178,10 @@ Split relieve_bottleneck(Schedule& schedule) {
       last_move = std::min(recency.now + kPatience, kMaxMoves);
     }
     if (recency.now > last_move || best_time <= problem.fixed_makespan()) return best;
+    if (any_whole_move(schedule, rank,
+                       [&](const Move&) { return ++candidates > kMaxCandidates; })) {
+      return best;
+    }
     Move move = best_move(schedule, rank, recency);
     if (move.tokens == 0) move = sideways_move(schedule, rank, recency);
     if (move.tokens == 0) continue;

@@ -106,6 +106,7 @@ TEST_CASE("the largest shapes are solved") {
   check(random_placement(dice, kMaxRanks, kMaxSlots / kMaxRanks, kMaxExperts));
   check(full_replication(kMaxSlots / kMaxExperts, kMaxExperts));
   check(full_replication(32, kMaxSlots / 32));
+  check(full_replication(kMaxRanks, kMaxSlots / kMaxRanks));
 }
 
 }  // namespace tempod
