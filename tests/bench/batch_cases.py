@@ -1,0 +1,70 @@
+"""Seeded synthetic one-batch problems, in the format of `tempoctl solve`."""
+
+import heapq
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Problem = dict[str, Any]
+Cost = dict[str, float]
+
+LARGE_EXPERTS: Cost = {"a": 12, "b": 14.78, "c": 12, "beta": 0.0945}
+COSTS: dict[str, Cost] = {
+    "two-piece": LARGE_EXPERTS,
+    "tiled": {**LARGE_EXPERTS, "b2": 4.9, "tile": 128},
+    "traffic": {"a": 16.4, "b": 2.99, "c": 15, "beta": 0.0179, "c2": 25, "gamma": 0.1},
+}
+TOKENS_PER_RANK = (2, 8, 32, 64, 128, 256, 1024, 4096)
+
+
+@dataclass(frozen=True)
+class Shape:
+    ranks: int
+    slots: int
+    experts: int
+    top_k: int
+
+    def times(self, factor: int) -> "Shape":
+        return Shape(self.ranks * factor, self.slots * factor, self.experts * factor, self.top_k)
+
+
+def place(weights: NDArray[np.float64], shape: Shape) -> list[int]:
+    """As EPLB does: spare slots go to the busiest experts, heavy replicas to light ranks."""
+    replicas = np.ones(shape.experts, dtype=np.int64)
+    for _ in range(shape.slots - shape.experts):
+        replicas[np.argmax(weights / replicas)] += 1
+    each = weights / replicas
+    held: list[list[int]] = [[] for _ in range(shape.ranks)]
+    unfilled = [(0.0, rank) for rank in range(shape.ranks)]
+    for expert in np.argsort(-each, kind="stable"):
+        for _ in range(replicas[expert]):
+            load, rank = heapq.heappop(unfilled)
+            held[rank].append(int(expert))
+            if len(held[rank]) < shape.slots // shape.ranks:
+                heapq.heappush(unfilled, (load + each[expert], rank))
+    return [expert for row in held for expert in row]
+
+
+def make_problems(shape: Shape, layers: int, seed: int) -> list[Problem]:
+    """For each layer, every cost at every batch size. Traffic has drifted since the placement."""
+    rng = np.random.default_rng([seed, shape.ranks, shape.slots])
+    problems = []
+    for layer in range(layers):
+        for cost_name, cost in COSTS.items():
+            weights = rng.lognormal(0, 0.7, shape.experts)
+            phy2log = place(weights, shape)
+            for size in TOKENS_PER_RANK:
+                drifted = weights * rng.lognormal(0, 0.15, shape.experts)
+                counts = rng.multinomial(size * shape.ranks * shape.top_k, drifted / drifted.sum())
+                problems.append(
+                    {
+                        "name": f"{shape.ranks}x{shape.slots}/{cost_name}/{size}/{layer}",
+                        "ranks": shape.ranks,
+                        "phy2log": phy2log,
+                        "cost": cost,
+                        "counts": counts.tolist(),
+                    }
+                )
+    return problems
