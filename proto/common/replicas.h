@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "proto/common/error.h"
+#include "proto/common/hash.h"
 #include "proto/common/limits.h"
 
 namespace tempod {
@@ -63,11 +64,9 @@ class Replicas {
 
 // Names a placement, so that a table is applied only to the one it was made for. Never 0.
 inline std::uint64_t epoch_of(std::span<const std::int32_t> phy2log) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const std::int32_t expert : phy2log) {
-    hash = (hash ^ static_cast<std::uint32_t>(expert)) * 0x9e3779b97f4a7c15;
-    hash ^= hash >> 32;
-  }
+  std::uint64_t hash = kHashStart;
+  for (const std::int32_t expert : phy2log)
+    hash = hash_step(hash, static_cast<std::uint32_t>(expert));
   return hash | 1;
 }
 

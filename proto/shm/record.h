@@ -14,6 +14,8 @@
 #include <cstring>
 #include <span>
 
+#include "proto/common/hash.h"
+
 namespace tempod::shm {
 
 using Word = std::uint64_t;
@@ -21,18 +23,6 @@ using Fields = std::array<Word, 2>;
 
 static_assert(std::endian::native == std::endian::little);
 static_assert(std::atomic_ref<Word>::is_always_lock_free);
-
-// Fletcher's sums, of words whose halves are folded so that damage to high bits cannot cancel.
-class Checksum {
- public:
-  explicit Checksum(Word stamp) : sum_(stamp) {}
-  void add(Word word) { sum_of_sums_ += sum_ += word ^ (word >> 32); }
-  Word value() const { return sum_ * 0x9e3779b97f4a7c15 + sum_of_sums_; }
-
- private:
-  Word sum_;
-  Word sum_of_sums_ = 0;
-};
 
 class Record {
  public:
@@ -56,10 +46,10 @@ class Record {
   void write(Word stamp, const Fields& fields, std::span<const std::byte> body = {}) const {
     at(0).store(2 * stamp - 1, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_release);
-    Checksum checksum(stamp);
+    Word checksum = hash_step(kHashStart, stamp);
     std::size_t next = 2;
     const auto put = [&](Word word) {
-      checksum.add(word);
+      checksum = hash_step(checksum, word);
       at(next++).store(word, std::memory_order_relaxed);
     };
     for (const Word field : fields) put(field);
@@ -68,17 +58,17 @@ class Record {
       std::memcpy(&word, bytes, size);
       put(word);
     });
-    at(1).store(checksum.value(), std::memory_order_relaxed);
+    at(1).store(checksum, std::memory_order_relaxed);
     at(0).store(2 * stamp, std::memory_order_release);
   }
 
   // Copies out the write that `stamp()` named. The copy means something only if it is kWhole.
   Read read(Word stamp, Fields& fields, std::span<std::byte> body = {}) const {
-    Checksum checksum(stamp);
+    Word checksum = hash_step(kHashStart, stamp);
     std::size_t next = 2;
     const auto take = [&] {
       const Word word = at(next++).load(std::memory_order_relaxed);
-      checksum.add(word);
+      checksum = hash_step(checksum, word);
       return word;
     };
     for (Word& field : fields) field = take();
@@ -89,7 +79,7 @@ class Record {
     const Word written = at(1).load(std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_acquire);
     if (at(0).load(std::memory_order_relaxed) != 2 * stamp) return Read::kBusy;
-    return checksum.value() == written ? Read::kWhole : Read::kDamaged;
+    return checksum == written ? Read::kWhole : Read::kDamaged;
   }
 
  private:
