@@ -1,0 +1,89 @@
+// Stands in for tempod behind a Client, so that a test can plant any table and see what arrives.
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <stdexcept>
+
+#include "client/client.h"
+#include "tests/support/eventually.h"
+
+namespace tempod {
+
+class FakeDaemon {
+ public:
+  struct Step {
+    std::uint64_t step;
+    std::vector<Count> counts;
+  };
+
+  // Its address is the launch id, which is how `connect` finds it.
+  explicit FakeDaemon(const GroupShape& shape)
+      : hello_{"test", std::to_string(reinterpret_cast<std::uintptr_t>(this)), 0, shape} {}
+
+  // The client must end first.
+  std::unique_ptr<Client> open_client(std::unique_ptr<Backend> backend) {
+    auto client = std::make_unique<Client>(std::move(backend), connect, "", hello_);
+    plant(*client, {});
+    return client;
+  }
+
+  // Returns once the client holds the rows.
+  void plant(const Client& client, std::vector<TableRow> rows,
+             std::uint64_t lease_ms = kMaxLeaseMs) {
+    send({++version_, lease_ms, std::move(rows)});
+    if (!eventually([&] { return client.link().state().version == version_; })) {
+      throw std::runtime_error("the client did not take the update");
+    }
+  }
+
+  void send(TableUpdate update) {
+    const std::lock_guard lock(mutex_);
+    updates_.push_back(std::move(update));
+  }
+
+  // Waits until there are at least `count`.
+  std::vector<Step> steps(std::size_t count) {
+    std::vector<Step> copy;
+    eventually([&] {
+      const std::lock_guard lock(mutex_);
+      copy = steps_;
+      return copy.size() >= count;
+    });
+    return copy;
+  }
+
+ private:
+  struct Connection final : Transport {
+    explicit Connection(FakeDaemon& daemon) : daemon(daemon) {}
+
+    std::optional<TableUpdate> receive() override {
+      const std::lock_guard lock(daemon.mutex_);
+      if (daemon.updates_.empty()) return std::nullopt;
+      TableUpdate update = std::move(daemon.updates_.front());
+      daemon.updates_.pop_front();
+      return update;
+    }
+    void send_step(const StepCounts& step) override {
+      const std::lock_guard lock(daemon.mutex_);
+      daemon.steps_.push_back({step.step, {step.counts.begin(), step.counts.end()}});
+    }
+    void send_placement(int, std::span<const std::int32_t>) override {}
+    void send_ack(const Ack&) override {}
+
+    FakeDaemon& daemon;
+  };
+
+  static std::unique_ptr<Transport> connect(const std::string&, const Hello& hello) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a plain function has no other way to find us
+    return std::make_unique<Connection>(*reinterpret_cast<FakeDaemon*>(std::stoull(hello.launch)));
+  }
+
+  const Hello hello_;
+  std::uint64_t version_ = 0;
+  std::mutex mutex_;
+  std::deque<TableUpdate> updates_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace tempod

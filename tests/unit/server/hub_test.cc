@@ -1,0 +1,219 @@
+#include "daemon/server/core/hub.h"
+
+#include <catch2/catch.hpp>
+
+#include <list>
+
+#include "proto/common/cuts.h"
+#include "tests/support/eventually.h"
+
+namespace tempod {
+namespace {
+
+using Catch::Contains;
+using Cuts = std::vector<std::uint16_t>;
+using Row = std::vector<std::int32_t>;
+
+// Expert 0 has a replica on each of the four ranks. Layer 1 is dense.
+const Row kBefore{0, 1, 0, 2, 0, 3, 0, 4};
+const Row kAfter{1, 0, 0, 2, 0, 3, 0, 4};
+
+Hello hello_of(int rank, std::string group = "g", int ranks_per_node = 4) {
+  return {std::move(group),
+          "1",
+          rank,
+          {.ranks = 4, .ranks_per_node = ranks_per_node, .layers = 2, .experts = 5, .slots = 8}};
+}
+
+class TestRank final : Outlet {
+ public:
+  TestRank(Hub& hub, const Hello& hello) : session(hub, hello, "test", *this) {
+    session.on_placement(0, kBefore);
+  }
+
+  TableRow row(std::uint64_t group_tokens) {
+    const std::lock_guard lock(mutex_);
+    return rows_[size_class_of(group_tokens, 4)];
+  }
+
+  std::atomic<bool> reading = true;
+  std::atomic<std::uint64_t> version = 0;
+
+ private:
+  bool ready() override { return reading; }
+  void send(const TableUpdate& update) override {
+    const std::lock_guard lock(mutex_);
+    for (const TableRow& each : update.rows) rows_[each.size_class] = each;
+    version = update.version;
+  }
+  void dismiss(const std::string&) override {}
+
+  std::mutex mutex_;
+  std::map<int, TableRow> rows_;
+
+ public:
+  Session session;
+};
+
+struct FourRanks {
+  explicit FourRanks(const Config& config = {}, int ranks_per_node = 4) : hub(config) {
+    for (int rank = 0; rank < 4; ++rank)
+      ranks.emplace_back(hub, hello_of(rank, "g", ranks_per_node));
+  }
+
+  // Each rank sends `hot` tokens to expert 0 and one to every other.
+  void play(int steps, Count hot, std::uint64_t group_tokens) {
+    const std::vector<Count> counts{hot, 1, 1, 1, 1, 0, 0, 0, 0, 0};
+    for (int i = 0; i < steps; ++i, ++step) {
+      for (TestRank& rank : ranks) rank.session.on_step({step, group_tokens, counts});
+      settle();
+    }
+  }
+
+  void settle() {
+    REQUIRE(eventually([&] { return group().solves_pending() == 0; }));
+    const double version = group().table_version();
+    for (TestRank& rank : ranks) {
+      REQUIRE(eventually([&] { return !rank.reading || rank.version >= version; }));
+    }
+  }
+
+  void switch_to(Policy policy) {
+    hub.set_policy("", policy);
+    settle();
+  }
+
+  v1::GroupStatus group() { return hub.status(true).groups(0); }
+
+  // The shares of expert 0's four replicas.
+  static std::vector<double> hot_shares(const TableRow& row) {
+    std::vector<double> shares(4, 0.25);
+    for (int i = 0; i < 4 && row.epoch != 0; ++i) {
+      shares[i] = static_cast<double>(row.cuts[i] - (i > 0 ? row.cuts[i - 1] : 0)) / kWholeShare;
+    }
+    return shares;
+  }
+
+  Hub hub;
+  std::list<TestRank> ranks;
+  std::uint64_t step = 0;
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(FourRanks, "each size class gets a table from its own steps") {
+  hub.set_policy("g", Policy::kTempoFast);
+  for (int round = 0; round < 8; ++round) {
+    play(1, 2, 8);
+    play(1, 5000, 20'000);
+  }
+  CHECK(std::ranges::max(hot_shares(ranks.back().row(8))) == 1);
+  CHECK(std::ranges::max(hot_shares(ranks.back().row(20'000))) < 0.3);
+  CHECK(ranks.back().row(8).epoch == epoch_of(kBefore));
+  REQUIRE(group().size_classes_size() == 2);
+  CHECK(group().size_classes(0).steps() == 8);
+  CHECK(group().counts(0).logical_count(0) == 4 * 8 * 5002);
+}
+
+TEST_CASE("a slow rank's speed lowers its share") {
+  Config config;
+  config.groups["g"].speeds = {1, 1, 1, 0.25};
+  FourRanks four(config);
+  four.play(40, 5000, 20'000);
+  // Traffic binds: 4 * (25 + 0.1 * slow) = 25 + 0.1 * fast, with slow + 3 * fast = 20,000.
+  CHECK(FourRanks::hot_shares(four.ranks.front().row(20'000))[3] == Approx(0.068).margin(0.005));
+  CHECK(four.group().modelled_gain() > 0.5);
+}
+
+TEST_CASE("each node gets a table that keeps its tokens on the node") {
+  Config config;
+  config.groups["g"].speeds = {1, 0.5, 1, 0.5};
+  FourRanks four(config, 2);
+  four.play(40, 5000, 20'000);
+  const auto first = FourRanks::hot_shares(four.ranks.front().row(20'000));
+  const auto last = FourRanks::hot_shares(four.ranks.back().row(20'000));
+  CHECK(first[0] + first[1] > 0.95);
+  CHECK(last[2] + last[3] > 0.95);
+}
+
+TEST_CASE_METHOD(FourRanks, "tables follow the placement that most ranks hold, from old history") {
+  switch_to(Policy::kStatic);
+  play(8, 2, 8);
+  auto rank = ranks.begin();
+  for (const Row* expected : {&kBefore, &kBefore, &kAfter, &kAfter}) {
+    rank++->session.on_placement(0, kAfter);
+    settle();
+    CHECK(ranks.front().row(8).epoch == epoch_of(*expected));
+  }
+}
+
+TEST_CASE_METHOD(FourRanks, "a rank that was not reading gets all that it missed") {
+  switch_to(Policy::kStatic);
+  ranks.back().reading = false;
+  play(8, 2, 8);
+  play(8, 5000, 20'000);
+  CHECK(ranks.back().row(8).epoch == 0);
+  ranks.back().reading = true;
+  settle();
+  CHECK(hot_shares(ranks.back().row(8))[0] == 1);
+  CHECK(hot_shares(ranks.back().row(20'000))[0] == 1);
+}
+
+TEST_CASE_METHOD(FourRanks, "a table that does not change keeps its version") {
+  switch_to(Policy::kStatic);
+  play(8, 2, 8);
+  const double version = group().table_version();
+  play(24, 2, 8);
+  CHECK(group().table_version() == version);
+  switch_to(Policy::kUniform);
+  CHECK(group().table_version() > version);
+  CHECK(ranks.front().row(8).epoch == 0);
+}
+
+TEST_CASE_METHOD(FourRanks, "health follows what the ranks acknowledge") {
+  CHECK(group().health() == "idle");
+  switch_to(Policy::kStatic);
+  play(8, 2, 8);
+  CHECK(group().health() == "learning");
+  const auto acknowledge = [](TestRank& rank) { rank.session.on_ack({rank.version, 1}); };
+  std::for_each(std::next(ranks.begin()), ranks.end(), acknowledge);
+  CHECK(eventually([&] {
+    play(1, 2, 8);
+    return group().health() == "stalled";
+  }));
+  CHECK_THAT(group().note(), Contains("rank 0 does not apply"));
+  acknowledge(ranks.front());
+  CHECK(group().health() == "applying");
+  ranks.erase(std::next(ranks.begin()));
+  CHECK_THAT(group().note(), Contains("3 of 4 ranks are connected; rank 1 is not"));
+  ranks.clear();
+  CHECK(group().health() == "gone");
+}
+
+TEST_CASE_METHOD(FourRanks, "with no replicas, status says that there is nothing to win") {
+  for (TestRank& rank : ranks) rank.session.on_placement(0, Row{0, 1, 2, 3, 4, -1, -1, -1});
+  play(8, 2, 8);
+  CHECK_THAT(group().note(), Contains("nothing to win"));
+}
+
+TEST_CASE_METHOD(FourRanks, "a rank that does not fit its group is refused") {
+  CHECK_THROWS_WITH(TestRank(hub, hello_of(2)), Contains("rank 2 of g") && Contains("already"));
+  ranks.pop_back();
+  CHECK_THROWS_WITH(TestRank(hub, hello_of(3, "g", 2)),
+                    Contains("2 a node") && Contains("4 a node"));
+  CHECK_THROWS_WITH(hub.set_policy("typo", Policy::kMetro), Contains("no group typo"));
+  CHECK(group().connected_size() == 3);
+}
+
+TEST_CASE("live groups are limited, and dead ones make room") {
+  spdlog::set_level(spdlog::level::warn);
+  Hub hub({});
+  std::list<TestRank> ranks;
+  for (std::size_t i = 0; i < Hub::kMaxGroups; ++i)
+    ranks.emplace_back(hub, hello_of(0, std::to_string(i)));
+  CHECK_THROWS_WITH(TestRank(hub, hello_of(0)), Contains("serves 64 groups"));
+  ranks.pop_front();
+  CHECK_NOTHROW(TestRank(hub, hello_of(0)));
+}
+
+}  // namespace tempod
