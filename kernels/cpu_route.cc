@@ -9,7 +9,7 @@ namespace {
 // Most experts have one slot, but which do is unpredictable. So a first pass maps every id to its
 // first replica without a branch and lists those with a choice, and a second draws for them alone.
 template <typename Id>
-void route(const RouteCall& call) {
+void route(const RouteCall& call, int first_token) {
   struct Choice {
     Id* slot;
     std::uint32_t expert;
@@ -24,7 +24,7 @@ void route(const RouteCall& call) {
   const int top_k = call.top_k;
   const int block = static_cast<int>(choices.size()) / top_k;
 
-  for (int start = 0; start < call.tokens; start += block) {
+  for (int start = first_token; start < call.tokens; start += block) {
     int listed = 0;
     for (int token = start, end = std::min(start + block, call.tokens); token < end; ++token) {
       const Id* in = static_cast<const Id*>(call.ids.data) + token * call.ids.token_stride;
@@ -52,8 +52,10 @@ void route(const RouteCall& call) {
 
 }  // namespace
 
-void route_on_cpu(const RouteCall& call) {
-  call.wide ? route<std::int64_t>(call) : route<std::int32_t>(call);
+void route_portably(const RouteCall& call, int first_token) {
+  call.wide ? route<std::int64_t>(call, first_token) : route<std::int32_t>(call, first_token);
 }
+
+void route_on_cpu(const RouteCall& call) { route_portably(call, route_with_avx2(call)); }
 
 }  // namespace tempod

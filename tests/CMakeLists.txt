@@ -50,3 +50,7 @@ set_target_properties(rank PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_
 tempod_test(system_test system tempod_cli tempod_client tempod_proto)
 target_compile_definitions(system_test PRIVATE TEMPOD_BINARY_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(system_test rank tempod-demo)
+
+add_executable(twin_bench bench/twin_bench.cc)
+target_link_libraries(twin_bench PRIVATE tempod_client_core tempod_place tempod_cli)
+set_target_properties(twin_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -86,6 +86,17 @@ TEMPLATE_TEST_CASE("the twin maps and counts as the reference does", "", std::in
     }
     REQUIRE(layer.route(ids, top_k) == expected);
     REQUIRE(layer.counts == expected_counts);
+
+    std::vector<TestType> in_place = ids;
+    RouteCall call = layer.call(in_place, in_place, top_k);
+    const auto valid = static_cast<std::int32_t>(random() % 100);
+    call.valid_tokens = &valid;
+    round % 2 == 0 ? route_portably(call) : route_on_cpu(call);
+    for (int i = 0; i < std::min<int>(valid * top_k, ids.size()); ++i) {
+      if (ids[i] >= 0 && ids[i] < experts) ++expected_counts[ids[i]];
+    }
+    REQUIRE(in_place == expected);
+    REQUIRE(layer.counts == expected_counts);
   }
 }
 
@@ -175,9 +186,17 @@ TEST_CASE("padding rows are mapped but not counted") {
   CHECK(layer.counts == counts);
 }
 
+TEST_CASE("a counter that wraps round disturbs neither the picks nor its neighbour") {
+  Layer layer(2, {1, 0});
+  layer.counts = {0xfffffffe, 7};
+  CHECK(layer.route(std::vector<std::int32_t>(21, 0), 1) == std::vector<std::int32_t>(21, 1));
+  CHECK(layer.counts == std::vector<Count>{19, 7});
+}
+
 TEST_CASE("a wide id is not mistaken for its low half") {
   Layer layer(2, {1, 0});
-  const std::vector<std::int64_t> ids{(1LL << 32) + 1, -(1LL << 32)};
+  std::vector<std::int64_t> ids;
+  for (int token = 0; token < 9; ++token) ids.insert(ids.end(), {(1LL << 32) + 1, -(1LL << 32)});
   CHECK(layer.route(ids, 2) == ids);
   CHECK(layer.counts == std::vector<Count>{0, 0});
 }
