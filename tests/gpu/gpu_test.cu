@@ -1,18 +1,14 @@
 // The CUDA kernels against their CPU twin, through the real client. It uses no test framework, so
 // that it builds on a machine with nothing but the CUDA toolkit.
-#include <cuda_runtime.h>
-
 #include <cstdio>
 #include <cstdlib>
 
-#include "proto/common/cuts.h"
+#include "kernels/layer_record.h"
 #include "proto/common/size_class.h"
+#include "tests/gpu/device.cuh"
 #include "tests/support/fake_daemon.h"
+#include "tests/support/id_batch.h"
 #include "tests/support/random_layer.h"
-
-#define REQUIRE(condition) \
-  if (!(condition)) throw std::runtime_error("line " + std::to_string(__LINE__) + ": " #condition)
-#define CUDA(call) REQUIRE((call) == cudaSuccess)
 
 namespace tempod {
 namespace {
@@ -20,32 +16,6 @@ namespace {
 constexpr int kSkipped = 77;
 constexpr int kLayers = 3;
 constexpr std::uint64_t kGroupTokens = 64;
-
-template <typename Value>
-struct DeviceArray {
-  explicit DeviceArray(const std::vector<Value>& values) : size(values.size()) {
-    CUDA(cudaMalloc(&data, (size + 1) * sizeof(Value)));
-    set(values);
-  }
-  DeviceArray(const DeviceArray&) = delete;
-  ~DeviceArray() { cudaFree(data); }
-
-  // The tests' stream does not wait for the default one, so these wait for the whole device.
-  void set(const std::vector<Value>& values) {
-    CUDA(cudaDeviceSynchronize());
-    CUDA(cudaMemcpy(data, values.data(), size * sizeof(Value), cudaMemcpyHostToDevice));
-    CUDA(cudaDeviceSynchronize());
-  }
-  std::vector<Value> get() const {
-    std::vector<Value> values(size);
-    CUDA(cudaDeviceSynchronize());
-    CUDA(cudaMemcpy(values.data(), data, size * sizeof(Value), cudaMemcpyDeviceToHost));
-    return values;
-  }
-
-  std::size_t size;
-  Value* data = nullptr;
-};
 
 // A CUDA client and a CPU one that are told the same things.
 struct Twins {
@@ -164,24 +134,21 @@ void matches_its_twin_eagerly() {
 void a_replayed_graph_sees_tables_placements_and_fallback() {
   Twins twins(256, 320);
   Batch<std::int32_t> batch(twins, 300, 8, 2);
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t replay = nullptr;
-  CUDA(cudaStreamBeginCapture(twins.stream, cudaStreamCaptureModeGlobal));
-  for (int layer = 0; layer < kLayers; ++layer) batch.route_on_gpu(layer);
   bool refused = false;
-  try {
-    twins.gpu->begin_step(0, kGroupTokens, twins.stream);
-  } catch (const InputError&) {
-    refused = true;
-  }
-  CUDA(cudaStreamEndCapture(twins.stream, &graph));
+  const Graph graph(twins.stream, [&] {
+    for (int layer = 0; layer < kLayers; ++layer) batch.route_on_gpu(layer);
+    try {
+      twins.gpu->begin_step(0, kGroupTokens, twins.stream);
+    } catch (const InputError&) {
+      refused = true;
+    }
+  });
   REQUIRE(refused);
-  CUDA(cudaGraphInstantiate(&replay, graph));
 
   // The step's number stays the same, so that only what the test changes can change a pick.
   const auto play = [&](std::uint64_t number = 5) {
     twins.step(number, [&] {
-      CUDA(cudaGraphLaunch(replay, twins.stream));
+      graph.replay();
       for (int layer = 0; layer < kLayers; ++layer) batch.route_on_cpu(layer);
     });
     REQUIRE(batch.gpu_slots.get() == batch.slots);
@@ -189,7 +156,7 @@ void a_replayed_graph_sees_tables_placements_and_fallback() {
   };
   const auto baseline = play();
   REQUIRE(play() == baseline);
-  REQUIRE(play(6) != baseline);
+  REQUIRE(play(~std::uint64_t{0}) != baseline);
   twins.plant_tables();
   const auto first_table = play();
   REQUIRE(first_table != baseline);
@@ -201,8 +168,97 @@ void a_replayed_graph_sees_tables_placements_and_fallback() {
   REQUIRE(play() != baseline);
   batch.gpu_valid.set(batch.valid = {7});
   play();
-  CUDA(cudaGraphExecDestroy(replay));
-  CUDA(cudaGraphDestroy(graph));
+
+  twins.plant_tables();
+  const auto last_table = play();
+  twins.gpu_daemon.die();
+  twins.cpu_daemon.die();
+  for (Client* client : {twins.gpu.get(), twins.cpu.get()}) {
+    REQUIRE(eventually([&] { return !client->link().state().connected; }));
+    client->begin_step(5, kGroupTokens, twins.stream);
+  }
+  graph.replay();
+  batch.route_on_cpu(kLayers - 1);
+  REQUIRE(batch.gpu_slots.get() == batch.slots);
+  REQUIRE(batch.slots != last_table);
+}
+
+// Table t sends every token of every layer to slot t, so a step's slots show any mixture. Tables
+// arrive from another thread, and the host runs ahead of the device.
+void a_table_that_changes_during_replays_is_never_seen_torn() {
+  constexpr int kSlots = 512, kIds = 2048, kBurst = 8, kWantedChanges = 20;
+  Twins twins(1, kSlots);
+  const std::vector<std::int32_t> phy2log(kSlots, 0);
+  for (int layer = 0; layer < kLayers; ++layer)
+    twins.gpu->set_placement(layer, phy2log, twins.stream);
+  const auto plant = [&](int slot) {
+    std::vector<std::uint16_t> cuts(kSlots, kWholeShare);
+    std::fill_n(cuts.begin(), slot, 0);
+    std::vector<TableRow> rows;
+    for (int layer = 0; layer < kLayers; ++layer) {
+      rows.push_back({size_class_of(kGroupTokens, 1), layer, epoch_of(phy2log), cuts});
+    }
+    twins.gpu_daemon.plant(*twins.gpu, rows);
+  };
+  plant(0);
+
+  const DeviceArray ids(std::vector<std::int32_t>(kIds, 0));
+  const DeviceArray slots(std::vector<std::int32_t>(kLayers * kIds, -1));
+  const DeviceArray kept(std::vector<std::int32_t>(kBurst * slots.size, -1));
+  const Graph graph(twins.stream, [&] {
+    for (int layer = 0; layer < kLayers; ++layer) {
+      tempod_batch batch = batch_of({slots.data + layer * kIds, kIds});
+      batch.ids = ids.data;
+      twins.gpu->route(layer, batch, twins.stream);
+    }
+  });
+
+  const std::jthread publisher([&](const std::stop_token& stop) {
+    for (int table = 1; !stop.stop_requested(); ++table) plant(table * 101 % kSlots);
+  });
+  int changes = 0, last = 0;
+  const auto play_burst = [&] {
+    for (int step = 0; step < kBurst; ++step) {
+      twins.gpu->begin_step(step, kGroupTokens, twins.stream);
+      graph.replay();
+      CUDA(cudaMemcpyAsync(kept.data + step * slots.size, slots.data,
+                           slots.size * sizeof(std::int32_t), cudaMemcpyDeviceToDevice,
+                           twins.stream));
+      twins.gpu->end_step(twins.stream);
+    }
+    const auto seen = kept.get();
+    for (auto step = seen.begin(); step != seen.end(); step += slots.size) {
+      REQUIRE(*step >= 0 && std::count(step, step + slots.size, *step) == slots.size);
+      changes += std::exchange(last, *step) != *step;
+    }
+    return changes >= kWantedChanges;
+  };
+  REQUIRE(eventually(play_burst));
+}
+
+// Passes outside a step are never cleared, so their counters do wrap round in the end.
+void counters_wrap_round_harmlessly() {
+  const auto backend = make_cuda_backend();
+  const LayerLayout layout(2, 2);
+  const Replicas replicas(2, std::vector{1, 0});
+  const DeviceArray record(make_layer_record(layout, replicas, cuts_of(replicas, {1, 1})));
+  const DeviceArray ids(std::vector<std::int32_t>(21, 0));
+  const DeviceArray counts(std::vector<Count>{0xfffffffe, 7});
+  const DeviceArray seed(std::vector<std::uint32_t>{1});
+  backend->route({{ids.data, 1, 1},
+                  {ids.data, 1, 1},
+                  false,
+                  21,
+                  1,
+                  nullptr,
+                  record.data,
+                  layout,
+                  seed.data,
+                  0,
+                  counts.data},
+                 nullptr);
+  REQUIRE(ids.get() == std::vector<std::int32_t>(21, 1));
+  REQUIRE((counts.get() == std::vector<Count>{19, 7}));
 }
 
 }  // namespace
@@ -219,6 +275,8 @@ int main() {
     matches_its_twin_eagerly<std::int32_t>();
     matches_its_twin_eagerly<std::int64_t>();
     a_replayed_graph_sees_tables_placements_and_fallback();
+    a_table_that_changes_during_replays_is_never_seen_torn();
+    counters_wrap_round_harmlessly();
   } catch (const std::exception& error) {
     std::printf("FAILED: %s (%s)\n", error.what(), cudaGetErrorString(cudaGetLastError()));
     return EXIT_FAILURE;

@@ -42,6 +42,8 @@ class FakeDaemon {
     updates_.push_back(std::move(update));
   }
 
+  void die() { dead_ = true; }
+
   // Waits until there are at least `count`.
   std::vector<Step> steps(std::size_t count) {
     std::vector<Step> copy;
@@ -58,6 +60,7 @@ class FakeDaemon {
     explicit Connection(FakeDaemon& daemon) : daemon(daemon) {}
 
     std::optional<TableUpdate> receive() override {
+      if (daemon.dead_) throw std::runtime_error("the daemon has died");
       const std::lock_guard lock(daemon.mutex_);
       if (daemon.updates_.empty()) return std::nullopt;
       TableUpdate update = std::move(daemon.updates_.front());
@@ -81,6 +84,7 @@ class FakeDaemon {
 
   const Hello hello_;
   std::uint64_t version_ = 0;
+  std::atomic<bool> dead_ = false;
   std::mutex mutex_;
   std::deque<TableUpdate> updates_;
   std::vector<Step> steps_;

@@ -1,0 +1,65 @@
+// Device memory, graphs and checks for the GPU tests.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#define REQUIRE(condition) \
+  if (!(condition)) throw std::runtime_error("line " + std::to_string(__LINE__) + ": " #condition)
+#define CUDA(call) REQUIRE((call) == cudaSuccess)
+
+namespace tempod {
+
+template <typename Value>
+struct DeviceArray {
+  explicit DeviceArray(const std::vector<Value>& values) : size(values.size()) {
+    CUDA(cudaMalloc(&data, (size + 1) * sizeof(Value)));
+    set(values);
+  }
+  DeviceArray(const DeviceArray&) = delete;
+  ~DeviceArray() { cudaFree(data); }
+
+  // The tests' stream does not wait for the default one, so these wait for the whole device.
+  void set(const std::vector<Value>& values) {
+    CUDA(cudaDeviceSynchronize());
+    CUDA(cudaMemcpy(data, values.data(), size * sizeof(Value), cudaMemcpyHostToDevice));
+    CUDA(cudaDeviceSynchronize());
+  }
+  std::vector<Value> get() const {
+    std::vector<Value> values(size);
+    CUDA(cudaDeviceSynchronize());
+    CUDA(cudaMemcpy(values.data(), data, size * sizeof(Value), cudaMemcpyDeviceToHost));
+    return values;
+  }
+
+  std::size_t size;
+  Value* data = nullptr;
+};
+
+class Graph {
+ public:
+  template <typename Work>
+  Graph(cudaStream_t stream, Work work) : stream_(stream) {
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    work();
+    CUDA(cudaStreamEndCapture(stream, &graph_));
+    CUDA(cudaGraphInstantiate(&executable_, graph_));
+  }
+  Graph(const Graph&) = delete;
+  ~Graph() {
+    cudaGraphExecDestroy(executable_);
+    cudaGraphDestroy(graph_);
+  }
+
+  void replay() const { CUDA(cudaGraphLaunch(executable_, stream_)); }
+
+ private:
+  cudaStream_t stream_;
+  cudaGraph_t graph_ = nullptr;
+  cudaGraphExec_t executable_ = nullptr;
+};
+
+}  // namespace tempod
