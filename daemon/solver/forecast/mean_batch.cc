@@ -26,8 +26,9 @@ std::vector<Count> whole_counts(Policy policy, const std::vector<double>& means)
   const double scale =
       policy == Policy::kTokenLp ? std::max(1.0, kFineCount / std::ranges::max(means)) : 1;
   std::vector<Count> counts(means.size());
-  std::ranges::transform(means, counts.begin(),
-                         [=](double mean) { return static_cast<Count>(mean * scale + 0.5); });
+  std::ranges::transform(means, counts.begin(), [=](double mean) {
+    return static_cast<Count>(std::llround(mean * scale));
+  });
   return counts;
 }
 

@@ -3,7 +3,7 @@
 //
 //     mean over past batches of  log2( sum over ranks and cost lines of E[2^(k·time)] ) / k
 //
-// It is an upper bound under the rates' Poisson model, for any sharpness k. Every rank counts a
+// Under the rates' Poisson model it is about an upper bound, for any k. Every rank counts a
 // little, so it still has a slope where several ranks tie for the slowest. Loading a table costs
 // O(slots of replicated experts × batches), and trying a move O(batches).
 #pragma once
