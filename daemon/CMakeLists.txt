@@ -1,18 +1,28 @@
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-
-add_compile_definitions(TEMPOD_VERSION="${PROJECT_VERSION}")
-
 tempod_library(tempod_model model)
 tempod_library(tempod_batch solver/batch tempod_model)
 tempod_library(tempod_forecast solver/forecast tempod_batch)
 # Its loops vectorise only if the compiler may ignore errno, traps, NaN and -0.
 target_compile_options(tempod_forecast PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math
                        -ffinite-math-only -fno-signed-zeros)
+tempod_library(tempod_place solver/place tempod_model)
+
+# These need only the standard library, and the GPU benchmarks load them into Python.
+foreach(library tempod_model tempod_batch tempod_forecast tempod_place)
+  set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${library} PRIVATE -fno-semantic-interposition)
+endforeach()
+
+if(NOT TEMPOD_DAEMON)
+  return()
+endif()
+
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_compile_definitions(TEMPOD_VERSION="${PROJECT_VERSION}")
 
 tempod_library(tempod_formats formats tempod_model fmt::fmt nlohmann_json::nlohmann_json)
-tempod_library(tempod_place solver/place tempod_model)
 tempod_library(tempod_replay replay tempod_formats tempod_place tempod_forecast Threads::Threads)
 
 tempod_library(tempod_cli cli fmt::fmt)

@@ -8,6 +8,8 @@ else()
 endif()
 set_tests_properties("the kernels match their twin on a GPU" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 
+add_subdirectory(bench/gpu/native)
+
 if(NOT TEMPOD_DAEMON)
   return()
 endif()
