@@ -1,0 +1,60 @@
+"""torch's grouped GEMM, with the activation in plain torch. It has no masked layout."""
+
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from ..pipeline import Batch
+from ..shape import Shape
+from .builtin import BuiltinPipeline, Loaded
+from .fp8 import FP8, FP8_MAX, quantize
+from .rows import round_up, token_rows
+from .weights import Projection, Weights
+
+PER_ROW = (1, None)
+# Keeps each slot's fp8 scales on a 16-byte boundary. It divides every tile, so it adds none.
+FP8_ROW_MULTIPLE = 4
+
+
+class TorchPipeline(BuiltinPipeline):
+    def __init__(self, shape: Shape, device: torch.device) -> None:
+        super().__init__(
+            "torch", ["contiguous"], shape, device, weight_block=PER_ROW, width_multiple=16
+        )
+
+    def _load(self, batch: Batch) -> Loaded:
+        is_fp8 = self.shape.dtype == "fp8"
+        sizes = [round_up(count, FP8_ROW_MULTIPLE if is_fp8 else 1) for count in batch.tokens]
+        ends = torch.tensor(list(accumulate(sizes)), dtype=torch.int32, device=self.device)
+        inputs = self._random_inputs(sum(sizes))
+        # Tokens arrive in fp8, so rounding them is not part of the pipeline.
+        arrived = quantize(inputs, PER_ROW) if is_fp8 else (inputs, None)
+
+        def forward(weights: Weights) -> Tensor:
+            gate, up = _project(*arrived, weights.gate_up, ends).chunk(2, dim=1)
+            inner = torch.nn.functional.silu(gate).mul_(up)
+            return _project(*(_to_fp8(inner) if is_fp8 else (inner, None)), weights.down, ends)
+
+        return Loaded(inputs, token_rows(batch.tokens, sizes, self.device), forward)
+
+
+def _project(rows: Tensor, scales: Tensor | None, by: Projection, ends: Tensor) -> Tensor:
+    if scales is None or by.scales is None:
+        return torch._grouped_mm(rows, by.values.mT, ends)
+    return torch._scaled_grouped_mm(
+        rows,
+        by.values.mT,
+        scales.flatten(),
+        by.scales.flatten(1),
+        ends,
+        out_dtype=torch.bfloat16,
+        use_fast_accum=True,
+    )
+
+
+def _to_fp8(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """In fewer launches than `quantize`, since this is timed. Overwrites `rows`."""
+    largest = torch.linalg.vector_norm(rows, torch.inf, dim=1, keepdim=True, dtype=torch.float32)
+    scales = largest.div_(FP8_MAX)
+    return rows.div_(scales).to(FP8), scales
