@@ -132,8 +132,8 @@ void TableBoard::solve(int size_class, int layer) {
 
 void TableBoard::install(Cell& cell, std::shared_ptr<const Solved> solved) {
   const Solved* before = cell.solved.get();
-  const bool had_table = before != nullptr && !before->plan.is_baseline;
-  const bool same = solved->plan.is_baseline
+  const bool had_table = before != nullptr && before->plan.must_be_sent();
+  const bool same = !solved->plan.must_be_sent()
                         ? !had_table
                         : had_table && before->placement == solved->placement &&
                               before->plan.table == solved->plan.table;
@@ -166,7 +166,7 @@ TableUpdate TableBoard::update_for(int rank, std::uint64_t since) const {
     }
   }
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    if (sources[i]->plan.is_baseline) continue;
+    if (!sources[i]->plan.must_be_sent()) continue;
     const Placement& placement = *sources[i]->placement;
     update.rows[i].epoch = epoch_of(placement.phy2log());
     update.rows[i].cuts =
@@ -199,7 +199,7 @@ TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
       pending += waiting || cell.version > version_;
       if (!cell.solved) continue;
       const Plan& plan = cell.solved->plan;
-      shown.set_layers_on_table(shown.layers_on_table() + !plan.is_baseline);
+      shown.set_layers_on_table(shown.layers_on_table() + plan.must_be_sent());
       shown.set_makespan_us(shown.makespan_us() + plan.expected_us);
       shown.set_baseline_us(shown.baseline_us() + plan.baseline_us);
       status.set_solve_us_max(std::max(status.solve_us_max(), cell.solved->solve_us));

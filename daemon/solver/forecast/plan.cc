@@ -115,7 +115,8 @@ Plan refresh_guarded(Baseline baseline, const Layer& layer, const Plan* current)
         refit_expected(placement, cluster, since_last_shift(history), trial.challenger);
     trial.fitted_through = history.recorded();
   }
-  if (plan.is_baseline) {
+  // Uniform shares gain from the split too; the nearest rule is local already.
+  if (plan.is_baseline && fallback.nearest) {
     plan.table = fallback;
   } else {
     plan.table.by_node = split_by_node(placement, cluster, history, plan.table.shares,

@@ -13,10 +13,13 @@ inline constexpr int kRefreshBatches = 8;
 
 struct Plan {
   Table table;
-  bool is_baseline = true;  // the table is the engine's own split, so none need be sent
+  bool is_baseline = true;  // the group's shares are those of the engine's own split
   double expected_us = 0;   // modelled makespan on recent batches that it was not fitted to
   double baseline_us = 0;   // the baseline's, on the same batches
   Trial trial = {};         // carried to the next refresh
+
+  // If not, ranks route by their own baseline.
+  bool must_be_sent() const { return !is_baseline || !table.by_node.empty(); }
 };
 
 // A policy's shares from all of a history, starting from nothing.

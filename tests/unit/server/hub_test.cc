@@ -127,7 +127,9 @@ TEST_CASE("a slow rank's speed lowers its share") {
 
 TEST_CASE("each node gets a table that keeps its tokens on the node") {
   Config config;
-  config.groups["g"].speeds = {1, 0.5, 1, 0.5};
+  // With equal speeds the uniform shares are best, and are split all the same.
+  const double speed = GENERATE(1.0, 0.5);
+  config.groups["g"].speeds = {1, speed, 1, speed};
   FourRanks four(config, 2);
   four.play(40, 5000, 20'000);
   const auto first = FourRanks::hot_shares(four.ranks.front().row(20'000));
