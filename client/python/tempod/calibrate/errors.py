@@ -1,11 +1,25 @@
 """The error that a user can act on."""
 
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class CalibrationError(Exception):
     """Its message is one line that names the cause and the fix."""
 
 
-def summary(error: BaseException) -> str:
-    """Another library's error, in one line."""
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line}" if first_line else type(error).__name__
+@contextmanager
+def blaming_kernel(kernel: str, doing: str) -> Iterator[None]:
+    """Turns whatever a kernel's code raises into one line that says where it came from."""
+    try:
+        yield
+    except CalibrationError:
+        raise
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        first_line = str(error).strip().partition("\n")[0]
+        raise CalibrationError(
+            f"the kernel {kernel} failed {doing} ({type(error).__name__} at {place.filename}:"
+            f"{place.lineno}: {first_line}); fix it, or use another --kernel"
+        ) from error

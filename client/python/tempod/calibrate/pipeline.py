@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 
 import torch
 
@@ -10,6 +11,9 @@ from .errors import CalibrationError
 from .shape import Layout, Shape
 
 Run = Callable[[], object]
+
+# An empty slot, a single token, and counts on both sides of a tile's edge.
+CHECK_TOKENS = (5, 0, 130, 1, 64)
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,19 @@ class Batch:
 
 class Pipeline(ABC):
     def __init__(
-        self, name: str, layouts: Sequence[Layout], shape: Shape, device: torch.device
+        self,
+        name: str,
+        library: ModuleType,
+        layouts: Sequence[Layout],
+        shape: Shape,
+        device: torch.device,
     ) -> None:
         self.name = name
+        self.software = ", ".join(
+            f"{module.__name__} {module.__version__}"
+            for module in dict.fromkeys([library, torch])
+            if hasattr(module, "__version__")
+        )
         self.layouts = tuple(layouts)
         self.shape = shape
         self.device = device

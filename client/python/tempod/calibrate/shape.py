@@ -10,7 +10,7 @@ from .errors import CalibrationError
 Layout = Literal["masked", "contiguous"]
 LAYOUTS: tuple[Layout, ...] = ("masked", "contiguous")
 
-BYTES_PER_WEIGHT = {"bf16": 2.0, "fp8": 1.0, "fp4": 0.5, "int4": 0.5}
+BYTES_PER_WEIGHT = {"fp32": 4, "bf16": 2, "fp16": 2, "fp8": 1, "int8": 1, "fp4": 0.5, "int4": 0.5}
 MAX_WIDTH = 1 << 17
 
 

@@ -4,18 +4,17 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import ModuleType
 
 import torch
 from torch import Tensor
 
 from ..errors import CalibrationError
-from ..pipeline import Batch, Pipeline, Run
+from ..pipeline import CHECK_TOKENS, Batch, Pipeline, Run
 from ..shape import Layout, Shape
 from .fp8 import Block
 from .weights import Weights, random_weights
 
-# An empty slot, a single token, and counts on both sides of a tile's edge.
-CHECK_TOKENS = (5, 0, 130, 1, 64)
 # The largest |output - reference| / |reference|. Rounding activations to fp8 costs about 0.05.
 TOLERANCE = {"bf16": 0.02, "fp8": 0.1}
 
@@ -33,6 +32,7 @@ class BuiltinPipeline(Pipeline):
     def __init__(
         self,
         name: str,
+        library: ModuleType,
         layouts: Sequence[Layout],
         shape: Shape,
         device: torch.device,
@@ -40,7 +40,7 @@ class BuiltinPipeline(Pipeline):
         weight_block: Block,
         width_multiple: int,
     ) -> None:
-        super().__init__(name, layouts, shape, device)
+        super().__init__(name, library, layouts, shape, device)
         if shape.dtype not in TOLERANCE:
             raise CalibrationError(
                 f"the kernel {name} is not timed in {shape.dtype}; use --dtype fp8 or bf16, or "
@@ -62,7 +62,7 @@ class BuiltinPipeline(Pipeline):
         # A window that starts inside the pool, as most of the timed ones do.
         weights = self._weights(1 + len(CHECK_TOKENS)).window(1, len(CHECK_TOKENS))
         wanted = reference(loaded.inputs[loaded.token_rows], CHECK_TOKENS, weights)
-        got = loaded.forward(weights)[loaded.token_rows].float()
+        got = loaded.forward(self._adopt(weights))[loaded.token_rows].float()
         error = float((got - wanted).norm() / wanted.norm())
         if not error <= TOLERANCE[self.shape.dtype]:
             raise CalibrationError(
@@ -73,13 +73,18 @@ class BuiltinPipeline(Pipeline):
     @abstractmethod
     def _load(self, batch: Batch) -> Loaded: ...
 
+    def _adopt(self, weights: Weights) -> Weights:
+        """What an engine does to the weights once, as it loads them."""
+        return weights
+
     def _prepare(self, batch: Batch, copies: int) -> list[Run]:
         # Windows into one pool may overlap wherever one of them is idle.
         active = [slot for slot, count in enumerate(batch.tokens) if count]
         step, slots = active[-1] - active[0] + 1, len(batch.tokens)
         pool = self._weights(slots + step * (copies - 1))
         forward = self._load(batch).forward
-        return [partial(forward, pool.window(step * copy, slots)) for copy in range(copies)]
+        windows = (pool.window(step * copy, slots) for copy in range(copies))
+        return [partial(forward, self._adopt(window)) for window in windows]
 
     def _weights(self, experts: int) -> Weights:
         if self._pool is None or len(self._pool) < experts:

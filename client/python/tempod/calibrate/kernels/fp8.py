@@ -5,6 +5,8 @@ from torch import Tensor
 
 FP8 = torch.float8_e4m3fn
 FP8_MAX = 448.0
+MANTISSA = 0x7FFFFF  # of a float32
+GROUP = 128  # the side of the blocks that DeepGEMM and the engines scale
 # The rows and columns that share a scale. None is all of a row's columns.
 Block = tuple[int, int | None]
 
@@ -12,13 +14,14 @@ Block = tuple[int, int | None]
 def quantize(matrix: Tensor, block: Block) -> tuple[Tensor, Tensor]:
     """[rows, columns] to fp8 values and [row blocks, column blocks] float32 scales.
 
-    The scales are powers of two, which is all that Blackwell's kernels can hold.
+    The scales are rounded up to powers of two, which is all that Blackwell's kernels can hold.
     """
     rows, columns = matrix.shape
     height, width = block[0], block[1] or columns
     blocks = matrix.view(rows // height, height, columns // width, width)
     largest = blocks.abs().amax(dim=(1, 3), keepdim=True).float().clamp(min=1e-10)
-    scales = torch.exp2(torch.ceil(torch.log2(largest / FP8_MAX)))
+    bits = (largest / FP8_MAX).view(torch.int32)
+    scales = ((bits + MANTISSA) & ~MANTISSA).view(torch.float32)
     values = (blocks / scales.to(matrix.dtype)).to(FP8)
     return values.view(rows, columns), scales.view(rows // height, columns // width)
 

@@ -20,7 +20,7 @@ FP8_ROW_MULTIPLE = 4
 class TorchPipeline(BuiltinPipeline):
     def __init__(self, shape: Shape, device: torch.device) -> None:
         super().__init__(
-            "torch", ["contiguous"], shape, device, weight_block=PER_ROW, width_multiple=16
+            "torch", torch, ["contiguous"], shape, device, weight_block=PER_ROW, width_multiple=16
         )
 
     def _load(self, batch: Batch) -> Loaded:
@@ -29,12 +29,13 @@ class TorchPipeline(BuiltinPipeline):
         ends = torch.tensor(list(accumulate(sizes)), dtype=torch.int32, device=self.device)
         inputs = self._random_inputs(sum(sizes))
         # Tokens arrive in fp8, so rounding them is not part of the pipeline.
-        arrived = quantize(inputs, PER_ROW) if is_fp8 else (inputs, None)
+        rows, scales = quantize(inputs, PER_ROW) if is_fp8 else (inputs, None)
 
         def forward(weights: Weights) -> Tensor:
-            gate, up = _project(*arrived, weights.gate_up, ends).chunk(2, dim=1)
+            gate, up = _project(rows, scales, weights.gate_up, ends).chunk(2, dim=1)
             inner = torch.nn.functional.silu(gate).mul_(up)
-            return _project(*(_to_fp8(inner) if is_fp8 else (inner, None)), weights.down, ends)
+            inner, inner_scales = _to_fp8(inner) if is_fp8 else (inner, None)
+            return _project(inner, inner_scales, weights.down, ends)
 
         return Loaded(inputs, token_rows(batch.tokens, sizes, self.device), forward)
 

@@ -1,0 +1,49 @@
+"""One calibration from start to end, told on standard error."""
+
+from pathlib import Path
+
+from .command import say
+from .device import device_name
+from .errors import CalibrationError
+from .grid import grid
+from .journal import Setup, open_journal
+from .kernels import open_pipeline
+from .shape import LAYOUTS, Layout, Shape
+from .sweep import Tally, sweep
+
+
+def run_calibration(
+    shape: Shape,
+    *,
+    kernel: str,
+    device: str,
+    layout: Layout | None,
+    max_experts: int,
+    max_tokens: int,
+    output: Path,
+    deadline: float,
+) -> None:
+    pipeline = open_pipeline(kernel, shape, device)
+    if layout:
+        pipeline.require(layout)
+    gpu = device_name(pipeline.device)
+    setup = Setup(gpu, pipeline.name, shape.dtype, shape.hidden, shape.ffn, pipeline.software)
+    points = grid([layout] if layout else pipeline.layouts, max_experts, max_tokens)
+    with open_journal(output, setup) as journal:
+        say(f"timing {pipeline.name} in {shape.dtype}, {shape.hidden} x {shape.ffn}, on {gpu}")
+        for missing in LAYOUTS:
+            if missing not in pipeline.layouts:
+                say(f"this kernel has no {missing} layout, so only {pipeline.layouts[0]} is timed")
+        tally = sweep(pipeline, points, journal, deadline)
+    _report(tally, len(points), output)
+
+
+def _report(tally: Tally, points: int, output: Path) -> None:
+    if tally.too_large:
+        say(f"{tally.too_large} points do not fit in the GPU's free memory; stop its other users")
+    if tally.out_of_time:
+        say(f"time ran out with {tally.out_of_time} points left; the same command adds them")
+    if not tally.resumed + tally.timed:
+        raise CalibrationError("nothing was timed; free the GPU's memory, or give more --seconds")
+    resumed = f", {tally.resumed} of them from before" if tally.resumed else ""
+    say(f"{output} has {tally.resumed + tally.timed} of {points} points{resumed}")
