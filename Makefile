@@ -3,7 +3,7 @@ BUILD ?= build
 TRANSPORT ?= shm
 export TRACE
 
-.PHONY: all demo test bench lint gpu-check clean configure
+.PHONY: all demo test torch-test bench lint gpu-check clean configure
 
 all: configure
 	@cmake --build $(BUILD) --target tempod tempoctl tempod_client tempod_grpc
@@ -15,6 +15,11 @@ demo: configure
 test: configure
 	@cmake --build $(BUILD)
 	@ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+
+torch-test: configure
+	@scripts/python-env $(BUILD)/venv -r tests/python/requirements.txt
+	@cmake --build $(BUILD) --target tempoctl
+	@TEMPOCTL=$(BUILD)/bin/tempoctl $(BUILD)/venv/bin/python -m pytest
 
 bench: configure
 	@scripts/bench $(BUILD)

@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from support import ROOT
+
+torch.set_num_threads(1)
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture
+def tempoctl():
+    # When it is named it must exist, so that `make torch-test` cannot pass by skipping.
+    if "TEMPOCTL" in os.environ:
+        return str(Path(os.environ["TEMPOCTL"]).resolve(strict=True))
+    built = ROOT / "build/bin/tempoctl"
+    if not built.exists():
+        pytest.skip("needs tempoctl; run make")
+    return str(built)
