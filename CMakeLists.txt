@@ -19,6 +19,7 @@ add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
 include_directories(${PROJECT_SOURCE_DIR})
 
 include(cmake/cuda.cmake)
+include(cmake/embed.cmake)
 include(cmake/targets.cmake)
 find_package(Threads REQUIRED)
 enable_testing()

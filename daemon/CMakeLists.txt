@@ -23,6 +23,7 @@ find_package(nlohmann_json REQUIRED)
 add_compile_definitions(TEMPOD_VERSION="${PROJECT_VERSION}")
 
 tempod_library(tempod_formats formats tempod_model fmt::fmt nlohmann_json::nlohmann_json)
+embed_texts(tempod_formats shipped_profiles.inc ${PROJECT_SOURCE_DIR}/config/profiles/*.json)
 tempod_library(tempod_replay replay tempod_formats tempod_place tempod_forecast Threads::Threads)
 
 tempod_library(tempod_cli cli fmt::fmt)

@@ -5,16 +5,17 @@
 #include <memory>
 
 #include "daemon/ctl/commands.h"
+#include "daemon/ctl/profile_flags.h"
 #include "daemon/ctl/replay_report.h"
-#include "daemon/formats/cost_json.h"
 #include "daemon/formats/input_file.h"
+#include "proto/common/size_class.h"
 
 namespace tempod {
 namespace {
 
 struct ReplayFlags {
   ScenarioOptions scenario;
-  std::string cost_file;
+  ProfileFlags profile;
   std::optional<int> ranks_per_node;
   std::string baseline = "uniform";
   bool synthetic = false;
@@ -35,12 +36,19 @@ int replay(const ReplayFlags& flags) {
   }
   const Baseline baseline = baseline_named(flags.baseline);
   Cluster& cluster = options.cluster;
-  if (!flags.cost_file.empty()) cluster.cost = read_cost_file(flags.cost_file);
+  const ChosenProfile chosen = flags.profile.choose();
+  cluster.cost = chosen.profile.cost_for(size_class_of(options.tokens_per_rank, 1));
+  if (chosen.model) options.model_top_k = chosen.model->top_k;
   cluster.ranks_per_node = flags.ranks_per_node.value_or(cluster.ranks_per_node);
 
   Scenario scenario = make_scenario(options);
-  if (flags.cost_file.empty()) {
-    scenario.assumed.emplace_back("the cost of DeepSeek-V3 in fp8 (give yours with --cost)");
+  if (!chosen.assumed.empty()) scenario.assumed.push_back(chosen.assumed);
+  const Workload& workload = *scenario.workload;
+  if (chosen.model &&
+      (chosen.model->experts != workload.experts() || chosen.model->top_k != workload.top_k())) {
+    scenario.assumed.push_back(
+        fmt::format("that this routing stands for the model's, which is top-{} of {} experts",
+                    chosen.model->top_k, chosen.model->experts));
   }
   if (!flags.ranks_per_node && options.ranks > cluster.ranks_per_node) {
     scenario.assumed.push_back(fmt::format("{} ranks a node", cluster.ranks_per_node));
@@ -68,8 +76,10 @@ Command replay_command() {
                    &scenario.slots},
                   {"--tokens-per-rank", "Tokens that each rank routes in a step",
                    &scenario.tokens_per_rank},
-                  {"--cost", "JSON cost profile (default: DeepSeek-V3 in fp8)", &flags->cost_file},
-                  {"--top-k", "Experts that a token picks (default: a .npy's own, else 8)",
+                  flags->profile.cost_option(),
+                  flags->profile.model_option(),
+                  flags->profile.gpu_option(),
+                  {"--top-k", "Experts that a token picks (default: a .npy's or --model's, else 8)",
                    &scenario.top_k},
                   {"--experts", "Experts in a .npy; ids from here up are padding",
                    &scenario.experts},

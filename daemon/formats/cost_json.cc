@@ -9,8 +9,6 @@
 namespace tempod {
 namespace {
 
-constexpr std::size_t kMaxCostFileBytes = 1 << 20;
-
 struct Constant {
   const char* key;
   double Cost::*member;
@@ -50,13 +48,6 @@ nlohmann::ordered_json cost_to_json(const Cost& cost) {
   for (const Constant& constant : kConstants) object[constant.key] = cost.*constant.member;
   object["tile"] = cost.tile;
   return object;
-}
-
-Cost read_cost_file(const std::string& path) {
-  std::ifstream input = open_input(path);
-  return naming(path, [&] {
-    return cost_from_json(parse_json_object(read_until(input, EOF, kMaxCostFileBytes)));
-  });
 }
 
 }  // namespace tempod

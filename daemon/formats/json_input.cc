@@ -55,6 +55,11 @@ const Json& required_member(const Json& object, const char* key, std::string_vie
   return object[key];
 }
 
+const std::string& text_of(const Json& value, std::string_view name) {
+  if (!value.is_string()) refuse(name, " is ", describe(value), "; it must be text");
+  return value.get_ref<const std::string&>();
+}
+
 double number_of(const Json& value, std::string_view name) {
   if (!value.is_number()) refuse(name, " is ", describe(value), "; it must be a number");
   return value.get<double>();

@@ -22,6 +22,7 @@ Json parse_json_object(std::string_view text);
 
 const Json& required_member(const Json& object, const char* key, std::string_view owner);
 
+const std::string& text_of(const Json& value, std::string_view name);
 double number_of(const Json& value, std::string_view name);
 // 3.0 counts as whole, since many writers have no integer type.
 std::int64_t whole_number_of(const Json& value, std::string_view name, std::int64_t low,

@@ -47,7 +47,8 @@ void refuse_unread_formats(const std::filesystem::path& extension) {
 
 std::unique_ptr<Workload> from_totals(std::vector<std::vector<double>> totals,
                                       const std::string& origin, const ScenarioOptions& options) {
-  return sampled_workload(std::move(totals), options.top_k.value_or(kAssumedTopK),
+  return sampled_workload(std::move(totals),
+                          options.top_k.value_or(options.model_top_k.value_or(kAssumedTopK)),
                           {options.ranks, options.tokens_per_rank}, origin);
 }
 
@@ -66,7 +67,7 @@ std::unique_ptr<Workload> from_file(std::istream& input, const ScenarioOptions& 
   if (record.dense_layers > 0) {
     origin += fmt::format(" (dense layers dropped: {})", record.dense_layers);
   }
-  if (!options.top_k) {
+  if (!options.top_k && !options.model_top_k) {
     assumed.push_back(fmt::format("top-{}", kAssumedTopK));
     origin += ", " + assumed.back() + " assumed";
   }

@@ -20,7 +20,8 @@ struct ScenarioOptions {
   std::optional<int> slots = {};
   int tokens_per_rank = 256;
   std::optional<int> top_k = {};
-  std::optional<int> experts = {};  // for a trace whose largest id is not its last expert
+  std::optional<int> model_top_k = {};  // used if neither top_k nor the file tells
+  std::optional<int> experts = {};      // for a trace whose largest id is not its last expert
   Cluster cluster = {.cost = kDefaultCost, .ranks_per_node = 8};
   int judged_steps = kDefaultJudgedSteps;
 };

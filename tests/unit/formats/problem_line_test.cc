@@ -2,7 +2,6 @@
 
 #include <catch2/catch.hpp>
 
-#include "daemon/cli/scratch_folder.h"
 #include "daemon/formats/cost_json.h"
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/json_input.h"
@@ -76,15 +75,6 @@ TEST_CASE("a file's bytes reach a message only as printable text") {
                     Contains(R"("\x1b[2J\x00\xc2\x9b")"));
   CHECK_THROWS_WITH(parse_json_object("{\"a\": \"\x9b"), !Contains("\x9b") && Contains("UTF-8"));
   CHECK(excerpt(std::string(1000, 'x')).size() < 50);
-}
-
-TEST_CASE("a cost file reads back what was written, and its errors name it") {
-  const ScratchFolder folder;
-  const std::string text = "\xef\xbb\xbf" + cost_to_json(kDefaultCost).dump(2) + "\r\n";
-  CHECK(read_cost_file(folder.write("cost.json", text)) == kDefaultCost);
-  CHECK_THROWS_WITH(read_cost_file(folder.write("bad.json", "{}")), Contains("bad.json: cost has"));
-  CHECK_THROWS_WITH(read_cost_file(folder.path("none.json")), Contains("No such file"));
-  CHECK_THROWS_WITH(read_cost_file(folder.path("")), Contains("is a folder"));
 }
 
 }  // namespace tempod

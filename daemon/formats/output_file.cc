@@ -1,0 +1,40 @@
+#include "daemon/formats/output_file.h"
+
+#include <fcntl.h>
+#include <nlohmann/json.hpp>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "proto/common/error.h"
+#include "proto/common/fd.h"
+
+namespace tempod {
+
+void write_atomically(const std::string& path, std::string_view content) {
+  namespace fs = std::filesystem;
+  if (fs::exists(path) && !fs::is_regular_file(path)) {
+    refuse("cannot write ", path, ": it is not a plain file; name one");
+  }
+  const std::string failure = "cannot write " + path;
+  const std::string target = fs::weakly_canonical(path);  // a symbolic link stays one
+  const std::string draft = target + ".tmp" + std::to_string(::getpid());
+  const Fd file(
+      checked(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), failure));
+  try {
+    while (!content.empty()) {
+      content.remove_prefix(checked(::write(file.get(), content.data(), content.size()), failure));
+    }
+    checked(::fsync(file.get()), failure);
+    checked(std::rename(draft.c_str(), target.c_str()), failure);
+  } catch (const std::system_error&) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+}
+
+std::string json_text(const nlohmann::ordered_json& value, int indent) {
+  return value.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace tempod

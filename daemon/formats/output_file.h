@@ -1,0 +1,18 @@
+// Writes the files that users name.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <string>
+#include <string_view>
+
+namespace tempod {
+
+// Writes beside `path` and renames, so that a crash or a reader never meets half a file.
+// Refuses a path that holds anything but a plain file, which the rename would destroy.
+void write_atomically(const std::string& path, std::string_view content);
+
+// Ends in a newline. Names that users give need not be UTF-8: such bytes become U+FFFD.
+std::string json_text(const nlohmann::ordered_json& value, int indent = -1);
+
+}  // namespace tempod

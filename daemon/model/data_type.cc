@@ -1,0 +1,50 @@
+#include "daemon/model/data_type.h"
+
+#include <array>
+#include <utility>
+
+#include "daemon/model/words.h"
+
+namespace tempod {
+namespace {
+
+constexpr DataType kFp32{"fp32", 4, 32};
+constexpr DataType kBf16{"bf16", 2, 16};
+constexpr DataType kFp16{"fp16", 2, 16};
+constexpr DataType kFp8{"fp8", 1, 8};
+constexpr DataType kInt8{"int8", 1, 8};
+constexpr DataType kFp4{"fp4", 0.53125, 4};
+constexpr DataType kInt4{"int4", 0.53125, 16};  // widened before it is multiplied
+
+// Parts of names, tried in order: "bfloat16" contains "float16".
+constexpr std::array<std::pair<std::string_view, const DataType*>, 13> kSpellings{
+    {{"bf16", &kBf16},
+     {"bfloat16", &kBf16},
+     {"fp16", &kFp16},
+     {"float16", &kFp16},
+     {"half", &kFp16},
+     {"fp8", &kFp8},
+     {"float8", &kFp8},
+     {"int8", &kInt8},
+     {"fp4", &kFp4},
+     {"float4", &kFp4},
+     {"int4", &kInt4},
+     {"fp32", &kFp32},
+     {"float32", &kFp32}}};
+
+}  // namespace
+
+const DataType* find_data_type(std::string_view name) {
+  const std::string text = folded(name);
+  for (const auto& [spelling, type] : kSpellings) {
+    if (text.find(spelling) != std::string::npos) return type;
+  }
+  return nullptr;
+}
+
+std::string data_type_name(std::string_view name) {
+  const DataType* type = find_data_type(name);
+  return std::string(type != nullptr ? type->name : name);
+}
+
+}  // namespace tempod

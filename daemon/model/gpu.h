@@ -1,0 +1,30 @@
+// Data-sheet figures of the GPUs that serve large MoE models.
+#pragma once
+
+#include <string_view>
+
+namespace tempod {
+
+struct GpuSpeed {
+  double terabytes_per_s;  // of its memory
+  double teraflops_16;     // dense, by the bits of the data type; 0 if it has no such units
+  double teraflops_8;
+  double teraflops_4;
+
+  // A narrow type that the GPU cannot multiply is widened to 16 bits.
+  double teraflops(int bits) const;
+  bool operator==(const GpuSpeed&) const = default;
+};
+
+struct Gpu {
+  std::string_view name;  // each of its words is in CUDA's name for it
+  GpuSpeed speed;
+};
+
+// Stands in for a GPU that is not named or not in the table.
+inline constexpr std::string_view kAssumedGpu = "NVIDIA H100 80GB HBM3";
+
+// Takes CUDA's name or a short one, such as "h200". Null if it is not in the table.
+const Gpu* find_gpu(std::string_view name);
+
+}  // namespace tempod

@@ -1,0 +1,73 @@
+#include "daemon/model/profile.h"
+
+#include <bit>
+
+#include "proto/common/error.h"
+#include "proto/common/size_class.h"
+
+namespace tempod {
+namespace {
+
+void require_short(const char* name, const std::string& text, int longest) {
+  if (text.size() > longest) refuse(name, " has ", text.size(), " bytes; the limit is ", longest);
+}
+
+}  // namespace
+
+void Hardware::validate() const {
+  require_short("the GPU's name", gpu, kMaxLabelBytes);
+  require_short("the data type", dtype, kMaxLabelBytes);
+  require_short("the kernel's name", kernel, kMaxLabelBytes);
+  require_range("hidden", hidden, 0, kMaxExpertWidth);
+  require_range("ffn", ffn, 0, kMaxExpertWidth);
+  if ((hidden == 0) != (ffn == 0)) refuse("only one of hidden and ffn is given; give both or none");
+}
+
+std::string_view name_of(Origin origin) {
+  if (origin == Origin::kMeasured) return "measured";
+  return origin == Origin::kPaper ? "paper" : "estimated";
+}
+
+const Cost& Profile::cost_for(int size_class) const {
+  const SizedCost* found = &costs.front();
+  for (const SizedCost& entry : costs) {
+    if (entry.from_tokens_per_rank <= least_tokens_per_rank(size_class)) found = &entry;
+  }
+  return found->cost;
+}
+
+void Profile::validate() const {
+  if (name.empty()) refuse("the profile's name is empty; give it one");
+  require_short("the profile's name", name, kMaxLabelBytes);
+  require_short("the profile's source", source, kMaxSourceBytes);
+  hardware.validate();
+  if (fit_error && !(*fit_error >= 0)) refuse("the fit's error is ", *fit_error, ", below 0");
+  if (costs.empty() || costs.front().from_tokens_per_rank != 0) {
+    refuse("the first cost must have from_tokens_per_rank 0, so that every batch has a cost");
+  }
+  for (std::size_t i = 1; i < costs.size(); ++i) {
+    require_class_start("from_tokens_per_rank", costs[i].from_tokens_per_rank);
+    if (costs[i].from_tokens_per_rank <= costs[i - 1].from_tokens_per_rank) {
+      refuse("from_tokens_per_rank must rise from each cost to the next");
+    }
+  }
+  for (const SizedCost& entry : costs) entry.cost.validate();
+}
+
+void require_class_start(std::string_view name, int tokens_per_rank) {
+  constexpr int kLastStart = least_tokens_per_rank(kSizeClasses - 1);
+  if (!std::has_single_bit(static_cast<unsigned>(tokens_per_rank)) || tokens_per_rank < 1 ||
+      tokens_per_rank > kLastStart) {
+    refuse(name, " is ", tokens_per_rank, "; it must be a power of two from 1 to ", kLastStart,
+           ", where a batch-size class starts");
+  }
+}
+
+Profile default_profile() {
+  return {.name = "default",
+          .origin = Origin::kPaper,
+          .source = "The TEMPO paper's fit for DeepSeek-V3 in fp8; a and c are assumed.",
+          .hardware = {.dtype = "fp8", .hidden = 7168, .ffn = 2048}};
+}
+
+}  // namespace tempod

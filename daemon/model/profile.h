@@ -1,0 +1,74 @@
+// Cost profiles: a cost for each batch size, the hardware it holds for, and where it came from.
+// docs/profiles.md describes the matching.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/model/cost.h"
+
+namespace tempod {
+
+inline constexpr int kMaxExpertWidth = 1 << 20;
+inline constexpr int kMaxLabelBytes = 200;  // of a name, GPU, data type or kernel
+inline constexpr int kMaxSourceBytes = 1000;
+
+// What a cost depends on. Empty or 0 means unknown.
+struct Hardware {
+  std::string gpu = {};    // as CUDA names it: "NVIDIA H100 80GB HBM3"
+  std::string dtype = {};  // of the experts' weights: "fp8", "bf16"
+  std::string kernel = {};
+  int hidden = 0;  // an expert has 3 * hidden * ffn weights
+  int ffn = 0;
+
+  bool has_shape() const { return hidden > 0 && ffn > 0; }
+  void validate() const;
+  bool operator==(const Hardware&) const = default;
+};
+
+enum class Origin { kMeasured, kPaper, kEstimated };
+
+std::string_view name_of(Origin origin);
+
+struct SizedCost {
+  int from_tokens_per_rank = 0;  // 0, or a power of two: where a size class starts
+  Cost cost = {};
+
+  bool operator==(const SizedCost&) const = default;
+};
+
+struct Profile {
+  std::string name = {};
+  Origin origin = Origin::kEstimated;
+  std::string source = {};  // one line: who measured it and on what, or what was assumed
+  Hardware hardware = {};
+  std::optional<double> fit_error = {};                // mean, relative
+  std::vector<SizedCost> costs = {{0, kDefaultCost}};  // ascending; the first starts at 0
+
+  const Cost& cost_for(int size_class) const;
+  void validate() const;
+  bool operator==(const Profile&) const = default;
+};
+
+// Refuses a batch size at which no size class starts, since a class has one cost.
+void require_class_start(std::string_view name, int tokens_per_rank);
+
+// kDefaultCost, as a profile.
+Profile default_profile();
+
+struct ProfileChoice {
+  Profile profile;
+  std::string warning;  // empty only for a profile measured on what was reported
+};
+
+// The best of `known` for `reported`, earlier entries winning ties; else an estimate from the
+// reported shape; else default_profile(). It never refuses, whatever was reported.
+ProfileChoice choose_profile(std::span<const Profile> known, const Hardware& reported);
+
+// A warning that says where the two disagree; empty if they agree in all that both know.
+std::string mismatch(const Profile& profile, const Hardware& reported);
+
+}  // namespace tempod

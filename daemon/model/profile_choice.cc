@@ -1,0 +1,129 @@
+// Matches profiles to the hardware that a client reports.
+#include <tuple>
+
+#include "daemon/model/data_type.h"
+#include "daemon/model/estimate.h"
+#include "daemon/model/gpu.h"
+#include "daemon/model/profile.h"
+#include "daemon/model/words.h"
+
+namespace tempod {
+namespace {
+
+constexpr const char* kFix = " To measure your own, run `tempoctl calibrate`.";
+
+// Worst first. kAlike is another GPU with the same data sheet, as the H800 is to the H100.
+enum class Match { kDifferent, kUnknown, kAlike, kSame };
+
+Match compare_names(const std::string& ours, const std::string& theirs) {
+  if (ours.empty() || theirs.empty()) return Match::kUnknown;
+  return folded(ours) == folded(theirs) ? Match::kSame : Match::kDifferent;
+}
+
+Match compare_gpus(const std::string& ours, const std::string& theirs) {
+  const Gpu* our_gpu = find_gpu(ours);
+  const Gpu* their_gpu = find_gpu(theirs);
+  if (our_gpu == nullptr || their_gpu == nullptr) return compare_names(ours, theirs);
+  if (our_gpu == their_gpu) return Match::kSame;
+  return our_gpu->speed == their_gpu->speed ? Match::kAlike : Match::kDifferent;
+}
+
+std::string shape_of(const Hardware& hardware) {
+  if (!hardware.has_shape()) return {};
+  return std::to_string(hardware.hidden) + " x " + std::to_string(hardware.ffn);
+}
+
+struct Comparison {
+  Comparison(const Hardware& ours, const Hardware& theirs)
+      : shape(compare_names(shape_of(ours), shape_of(theirs))),
+        dtype(compare_names(data_type_name(ours.dtype), data_type_name(theirs.dtype))),
+        gpu(compare_gpus(ours.gpu, theirs.gpu)),
+        kernel(compare_names(ours.kernel, theirs.kernel)) {}
+
+  Match shape;
+  Match dtype;
+  Match gpu;
+  Match kernel;
+};
+
+// Whether the profile says more about the reported hardware than an estimate for it would.
+bool applies(const Profile& profile, const Hardware& reported) {
+  const Comparison match(profile.hardware, reported);
+  if (profile.hardware.has_shape() && match.shape != Match::kSame) return false;
+  if (match.dtype == Match::kDifferent || match.gpu == Match::kDifferent) return false;
+  if (profile.origin == Origin::kMeasured || reported.gpu.empty()) return true;
+  return match.gpu == Match::kSame;
+}
+
+auto merit(const Profile& profile, const Hardware& reported) {
+  const Comparison match(profile.hardware, reported);
+  return std::tuple(profile.origin != Origin::kEstimated, match.shape, match.dtype, match.gpu,
+                    profile.origin == Origin::kMeasured, match.kernel);
+}
+
+void append(std::string& list, const std::string& item) {
+  list += (list.empty() ? "" : ", and ") + item;
+}
+
+std::string doubt_of_measurement(const Profile& profile, const Hardware& reported) {
+  const Comparison match(profile.hardware, reported);
+  std::string unchecked;
+  if (match.gpu == Match::kUnknown) {
+    append(unchecked, profile.hardware.gpu.empty() ? "GPU" : "GPU (" + profile.hardware.gpu + ")");
+  }
+  if (match.dtype == Match::kUnknown) append(unchecked, "data type");
+  if (match.shape == Match::kUnknown) append(unchecked, "expert shape");
+  if (unchecked.empty()) return {};
+  return "The cost profile " + profile.name + " is measured, but its " + unchecked +
+         " could not be checked against yours." + kFix;
+}
+
+std::string warning_for(const Profile& profile, const Hardware& reported) {
+  if (profile.origin == Origin::kEstimated) {
+    return "The cost is not measured. " + profile.source + kFix;
+  }
+  if (std::string differences = mismatch(profile, reported); !differences.empty()) {
+    return differences;
+  }
+  if (profile.origin == Origin::kMeasured) return doubt_of_measurement(profile, reported);
+  return "The cost profile " + profile.name + " is from a paper, not measured on your GPU." + kFix;
+}
+
+}  // namespace
+
+ProfileChoice choose_profile(std::span<const Profile> known, const Hardware& reported) {
+  const Profile* best = nullptr;
+  for (const Profile& profile : known) {
+    if (!applies(profile, reported)) continue;
+    if (best == nullptr || merit(profile, reported) > merit(*best, reported)) best = &profile;
+  }
+  if (best != nullptr) return {*best, warning_for(*best, reported)};
+
+  if (reported.has_shape() && std::max(reported.hidden, reported.ffn) <= kMaxExpertWidth) {
+    const Profile estimate = estimate_profile(reported);
+    return {estimate, warning_for(estimate, reported)};
+  }
+  return {default_profile(),
+          std::string("The experts' shape is unknown, so the cost is that of DeepSeek-V3 in fp8, "
+                      "from the TEMPO paper.") +
+              kFix};
+}
+
+std::string mismatch(const Profile& profile, const Hardware& reported) {
+  const Hardware& ours = profile.hardware;
+  const Comparison match(ours, reported);
+  std::string differences;
+  const auto note = [&](Match result, const char* what, const std::string& our_value,
+                        const std::string& their_value) {
+    if (result == Match::kSame || result == Match::kUnknown) return;
+    append(differences, what + our_value + ", not " + their_value);
+  };
+  note(match.gpu, "the GPU ", ours.gpu, reported.gpu);
+  note(match.dtype, "the data type ", ours.dtype, reported.dtype);
+  note(match.shape, "experts of ", shape_of(ours), shape_of(reported));
+  note(match.kernel, "the kernel ", ours.kernel, reported.kernel);
+  if (differences.empty()) return {};
+  return "The cost profile " + profile.name + " is for " + differences + "." + kFix;
+}
+
+}  // namespace tempod
