@@ -44,10 +44,14 @@ Struct& sized(Struct* pointer, const char* name) {
   return *pointer;
 }
 
+std::string text_or(const char* text, const char* otherwise = "") {
+  return text != nullptr ? text : otherwise;
+}
+
 Hello hello_for(const tempod_config& config) {
   Hello hello{
-      .group = config.group != nullptr ? config.group : "default",
-      .launch = config.launch != nullptr ? config.launch : "",
+      .group = text_or(config.group, "default"),
+      .launch = text_or(config.launch),
       .rank = config.rank,
       .shape = {.ranks = config.ranks,
                 .ranks_per_node = config.ranks_per_node != 0 ? config.ranks_per_node : config.ranks,
@@ -55,13 +59,15 @@ Hello hello_for(const tempod_config& config) {
                 .experts = config.experts,
                 .slots = config.slots,
                 .micro_batches = config.micro_batches != 0 ? config.micro_batches : 1,
-                .baseline = static_cast<Baseline>(config.baseline)}};
+                .baseline = static_cast<Baseline>(config.baseline)},
+      .hardware = {text_or(config.gpu), text_or(config.dtype), text_or(config.kernel),
+                   config.hidden, config.ffn}};
   hello.validate();
   return hello;
 }
 
 tempod_client* open_client(const tempod_config& config) {
-  const Hello hello = hello_for(config);
+  Hello hello = hello_for(config);
   std::string socket_path = config.socket != nullptr ? config.socket : default_socket_path();
   socket_address(socket_path);  // refuses a bad path now, not at every attempt
   require_range("transport", config.transport, TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_GRPC);
@@ -69,6 +75,7 @@ tempod_client* open_client(const tempod_config& config) {
   const Connect connect =
       config.transport == TEMPOD_TRANSPORT_GRPC ? load_grpc_transport() : connect_shm;
   auto backend = config.device == TEMPOD_DEVICE_CUDA ? make_cuda_backend() : make_cpu_backend();
+  if (config.gpu == nullptr) hello.hardware.gpu = backend->gpu_name();
   return new tempod_client(std::move(backend), connect, std::move(socket_path), hello);
 }
 

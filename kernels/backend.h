@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "kernels/route_math.h"
 
@@ -60,6 +61,9 @@ struct EndCall {
 class Backend {
  public:
   virtual ~Backend() = default;
+
+  // Empty if the device is not a GPU.
+  virtual std::string gpu_name() const { return {}; }
 
   // Zeroed memory that lasts as long as the backend. The device can reach host memory too.
   virtual Chunk* allocate_device(std::size_t chunks) = 0;

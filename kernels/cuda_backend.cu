@@ -67,6 +67,14 @@ class CudaBackend final : public Backend {
   // Queued kernels still use the memory.
   ~CudaBackend() override { cudaDeviceSynchronize(); }
 
+  std::string gpu_name() const override {
+    int device = 0;
+    cudaDeviceProp properties{};
+    check(cudaGetDevice(&device));
+    check(cudaGetDeviceProperties(&properties, device));
+    return properties.name;
+  }
+
   Chunk* allocate_device(std::size_t chunks) override {
     void* memory = nullptr;
     check(cudaMalloc(&memory, chunks * sizeof(Chunk)));

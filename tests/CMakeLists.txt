@@ -49,7 +49,7 @@ target_compile_definitions(server_test PRIVATE TEMPOD_SOURCE_DIR="${PROJECT_SOUR
 add_executable(rank system/rank.c)
 target_link_libraries(rank PRIVATE tempod_client)
 set_target_properties(rank PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-tempod_test(system_test system tempod_cli tempod_client tempod_proto)
+tempod_test(system_test system tempod_cli tempod_client tempod_proto tempod_formats)
 target_compile_definitions(system_test PRIVATE TEMPOD_BINARY_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(system_test rank tempod-demo)
 

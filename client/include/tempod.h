@@ -56,6 +56,13 @@ typedef struct tempod_config {
   int32_t baseline;      /* TEMPOD_BASELINE_*: the engine's own split */
   int32_t transport;     /* TEMPOD_TRANSPORT_* */
   int32_t device;        /* TEMPOD_DEVICE_*; CUDA means the calling thread's current device */
+
+  /* What tempod picks a cost profile by. Each may be left out. */
+  const char* gpu;    /* default: the CUDA device's name */
+  const char* dtype;  /* of the experts' weights: "fp8", "bf16" */
+  const char* kernel; /* that runs the experts, as its profile names it */
+  int32_t hidden;     /* an expert has 3 * hidden * ffn weights */
+  int32_t ffn;
 } tempod_config;
 
 /* Matrices are [tokens][top_k] in the device's memory. Strides are in elements. */

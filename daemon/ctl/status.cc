@@ -31,6 +31,7 @@ std::string summary_of(const v1::GroupStatus& group) {
             {"shape", fmt::format("{} layers, {} experts in {} slots", group.layers(),
                                   group.experts(), group.slots())},
             {"policy", group.policy()},
+            {"profile", fmt::format("{} ({})", group.profile().name(), group.profile().origin())},
             {"steps", fmt::format("{:.0f} recorded, {:.0f} dropped", group.steps_recorded(),
                                   group.steps_dropped())}};
   if (group.has_table_age_ms()) {
@@ -43,6 +44,7 @@ std::string summary_of(const v1::GroupStatus& group) {
     rows.push_back({"gain", fmt::format("{} of the experts' time over {} (modelled)",
                                         percent(group.modelled_gain()), group.baseline())});
   }
+  if (!group.profile().warning().empty()) rows.push_back({"warning", group.profile().warning()});
   return text_table(rows, 2);
 }
 

@@ -6,22 +6,6 @@
 #include "proto/common/size_class.h"
 
 namespace tempod {
-namespace {
-
-void require_short(const char* name, const std::string& text, int longest) {
-  if (text.size() > longest) refuse(name, " has ", text.size(), " bytes; the limit is ", longest);
-}
-
-}  // namespace
-
-void Hardware::validate() const {
-  require_short("the GPU's name", gpu, kMaxLabelBytes);
-  require_short("the data type", dtype, kMaxLabelBytes);
-  require_short("the kernel's name", kernel, kMaxLabelBytes);
-  require_range("hidden", hidden, 0, kMaxExpertWidth);
-  require_range("ffn", ffn, 0, kMaxExpertWidth);
-  if ((hidden == 0) != (ffn == 0)) refuse("only one of hidden and ffn is given; give both or none");
-}
 
 std::string_view name_of(Origin origin) {
   if (origin == Origin::kMeasured) return "measured";

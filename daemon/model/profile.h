@@ -9,25 +9,11 @@
 #include <vector>
 
 #include "daemon/model/cost.h"
+#include "proto/common/hardware.h"
 
 namespace tempod {
 
-inline constexpr int kMaxExpertWidth = 1 << 20;
-inline constexpr int kMaxLabelBytes = 200;  // of a name, GPU, data type or kernel
 inline constexpr int kMaxSourceBytes = 1000;
-
-// What a cost depends on. Empty or 0 means unknown.
-struct Hardware {
-  std::string gpu = {};    // as CUDA names it: "NVIDIA H100 80GB HBM3"
-  std::string dtype = {};  // of the experts' weights: "fp8", "bf16"
-  std::string kernel = {};
-  int hidden = 0;  // an expert has 3 * hidden * ffn weights
-  int ffn = 0;
-
-  bool has_shape() const { return hidden > 0 && ffn > 0; }
-  void validate() const;
-  bool operator==(const Hardware&) const = default;
-};
 
 enum class Origin { kMeasured, kPaper, kEstimated };
 
@@ -67,6 +53,9 @@ struct ProfileChoice {
 // The best of `known` for `reported`, earlier entries winning ties; else an estimate from the
 // reported shape; else default_profile(). It never refuses, whatever was reported.
 ProfileChoice choose_profile(std::span<const Profile> known, const Hardware& reported);
+
+// What a user should know before trusting `profile` for `reported`; ProfileChoice::warning.
+std::string warning_for(const Profile& profile, const Hardware& reported);
 
 // A warning that says where the two disagree; empty if they agree in all that both know.
 std::string mismatch(const Profile& profile, const Hardware& reported);

@@ -78,6 +78,8 @@ std::string doubt_of_measurement(const Profile& profile, const Hardware& reporte
          " could not be checked against yours." + kFix;
 }
 
+}  // namespace
+
 std::string warning_for(const Profile& profile, const Hardware& reported) {
   if (profile.origin == Origin::kEstimated) {
     return "The cost is not measured. " + profile.source + kFix;
@@ -88,8 +90,6 @@ std::string warning_for(const Profile& profile, const Hardware& reported) {
   if (profile.origin == Origin::kMeasured) return doubt_of_measurement(profile, reported);
   return "The cost profile " + profile.name + " is from a paper, not measured on your GPU." + kFix;
 }
-
-}  // namespace
 
 ProfileChoice choose_profile(std::span<const Profile> known, const Hardware& reported) {
   const Profile* best = nullptr;

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
+#include <filesystem>
 #include <sstream>
 
 #include "daemon/formats/cost_json.h"
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/json_input.h"
+#include "daemon/formats/profile_json.h"
 #include "daemon/model/cluster.h"
 #include "proto/common/messages.h"
 
@@ -46,10 +48,24 @@ std::string text_of(const Json& value, const char* name) {
   return value.get<std::string>();
 }
 
-GroupConfig group_from(const Json& table) {
+// Paths are relative to the configuration's folder.
+using Folder = std::filesystem::path;
+
+std::optional<Profile> pinned_profile(const Json& table, const Folder& folder) {
+  if (table.contains("profile")) {
+    if (table.contains("cost")) refuse("give either cost or profile, not both");
+    return read_profile_file(folder / text_of(table["profile"], "profile"));
+  }
+  if (!table.contains("cost")) return std::nullopt;
+  return Profile{.name = "configuration",
+                 .source = "It was written in tempod's configuration.",
+                 .costs = {{0, cost_from_json(table["cost"])}}};
+}
+
+GroupConfig group_from(const Json& table, const Folder& folder) {
   GroupConfig group;
   if (table.contains("policy")) group.policy = parse_policy(text_of(table["policy"], "policy"));
-  if (table.contains("cost")) group.cost = cost_from_json(table["cost"]);
+  group.profile = pinned_profile(table, folder);
   if (table.contains("speeds")) {
     for (const Json& speed : list_of(table["speeds"], "speeds", kMaxRanks)) {
       group.speeds.push_back(number_of(speed, "each of speeds"));
@@ -59,7 +75,7 @@ GroupConfig group_from(const Json& table) {
   return group;
 }
 
-Config config_from(const Json& root) {
+Config config_from(const Json& root, const Folder& folder) {
   const auto whole = [&](const char* key, std::int64_t otherwise, int low, int high) {
     return root.contains(key) ? whole_number_of(root[key], key, low, high) : otherwise;
   };
@@ -67,7 +83,7 @@ Config config_from(const Json& root) {
     refuse("this tempod reads version ", kConfigVersion, " of the format; use a newer one");
   }
   require_table(root, {"version", "socket", "log_level", "solver_threads", "refresh_ms", "lease_ms",
-                       "policy", "cost", "groups"});
+                       "policy", "cost", "profile", "profiles", "groups"});
   Config config;
   if (root.contains("socket")) config.socket = text_of(root["socket"], "socket");
   if (root.contains("log_level")) config.log_level = text_of(root["log_level"], "log_level");
@@ -79,16 +95,21 @@ Config config_from(const Json& root) {
     refuse("lease_ms must be at least twice refresh_ms, or leases end before they are renewed");
   }
 
-  const GroupConfig defaults = group_from(root);
+  const GroupConfig defaults = group_from(root, folder);
   config.policy = defaults.policy.value_or(config.policy);
-  config.cost = defaults.cost.value_or(config.cost);
+  config.profile = defaults.profile;
+  const Json profiles = root.value("profiles", Json::array());
+  if (!profiles.is_array()) refuse("profiles must be a list of files");
+  for (const Json& file : profiles) {
+    config.known_profiles.push_back(read_profile_file(folder / text_of(file, "each of profiles")));
+  }
   const Json groups = root.value("groups", Json::object());
   if (!groups.is_object()) refuse("groups must be tables, written [groups.NAME]");
   for (const auto& item : groups.items()) {
     config.groups[item.key()] = naming("group " + excerpt(item.key()), [&] {
       check_name("its name", item.key());
-      require_table(item.value(), {"policy", "cost", "speeds"});
-      return group_from(item.value());
+      require_table(item.value(), {"policy", "cost", "profile", "speeds"});
+      return group_from(item.value(), folder);
     });
   }
   return config;
@@ -98,8 +119,10 @@ Config config_from(const Json& root) {
 
 Config read_config_file(const std::string& path) {
   std::ifstream input = open_input(path);
-  return naming(path,
-                [&] { return config_from(parse_toml(read_until(input, EOF, kMaxConfigBytes))); });
+  return naming(path, [&] {
+    return config_from(parse_toml(read_until(input, EOF, kMaxConfigBytes)),
+                       Folder(path).parent_path());
+  });
 }
 
 }  // namespace tempod

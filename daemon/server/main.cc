@@ -5,6 +5,8 @@
 #include <csignal>
 
 #include "daemon/cli/command_line.h"
+#include "daemon/formats/profile_json.h"
+#include "daemon/formats/shipped_profiles.h"
 #include "daemon/server/config_file.h"
 #include "daemon/server/net/grpc_server.h"
 #include "daemon/server/net/listener.h"
@@ -33,21 +35,33 @@ void raise_file_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-int serve(const std::string& config_path, std::string socket_path) {
-  const Config config = config_path.empty() ? Config{} : read_config_file(config_path);
-  if (socket_path.empty()) socket_path = config.socket;
-  if (socket_path.empty()) socket_path = default_socket_path();
+struct Flags {
+  std::string config;
+  std::string socket;
+  std::string profile;
+};
+
+Config config_for(const Flags& flags) {
+  Config config = flags.config.empty() ? Config{} : read_config_file(flags.config);
+  if (!flags.socket.empty()) config.socket = flags.socket;
+  if (config.socket.empty()) config.socket = default_socket_path();
+  if (!flags.profile.empty()) config.profile = read_profile_file(flags.profile);
+  std::ranges::copy(shipped_profiles(), std::back_inserter(config.known_profiles));
+  return config;
+}
+
+int serve(const Config& config) {
   spdlog::set_default_logger(spdlog::stderr_color_mt("tempod"));
   spdlog::set_level(spdlog::level::from_str(config.log_level));
   raise_file_limit();
 
   const Fd stop = stop_signals();
-  const SocketFile socket_file(socket_path);
+  const SocketFile socket_file(config.socket);
   Hub hub(config);
   GrpcServer grpc_server(hub);
   Listener listener(hub, socket_file.socket(),
                     [&](Fd connection) { grpc_server.serve(std::move(connection)); });
-  spdlog::info("version {} listens on {}, with policy {}", TEMPOD_VERSION, socket_path,
+  spdlog::info("version {} listens on {}, with policy {}", TEMPOD_VERSION, config.socket,
                name_of(config.policy));
   listener.run(stop);
   spdlog::info("stopping; engines go back to their own split");
@@ -58,14 +72,15 @@ int serve(const std::string& config_path, std::string socket_path) {
 }  // namespace tempod
 
 int main(int argc, char** argv) {
-  std::string config;
-  std::string socket;
+  tempod::Flags flags;
   return tempod::run_command_line(
       {.name = "tempod",
        .summary = "Keeps MoE engines' replica dispatch tables fresh, so that GPUs finish together.",
        .example = "tempod --config tempod.toml",
-       .options = {{"--config", "A TOML file; none is needed", &config},
-                   {"--socket", tempod::kSocketHelp, &socket}},
-       .run = [&] { return tempod::serve(config, socket); }},
+       .options = {{"--config", "A TOML file; none is needed", &flags.config},
+                   {"--socket", tempod::kSocketHelp, &flags.socket},
+                   {"--profile", "A cost profile, in place of the one that tempod would match",
+                    &flags.profile}},
+       .run = [&] { return tempod::serve(tempod::config_for(flags)); }},
       argc, argv);
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "proto/common/baseline.h"
+#include "proto/common/hardware.h"
 
 namespace tempod {
 
@@ -68,12 +69,18 @@ struct Hello {
   std::string launch;
   int rank = 0;
   GroupShape shape;
+  Hardware hardware = {};
 
   void validate() const {
     check_name("the group's name", group);
     check_name("the launch id", launch);
     shape.validate();
     require_range("rank", rank, 0, shape.ranks - 1);
+    hardware.validate();
+    const auto printable = [](char character) { return character >= ' ' && character <= '~'; };
+    if (!std::ranges::all_of(hardware.gpu + hardware.dtype + hardware.kernel, printable)) {
+      refuse("the names of the GPU, the data type and the kernel must be printable ASCII");
+    }
   }
 };
 

@@ -24,6 +24,11 @@ inline v1::Hello to_proto(const Hello& hello) {
   message.set_slots(hello.shape.slots);
   message.set_micro_batches(hello.shape.micro_batches);
   message.set_baseline(static_cast<v1::Baseline>(hello.shape.baseline));
+  message.set_gpu(hello.hardware.gpu);
+  message.set_dtype(hello.hardware.dtype);
+  message.set_kernel(hello.hardware.kernel);
+  message.set_hidden(hello.hardware.hidden);
+  message.set_ffn(hello.hardware.ffn);
   return message;
 }
 
@@ -38,7 +43,9 @@ inline Hello from_proto(const v1::Hello& message) {
                     .experts = message.experts(),
                     .slots = message.slots(),
                     .micro_batches = message.micro_batches(),
-                    .baseline = static_cast<Baseline>(message.baseline())}};
+                    .baseline = static_cast<Baseline>(message.baseline())},
+          .hardware = {message.gpu(), message.dtype(), message.kernel(), message.hidden(),
+                       message.ffn()}};
 }
 
 inline v1::TableUpdate to_proto(const TableUpdate& update) {

@@ -29,18 +29,35 @@ struct Text {
 struct HelloPacket {
   HelloPacket() = default;
   explicit HelloPacket(const Hello& hello)
-      : rank(hello.rank), shape(hello.shape), group(hello.group), launch(hello.launch) {}
+      : rank(hello.rank),
+        shape(hello.shape),
+        hidden(hello.hardware.hidden),
+        ffn(hello.hardware.ffn),
+        group(hello.group),
+        launch(hello.launch),
+        gpu(hello.hardware.gpu),
+        dtype(hello.hardware.dtype),
+        kernel(hello.hardware.kernel) {}
 
-  Hello hello() const { return {group.str(), launch.str(), rank, shape}; }
+  Hello hello() const {
+    return {group.str(),
+            launch.str(),
+            rank,
+            shape,
+            {gpu.str(), dtype.str(), kernel.str(), hidden, ffn}};
+  }
 
   std::array<char, 4> magic = kMagic;
   std::uint32_t protocol = kProtocolVersion;
   std::int32_t rank = 0;
   GroupShape shape;
+  std::int32_t hidden = 0;
+  std::int32_t ffn = 0;
   Text<kMaxNameLength + 1> group;
   Text<kMaxNameLength + 1> launch;
+  Text<256> gpu, dtype, kernel;
 };
-static_assert(sizeof(HelloPacket) == 168);
+static_assert(sizeof(HelloPacket) == 944);
 
 // From tempod: the segment, or at any time the reason why it ends the connection.
 struct Reply {

@@ -11,8 +11,8 @@ namespace tempod {
 
 std::string program(const std::string& name) { return TEMPOD_BINARY_DIR "/" + name; }
 
-void Daemon::start() {
-  const std::string config = folder.write("tempod.toml", "log_level = 'warning'");
+void Daemon::start(const std::string& settings) {
+  const std::string config = folder.write("tempod.toml", "log_level = 'warning'\n" + settings);
   process.emplace(
       std::vector<std::string>{program("bin/tempod"), "--socket", socket, "--config", config});
   REQUIRE(eventually([this] {

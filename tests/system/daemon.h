@@ -21,7 +21,7 @@ class Daemon {
   Daemon() { start(); }
 
   // Returns once it accepts connections.
-  void start();
+  void start(const std::string& settings = "");
   void kill();
 
   Finished tempoctl(std::vector<std::string> arguments) const;

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "daemon/model/cost.h"
 #include "daemon/model/policy.h"
+#include "daemon/model/profile.h"
 
 namespace tempod {
 
 struct GroupConfig {
   std::optional<Policy> policy;
-  std::optional<Cost> cost;
+  std::optional<Profile> profile;
   std::vector<double> speeds;
 };
 
@@ -24,7 +24,8 @@ struct Config {
   std::chrono::milliseconds refresh{200};
   std::chrono::milliseconds lease{1000};
   Policy policy = Policy::kTempo;
-  Cost cost = kDefaultCost;
+  std::optional<Profile> profile;  // if set, no matching is done
+  std::vector<Profile> known_profiles;
   std::map<std::string, GroupConfig> groups;
 };
 

@@ -20,11 +20,13 @@ std::string text_of(const GroupShape& shape) {
 
 }  // namespace
 
-Group::Group(const Hello& first, Cluster cluster, Policy policy, SolverPool& pool)
+Group::Group(const Hello& first, ProfileChoice profile, const std::vector<double>& speeds,
+             Policy policy, SolverPool& pool)
     : name_(first.group),
       launch_(first.launch),
       shape_(first.shape),
-      tables_(std::make_shared<TableBoard>(shape_, std::move(cluster), policy, pool)),
+      profile_(std::move(profile)),
+      tables_(std::make_shared<TableBoard>(shape_, profile_.profile, speeds, policy, pool)),
       seats_(shape_.ranks),
       votes_(shape_.layers, PlacementVote(shape_)),
       assembler_(shape_, [this](const WholeStep& step) { record(step); }),
@@ -112,6 +114,9 @@ void Group::describe(v1::GroupStatus& status, bool with_counts) const {
   status.set_layers(shape_.layers);
   status.set_experts(shape_.experts);
   status.set_slots(shape_.slots);
+  status.mutable_profile()->set_name(profile_.profile.name);
+  status.mutable_profile()->set_origin(std::string(name_of(profile_.profile.origin)));
+  status.mutable_profile()->set_warning(profile_.warning);
 
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();

@@ -15,7 +15,8 @@ namespace tempod {
 
 class Group {
  public:
-  Group(const Hello& first, Cluster cluster, Policy policy, SolverPool& pool);
+  Group(const Hello& first, ProfileChoice profile, const std::vector<double>& speeds, Policy policy,
+        SolverPool& pool);
 
   TableBoard& tables() { return *tables_; }
 
@@ -49,6 +50,7 @@ class Group {
   const std::string name_;
   const std::string launch_;
   const GroupShape shape_;
+  const ProfileChoice profile_;
   const std::shared_ptr<TableBoard> tables_;
 
   mutable std::mutex mutex_;

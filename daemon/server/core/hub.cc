@@ -37,11 +37,7 @@ std::shared_ptr<Group> Hub::join(const Hello& hello, const char* transport) {
     if (groups_.size() == kMaxGroups) expire_groups(Clock::now());
     if (groups_.size() == kMaxGroups)
       refuse("tempod serves ", kMaxGroups, " groups; start another");
-    auto group = std::make_shared<Group>(hello, cluster_for(hello), policy_for(hello.group), pool_);
-    groups_[key] = std::move(group);
-    spdlog::info("group {} (launch {}) has {} ranks and {} layers, of {} experts in {} slots",
-                 hello.group, hello.launch, hello.shape.ranks, hello.shape.layers,
-                 hello.shape.experts, hello.shape.slots);
+    groups_.emplace(key, make_group(hello));
   }
   groups_[key]->join(hello, transport);
   return groups_[key];
@@ -102,12 +98,17 @@ Policy Hub::policy_for(const std::string& group) const {
   return chosen != policies_.end() ? chosen->second : default_policy_;
 }
 
-Cluster Hub::cluster_for(const Hello& hello) const {
+std::shared_ptr<Group> Hub::make_group(const Hello& hello) {
   const auto named = config_.groups.find(hello.group);
-  const GroupConfig group = named != config_.groups.end() ? named->second : GroupConfig{};
-  Cluster cluster{group.cost.value_or(config_.cost), group.speeds, hello.shape.ranks_per_node};
-  cluster.validate(hello.shape.ranks);
-  return cluster;
+  const GroupConfig own = named != config_.groups.end() ? named->second : GroupConfig{};
+  const auto& pinned = own.profile ? own.profile : config_.profile;
+  const ProfileChoice choice = pinned ? ProfileChoice{*pinned, warning_for(*pinned, hello.hardware)}
+                                      : choose_profile(config_.known_profiles, hello.hardware);
+  auto group = std::make_shared<Group>(hello, choice, own.speeds, policy_for(hello.group), pool_);
+  spdlog::info("group {} (launch {}) has {} ranks and {} layers, of {} experts in {} slots",
+               hello.group, hello.launch, hello.shape.ranks, hello.shape.layers,
+               hello.shape.experts, hello.shape.slots);
+  return group;
 }
 
 void Hub::expire_groups(Clock::time_point empty_before) {

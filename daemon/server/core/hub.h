@@ -39,7 +39,7 @@ class Hub {
   using GroupKey = std::pair<std::string, std::string>;  // name, launch
 
   Policy policy_for(const std::string& group) const;
-  Cluster cluster_for(const Hello& hello) const;
+  std::shared_ptr<Group> make_group(const Hello& hello);
   void expire_groups(Clock::time_point empty_before);
   void wake();
   void run();

@@ -26,13 +26,14 @@ std::vector<Count> scaled(std::span<const Count> counts, double factor) {
 
 }  // namespace
 
-TableBoard::TableBoard(const GroupShape& shape, Cluster cluster, Policy policy, SolverPool& pool)
-    : shape_(shape),
-      cluster_(std::move(cluster)),
-      pool_(pool),
-      policy_(policy),
-      placements_(shape.layers) {
-  for (SizeClass& size_class : classes_) size_class.cells.resize(shape.layers);
+TableBoard::TableBoard(const GroupShape& shape, const Profile& profile,
+                       const std::vector<double>& speeds, Policy policy, SolverPool& pool)
+    : shape_(shape), pool_(pool), policy_(policy), placements_(shape.layers) {
+  for (int index = 0; index < kSizeClasses; ++index) {
+    classes_[index].cells.resize(shape.layers);
+    clusters_[index] = {profile.cost_for(index), speeds, shape.ranks_per_node};
+    clusters_[index].validate(shape.ranks);
+  }
 }
 
 void TableBoard::set_policy(Policy policy) {
@@ -115,7 +116,7 @@ void TableBoard::solve(int size_class, int layer) {
 
   const auto start = Clock::now();
   const bool warm = before && before->policy == policy && before->placement == placement;
-  Plan plan = refresh_plan(policy, shape_.baseline, *placement, cluster_, history,
+  Plan plan = refresh_plan(policy, shape_.baseline, *placement, clusters_[size_class], history,
                            warm ? &before->plan : nullptr);
   const std::chrono::duration<double, std::micro> took = Clock::now() - start;
   auto solved = std::make_shared<Solved>(Solved{policy, placement, std::move(plan), took.count()});
@@ -169,8 +170,9 @@ TableUpdate TableBoard::update_for(int rank, std::uint64_t since) const {
     if (!sources[i]->plan.must_be_sent()) continue;
     const Placement& placement = *sources[i]->placement;
     update.rows[i].epoch = epoch_of(placement.phy2log());
-    update.rows[i].cuts =
-        cuts_of(placement.replicas(), sources[i]->plan.table.for_rank(placement, cluster_, rank));
+    update.rows[i].cuts = cuts_of(
+        placement.replicas(),
+        sources[i]->plan.table.for_rank(placement, clusters_[update.rows[i].size_class], rank));
   }
   return update;
 }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "daemon/model/profile.h"
 #include "daemon/server/core/solver_pool.h"
 #include "daemon/server/core/step_assembler.h"
 #include "daemon/solver/forecast/plan.h"
@@ -18,7 +19,8 @@ namespace tempod {
 
 class TableBoard : public std::enable_shared_from_this<TableBoard> {
  public:
-  TableBoard(const GroupShape& shape, Cluster cluster, Policy policy, SolverPool& pool);
+  TableBoard(const GroupShape& shape, const Profile& profile, const std::vector<double>& speeds,
+             Policy policy, SolverPool& pool);
 
   void set_policy(Policy policy);
   void set_placement(int layer, const std::shared_ptr<const Placement>& placement);
@@ -69,7 +71,7 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
   void install(Cell& cell, std::shared_ptr<const Solved> solved);
 
   const GroupShape shape_;
-  const Cluster cluster_;
+  std::array<Cluster, kSizeClasses> clusters_;  // fixed once made
   SolverPool& pool_;
 
   mutable std::mutex mutex_;

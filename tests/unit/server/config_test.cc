@@ -16,7 +16,7 @@ Config read(const std::string& text) {
 TEST_CASE("the example configuration holds the defaults") {
   const auto fields = [](const Config& each) {
     return std::tuple(each.socket, each.log_level, each.solver_threads, each.refresh, each.lease,
-                      each.policy, each.cost, each.groups.size());
+                      each.policy, each.profile, each.known_profiles, each.groups.size());
   };
   CHECK(fields(read_config_file(TEMPOD_SOURCE_DIR "/config/tempod.toml")) == fields(Config{}));
   CHECK(fields(read("")) == fields(Config{}));
@@ -30,7 +30,7 @@ TEST_CASE("a configuration saved on Windows sets a group's policy, cost and spee
   const GroupConfig& group = config.groups.at("decode");
   CHECK(group.policy == Policy::kTokenLp);
   CHECK(group.speeds == std::vector{1, 0.5});
-  CHECK(group.cost == Cost{.a = 1, .b = 2.99, .c = 3, .beta = 0.0179});
+  CHECK(group.profile.value().cost_for(0) == Cost{.a = 1, .b = 2.99, .c = 3, .beta = 0.0179});
 }
 
 TEST_CASE("a bad configuration is refused with its cause") {
@@ -46,6 +46,9 @@ TEST_CASE("a bad configuration is refused with its cause") {
       {"[cost]\na = 1\nb = -2\nc = 1\nbeta = 1", "cost.b is -2"},
       {"[cost]\na = 1\nb = nan\nc = 1\nbeta = 1", "cost.b"},
       {"[cost]\na = 1", "\"b\""},
+      {"profile = 'absent.json'", "absent.json"},
+      {"profile = 'p.json'\ncost = {}", "not both"},
+      {"profiles = 'p.json'", "a list of files"},
       {"groups = 1", "[groups.NAME]"},
       {"[groups.x]\nspeed = [1]", "group \"x\": there is no key \"speed\""},
       {"[groups.x]\nspeeds = [1, 0]", "speeds[1] is 0"},

@@ -125,6 +125,17 @@ TEST_CASE("a slow rank's speed lowers its share") {
   CHECK(four.group().modelled_gain() > 0.5);
 }
 
+TEST_CASE("each size class is solved under its own cost") {
+  Config config;
+  config.policy = Policy::kTempoFast;
+  config.profile = Profile{.name = "two", .costs = {{0, {.b = 10}}, {512, {.beta = 1}}}};
+  FourRanks four(config);
+  four.play(8, 500, 4 * 511);
+  four.play(8, 500, 4 * 512);
+  CHECK(four.group().size_classes(0).makespan_us() == Approx(20));
+  CHECK(four.group().size_classes(1).makespan_us() == Approx(504).epsilon(0.1));
+}
+
 TEST_CASE("each node gets a table that keeps its tokens on the node") {
   Config config;
   // With equal speeds the uniform shares are best, and are split all the same.
