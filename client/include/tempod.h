@@ -38,12 +38,31 @@ typedef enum tempod_result {
 } tempod_result;
 
 enum { TEMPOD_DEVICE_CPU = 0, TEMPOD_DEVICE_CUDA = 1 };
-enum { TEMPOD_TRANSPORT_SHM = 0, TEMPOD_TRANSPORT_GRPC = 1 };
+enum {
+  TEMPOD_TRANSPORT_SHM = 0, /* becomes gRPC if `socket` is a TCP address */
+  TEMPOD_TRANSPORT_GRPC = 1,
+  TEMPOD_TRANSPORT_REDUCE = 2 /* rank 0 alone talks to tempod; the rest goes by `collectives` */
+};
 enum { TEMPOD_BASELINE_UNIFORM = 0, TEMPOD_BASELINE_NEAREST = 1 };
+
+/* The engine's own collectives, over the whole group with TEMPOD_TRANSPORT_REDUCE and else over the
+ * ranks of one source. The lowest of those ranks is the root. They are called only from
+ * tempod_begin_step, on its thread, in each step whose number is a multiple of `exchange_every`,
+ * whatever tempod's state. A buffer is device memory, with the same address and size in every call.
+ * They work in place and in stream order, and return 0 on success. tempod_nccl.h has them for NCCL.
+ */
+typedef struct tempod_collectives {
+  size_t size;
+  void* context;
+  int (*broadcast)(void* context, void* buffer, size_t bytes, void* stream);
+  int (*reduce)(void* context, int32_t* buffer, size_t count,
+                void* stream); /* a sum, to the root */
+} tempod_collectives;
 
 typedef struct tempod_config {
   size_t size;
-  const char* socket; /* default: $TEMPOD_SOCKET, else /tmp/tempod-UID/tempod.sock */
+  /* A path or tcp://HOST:PORT. Default: $TEMPOD_SOCKET, else /tmp/tempod-UID/tempod.sock */
+  const char* socket;
   const char* group;  /* a stable name, which operators' choices follow; default "default" */
   const char* launch; /* the same on all ranks, and new each time that the engine starts */
   int32_t rank;
@@ -63,6 +82,16 @@ typedef struct tempod_config {
   const char* kernel; /* that runs the experts, as its profile names it */
   int32_t hidden;     /* an expert has 3 * hidden * ffn weights */
   int32_t ffn;
+
+  /* For TCP: a folder with ca.crt, tls.crt and tls.key, or "off". Default: $TEMPOD_TLS */
+  const char* tls;
+
+  /* How many consecutive ranks hold the same tokens, in the same order; default 1. They pick the
+   * same replicas, and their tokens count once. They must make the same calls with the same
+   * arguments, and the baseline must be uniform. */
+  int32_t ranks_per_source;
+  int32_t exchange_every;                /* steps; default 8 */
+  const tempod_collectives* collectives; /* for ranks_per_source > 1 or TEMPOD_TRANSPORT_REDUCE */
 } tempod_config;
 
 /* Matrices are [tokens][top_k] in the device's memory. Strides are in elements. */
@@ -79,6 +108,10 @@ typedef struct tempod_batch {
   int32_t tokens;              /* may be 0 */
   int32_t top_k;
   int32_t micro_batch;
+  /* For an engine that records its own load: [slots] counters on the device, or NULL. Each counted
+   * id adds one to its slot's, unless `*slot_counts_on` (a byte on the device, or NULL) is 0. */
+  int32_t* slot_counts;
+  const uint8_t* slot_counts_on;
 } tempod_batch;
 
 typedef struct tempod_stats {
@@ -104,8 +137,8 @@ tempod_result tempod_open(const tempod_config* config, tempod_client** client);
 tempod_result tempod_set_placement(tempod_client* client, int32_t layer, const int32_t* phy2log,
                                    int32_t slots, void* stream);
 
-/* All ranks pass the same `step`, and the same `group_tokens`: the tokens of all ranks together in
- * this step, or 0 if the engine does not know. A step that was not ended is discarded. */
+/* All ranks pass the same `step`, and the same `group_tokens`: the tokens of all sources together
+ * in this step, or 0 if the engine does not know. A step that was not ended is discarded. */
 tempod_result tempod_begin_step(tempod_client* client, uint64_t step, uint64_t group_tokens,
                                 void* stream);
 
