@@ -19,10 +19,12 @@ endif()
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
 
 add_compile_definitions(TEMPOD_VERSION="${PROJECT_VERSION}")
 
 tempod_library(tempod_formats formats tempod_model fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(tempod_formats PRIVATE yaml-cpp)
 embed_texts(tempod_formats shipped_profiles.inc ${PROJECT_SOURCE_DIR}/config/profiles/*.json)
 tempod_library(tempod_replay replay tempod_formats tempod_place tempod_forecast Threads::Threads)
 
