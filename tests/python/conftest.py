@@ -24,3 +24,13 @@ def tempoctl():
     if not built.exists():
         pytest.skip("needs tempoctl; run make")
     return str(built)
+
+
+@pytest.fixture
+def library(monkeypatch):
+    if "TEMPOD_LIBRARY" not in os.environ:
+        built = ROOT / "build/lib/libtempod.so"
+        if not built.exists():
+            pytest.skip("needs libtempod.so; run make")
+        monkeypatch.setenv("TEMPOD_LIBRARY", str(built))
+    return Path(os.environ["TEMPOD_LIBRARY"]).resolve(strict=True)

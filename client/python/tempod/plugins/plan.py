@@ -1,0 +1,78 @@
+"""From each rank's offer to the one plan that they all open with."""
+
+import itertools
+import math
+import socket
+import uuid
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+from tempod.plugins.decline import UnsupportedError
+from tempod.plugins.engine import Engine
+from tempod.plugins.settings import Settings
+
+# Raise it when offers, plans or the placement feed's keys change.
+_PROTOCOL = 1
+
+
+class Offer(TypedDict):
+    node: str
+    shared: dict[str, Any]  # must be the same on all ranks
+
+
+class Plan(TypedDict):
+    launch: str
+    transport: Literal["shm", "grpc", "reduce"]
+    ranks_per_node: int
+
+
+def offer_of(settings: Settings, engine: Engine) -> Offer:
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return {
+        "node": engine.node or f"{socket.gethostname()} {boot}",
+        "shared": {
+            "the plugin's protocol": _PROTOCOL,
+            "TEMPOD_GROUP": settings.group + engine.name_suffix,
+            "TEMPOD_TRANSPORT": settings.transport,
+            "TEMPOD_PLACE": settings.place,
+            "whether TEMPOD_SOCKET is tcp://": settings.over_tcp,
+            "layers, experts and slots": [engine.layers, engine.experts, engine.slots],
+            "the list of MoE layers": sorted(engine.placements),
+            "the ranks that share tokens": engine.ranks_per_source,
+            "the number of micro-batches": engine.micro_batches,
+            "the baseline": engine.baseline,
+        },
+    }
+
+
+def plan_for(offers: list[Offer], settings: Settings, ranks_per_source: int) -> Plan:
+    for rank, offer in enumerate(offers):
+        for name, first in offers[0]["shared"].items():
+            if (other := offer["shared"].get(name)) != first:
+                raise UnsupportedError(
+                    f"{name} is {first!r} on rank 0 but {other!r} on rank {rank}",
+                    "give every node the same tempod, variables and launch line",
+                )
+    nodes = [offer["node"] for offer in offers]
+    return {
+        "launch": uuid.uuid4().hex[:12],
+        # Only a source's first rank talks to tempod.
+        "transport": _transport(settings, len(set(nodes[::ranks_per_source]))),
+        # Uneven nodes are cut into equal parts, none of which spans two.
+        "ranks_per_node": math.gcd(*(len(list(run)) for _, run in itertools.groupby(nodes))),
+    }
+
+
+def _transport(settings: Settings, nodes: int) -> Literal["shm", "grpc", "reduce"]:
+    if settings.transport == "nccl":
+        return "reduce"
+    if settings.over_tcp:
+        return "grpc"
+    if nodes == 1:
+        return "grpc" if settings.transport == "grpc" else "shm"
+    if settings.transport is not None:
+        raise UnsupportedError(
+            f"TEMPOD_TRANSPORT={settings.transport} cannot reach a Unix socket from {nodes} nodes",
+            "unset it, or set TEMPOD_SOCKET=tcp://HOST:PORT",
+        )
+    return "reduce"

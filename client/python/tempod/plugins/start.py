@@ -1,0 +1,141 @@
+"""Opens a session on every rank of a group, or on none."""
+
+import collections
+import contextlib
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+import torch.distributed as dist
+from torch._C._distributed_c10d import HashStore, PrefixStore, Store
+
+from tempod.client import Client
+from tempod.plugins.agreement import Agreement
+from tempod.plugins.decline import UnsupportedError, decline, log
+from tempod.plugins.engine import Engine
+from tempod.plugins.plan import Plan, offer_of, plan_for
+from tempod.plugins.session import Session
+from tempod.plugins.settings import Settings, read_settings
+
+_starts: collections.Counter[str] = collections.Counter()
+
+
+def start(
+    rank: int,
+    members: Sequence[int],
+    describe: Callable[[], Engine],
+    store: Store | None = None,
+) -> Session | None:
+    """Call it on every rank, on the engine's thread, before any graph is captured.
+
+    `members` are the global ranks of the expert-parallel group, and `rank` is this one's index
+    among them. `describe` raises UnsupportedError if the plugin cannot serve. Returns None on all
+    ranks if any cannot, having logged why; in strict mode it raises instead.
+    """
+    store = _own_store(store, members)
+    try:
+        with _vetoing(Agreement(store, rank, len(members), 0), "plan"):
+            settings = read_settings()
+            engine = describe()
+            _require_replicas(engine)
+            offer = offer_of(settings, engine)
+        agreement = Agreement(store, rank, len(members), settings.start_timeout_s)
+        plan: Plan = agreement.decide(
+            "plan", offer, lambda offers: plan_for(offers, settings, engine.ranks_per_source)
+        )
+        group = _exchange_group(engine, plan)
+        with contextlib.ExitStack() as undo:
+            with _vetoing(agreement, "open"):
+                client = undo.enter_context(
+                    _open(rank, len(members), settings, engine, plan, group)
+                )
+                for layer, phy2log in engine.placements.items():
+                    client.set_placement(layer, phy2log)
+            agreement.decide("open", True, all)
+            undo.pop_all()
+    except UnsupportedError as problem:
+        decline(problem)
+        return None
+
+    if group is not None:
+        # NCCL allocates at a group's first use. Do that now, before the engine fills the memory.
+        probe = torch.zeros(1, dtype=torch.int32, device=engine.device)
+        for collective in (dist.broadcast, dist.reduce):
+            collective(probe, dist.get_global_rank(group, 0), group=group)
+    name = settings.group + engine.name_suffix
+    if rank == 0:
+        log.warning("tempod is on: group %s, launch %s; see tempoctl status", name, plan["launch"])
+    return Session(client, same_tokens=engine.ranks_per_source > 1, exchanges=group is not None)
+
+
+def _own_store(store: Store | None, members: Sequence[int]) -> dist.Store:
+    """Keys of this start alone: a process may hold several groups, and several models."""
+    if store is None:
+        alone = len(members) == 1
+        store = HashStore() if alone else dist.distributed_c10d._get_default_store()
+    scope = hashlib.sha256(repr(list(members)).encode()).hexdigest()[:16]
+    _starts[scope] += 1
+    return PrefixStore(f"tempod/{scope}/{_starts[scope]}", store)
+
+
+@contextlib.contextmanager
+def _vetoing(agreement: Agreement, topic: str) -> Iterator[None]:
+    """Makes any failure a reason to decline, and spares the other ranks their wait."""
+    try:
+        yield
+    except UnsupportedError as problem:
+        agreement.veto(topic, problem)
+        raise
+    except Exception as error:
+        unexpected = UnsupportedError(
+            f"{type(error).__name__}: {error}", "docs/engines.md lists the versions that work"
+        )
+        agreement.veto(topic, unexpected)
+        raise unexpected from error
+
+
+def _require_replicas(engine: Engine) -> None:
+    if not engine.placements:
+        raise UnsupportedError("the model has no MoE layer", "unset TEMPOD")
+    if engine.slots <= engine.experts:
+        raise UnsupportedError(
+            "no expert has a second replica, so there is nothing to dispatch",
+            "launch with redundant experts",
+        )
+
+
+def _exchange_group(engine: Engine, plan: Plan) -> dist.ProcessGroup | None:
+    if plan["transport"] == "reduce":
+        return engine.device_group
+    return engine.source_group if engine.ranks_per_source > 1 else None
+
+
+def _open(
+    rank: int,
+    ranks: int,
+    settings: Settings,
+    engine: Engine,
+    plan: Plan,
+    group: dist.ProcessGroup | None,
+) -> Client:
+    return Client(
+        **plan,
+        rank=rank,
+        ranks=ranks,
+        group=settings.group + engine.name_suffix,
+        socket=settings.socket,
+        tls=settings.tls,
+        device=engine.device,
+        layers=engine.layers,
+        experts=engine.experts,
+        slots=engine.slots,
+        micro_batches=engine.micro_batches,
+        ranks_per_source=engine.ranks_per_source,
+        # Ranks with the same tokens have no nearest replica in common.
+        baseline=engine.baseline if engine.ranks_per_source == 1 else "uniform",
+        process_group=group,
+        hidden=engine.shape.hidden,
+        ffn=engine.shape.ffn,
+        dtype=engine.shape.dtype,
+        kernel=engine.shape.kernel,
+    )

@@ -1,0 +1,146 @@
+import ctypes
+import subprocess
+import sys
+
+import pytest
+import torch
+from support import ROOT, run
+
+import tempod
+from tempod import _abi
+
+PHY2LOG = torch.tensor([0, 1, 2, 0, 3, 0])
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+
+
+@pytest.fixture
+def open_client(library, tmp_path):
+    clients = []
+
+    def open_one(**changes):
+        shape = {"rank": 0, "ranks": 2, "layers": 12, "experts": 4, "slots": 6, "device": "cpu"}
+        clients.append(tempod.Client(launch="test", socket=tmp_path / "s", **shape | changes))
+        for layer in range(11):
+            clients[-1].set_placement(layer, PHY2LOG.roll(layer))
+        return clients[-1]
+
+    yield open_one
+    for client in clients:
+        client.close()
+
+
+def some_ids(device="cpu"):
+    return torch.randint(4, (64, 3), generator=torch.Generator().manual_seed(1)).to(device)
+
+
+def test_importing_is_light():
+    heavy = "{'torch', 'grpc', 'google', 'numpy'} & {name.split('.')[0] for name in sys.modules}"
+    finished = run([sys.executable, "-c", f"import sys, tempod.plugins.settings; print({heavy})"])
+    assert finished.stdout == "set()\n", finished.stderr
+
+
+def test_structs_match_the_header(tmp_path):
+    checks = ['#include "tempod.h"', f"static_assert(TEMPOD_ABI_VERSION == {_abi.ABI_VERSION});"]
+    for struct in (_abi.Collectives, _abi.Config, _abi.Batch, _abi.Stats):
+        name = f"tempod_{struct.__name__.lower()}"
+        checks.append(f"static_assert(sizeof({name}) == {ctypes.sizeof(struct)});")
+        for field, _ in struct._fields_:
+            checks.append(
+                f"static_assert(offsetof({name}, {field}) == {getattr(struct, field).offset});"
+            )
+    (tmp_path / "layout.cc").write_text("\n".join(checks))
+    command = ["g++", "-fsyntax-only", f"-I{ROOT}/client/include", tmp_path / "layout.cc"]
+    subprocess.run(command, check=True)
+
+
+def test_a_missing_library_names_the_fix():
+    code = "from tempod._abi import library; library()"
+    finished = run([sys.executable, "-c", code], TEMPOD_LIBRARY="/nowhere/libtempod.so")
+    assert "cannot load the client library" in finished.stderr
+    assert "set TEMPOD_LIBRARY" in finished.stderr
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_every_layout_gives_the_same_replicas(open_client, device, dtype):
+    client = open_client(device=device)
+    ids = some_ids(device).to(dtype)
+    slots = client.route(0, ids)
+    assert slots.dtype == dtype
+    assert torch.equal(PHY2LOG[slots.cpu()], ids.cpu().long())
+    assert set(slots[ids == 0].tolist()) == {0, 3, 5}
+    for same in (ids.T.contiguous().T, torch.cat([ids, ids], 1)[:, 3:]):
+        assert torch.equal(client.route(0, same), slots)
+    expanded = ids[:1].expand(64, 3)
+    assert torch.equal(client.route(0, expanded), client.route(0, expanded.contiguous()))
+    assert client.route(0, ids[:0]).shape == (0, 3)
+    assert client.route(0, ids.new_tensor([[-1, 4]])).tolist() == [[-1, 4]]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda c: c.route(0, torch.zeros(2, 2)), "must be .tokens, top_k. of int32 or int64"),
+        (lambda c: c.route(0, some_ids()[0]), "ids is .3."),
+        (lambda c: c.route(0, some_ids().to("meta")), "on meta"),
+        (lambda c: c.route(11, some_ids()), "layer 11 has no placement"),
+        (lambda c: c.route(2**32, some_ids()), "does not fit"),
+        (lambda c: c.route(0, some_ids(), micro_batch=1), "micro_batch"),
+        (lambda c: c.route(0, some_ids(), valid_tokens=torch.tensor(1)), "1 of torch.int32"),
+        (lambda c: c.route(0, some_ids(), slot_counts=torch.zeros(5).int()), "6 of torch.int32"),
+        (lambda c: c.set_placement(0, [0, 1, 2, 0, 0, 0]), "no slot for expert 3"),
+        (lambda c: c.set_placement(0, PHY2LOG + 2**32), "one row of expert ids"),
+        (lambda c: c.set_placement(0, PHY2LOG[None]), "one row of expert ids"),
+        (lambda c: c.begin_step(-1), "negative"),
+        (lambda c: c.end_step(), "no step is open"),
+        (lambda c: c.close() or c.begin_step(1), "closed"),
+    ],
+)
+def test_bad_calls_are_refused(open_client, call, message):
+    with pytest.raises(tempod.BadArgumentError, match=message):
+        call(open_client())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"slots": 7}, "do not divide"),
+        ({"transport": "udp"}, "one of shm, grpc, reduce"),
+        ({"device": "meta"}, "one of cpu, cuda"),
+        ({"ranks_per_source": 2}, "pass process_group"),
+    ],
+)
+def test_bad_configs_are_refused(open_client, change, message):
+    with pytest.raises(tempod.BadArgumentError, match=message):
+        open_client(**change)
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_one_compiled_graph_follows_steps_and_placements(open_client, backend):
+    client = open_client()
+    compiled = torch.compile(
+        lambda layer, ids: client.route(layer, ids) + 1, fullgraph=True, backend=backend
+    )
+    ids = some_ids()
+    for step, layer in enumerate([*range(11), 0, 0]):  # more than the limit on recompiling
+        client.set_placement(layer, PHY2LOG.roll(step))
+        client.begin_step(step)
+        slots = compiled(layer, ids) - 1
+        assert torch.equal(slots, client.route(layer, ids))
+        assert torch.equal(PHY2LOG.roll(step)[slots], ids)
+        client.end_step()
+
+
+@pytest.mark.gpu
+def test_a_captured_route_follows_placements(open_client):
+    client = open_client(device="cuda")
+    ids = some_ids("cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        slots = client.route(0, ids)
+    for step in range(3):
+        client.set_placement(0, PHY2LOG.roll(step))
+        client.begin_step(step)
+        graph.replay()
+        client.end_step()
+        assert torch.equal(PHY2LOG.roll(step)[slots.cpu()], ids.cpu())
