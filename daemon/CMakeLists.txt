@@ -25,6 +25,8 @@ add_compile_definitions(TEMPOD_VERSION="${PROJECT_VERSION}")
 
 tempod_library(tempod_formats formats tempod_model fmt::fmt nlohmann_json::nlohmann_json)
 target_link_libraries(tempod_formats PRIVATE yaml-cpp)
+find_library(CSV_LIBRARY csv REQUIRED)
+target_link_libraries(tempod_formats PRIVATE ${CSV_LIBRARY})
 embed_texts(tempod_formats shipped_profiles.inc ${PROJECT_SOURCE_DIR}/config/profiles/*.json)
 tempod_library(tempod_replay replay tempod_formats tempod_place tempod_forecast Threads::Threads)
 
@@ -36,6 +38,9 @@ add_executable(tempoctl ${ctl_sources})
 target_link_libraries(tempoctl PRIVATE tempod_cli nlohmann_json::nlohmann_json)
 target_link_libraries(tempoctl PRIVATE tempod_replay tempod_batch)
 target_link_libraries(tempoctl PRIVATE tempod_proto)
+# Where `tempoctl calibrate` looks for the Python package.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tempod)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/client/python ${PROJECT_BINARY_DIR}/share/tempod/python SYMBOLIC)
 
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)

@@ -13,7 +13,9 @@ struct Option {
   std::string name;  // "--flag", or "WORD" for a positional argument
   std::string help;
   // Where the value goes. What it holds beforehand is the default; a list is comma-separated.
-  std::variant<bool*, int*, std::string*, std::optional<int>*, std::vector<double>*> target;
+  std::variant<bool*, int*, std::string*, std::optional<int>*, std::optional<double>*,
+               std::vector<double>*>
+      target;
   bool required = false;
 };
 

@@ -8,5 +8,7 @@ Command status_command();
 Command policy_command();
 Command solve_command();
 Command replay_command();
+Command fit_command();
+Command profile_command();
 
 }  // namespace tempod

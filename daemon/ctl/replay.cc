@@ -1,9 +1,9 @@
 // tempoctl replay: every policy on the same routing data, with no daemon.
 #include <fmt/core.h>
 
-#include <iostream>
 #include <memory>
 
+#include "daemon/cli/text_table.h"
 #include "daemon/ctl/commands.h"
 #include "daemon/ctl/profile_flags.h"
 #include "daemon/ctl/replay_report.h"
@@ -54,8 +54,7 @@ int replay(const ReplayFlags& flags) {
     scenario.assumed.push_back(fmt::format("{} ranks a node", cluster.ranks_per_node));
   }
   const ReplayReport report{scenario, baseline, evaluate(scenario, baseline)};
-  std::cout << (flags.json ? report.json() : report.text()) << std::flush;
-  if (!std::cout) throw std::runtime_error("cannot write the report to standard output");
+  print_report(flags.json ? report.json() : report.text());
   return 0;
 }
 

@@ -38,19 +38,6 @@ std::string verdict(const ReplayReport& report) {
   return fmt::format("tempo saves {:.1f}% of {}'s modelled expert time.", 100 * gain, baseline);
 }
 
-// Breaks `text` at spaces to fit a terminal, with `label` before its first line.
-std::string paragraph(std::string_view label, std::string_view text) {
-  constexpr std::size_t kColumns = 80;
-  const std::size_t room = kColumns - label.size();
-  std::string lines(label);
-  while (text.size() > room && text.rfind(' ', room) != std::string_view::npos) {
-    const std::size_t end = text.rfind(' ', room);
-    lines.append(text.substr(0, end)).append("\n").append(label.size(), ' ');
-    text.remove_prefix(end + 1);
-  }
-  return lines.append(text).append("\n");
-}
-
 std::string set_up(const Scenario& scenario) {
   const Workload& workload = *scenario.workload;
   const std::string model = fmt::format("{} layers of {} experts, top-{}", workload.layers(),

@@ -133,9 +133,13 @@ ModelConfig model_config_from_json(const Json& config) {
   return result;
 }
 
-ModelConfig read_model_config(const std::string& path) {
+std::string model_config_file(const std::string& path) {
   const std::filesystem::path given(path);
-  const std::string file = std::filesystem::is_directory(given) ? given / "config.json" : given;
+  return std::filesystem::is_directory(given) ? given / "config.json" : given;
+}
+
+ModelConfig read_model_config(const std::string& path) {
+  const std::string file = model_config_file(path);
   std::ifstream input = open_input(file);
   return naming(file, [&] {
     return model_config_from_json(parse_json_object(read_until(input, EOF, kMaxConfigBytes)));

@@ -24,6 +24,7 @@ struct ModelConfig {
 // Refuses a dense model.
 ModelConfig model_config_from_json(const nlohmann::json& config);
 // `path` is the file, or a model's folder.
+std::string model_config_file(const std::string& path);
 ModelConfig read_model_config(const std::string& path);
 
 }  // namespace tempod

@@ -33,6 +33,14 @@ void write_atomically(const std::string& path, std::string_view content) {
   }
 }
 
+void refuse_overwriting(const std::string& output, const std::string& other) {
+  namespace fs = std::filesystem;
+  if (output.empty() || other.empty() || (fs::exists(other) && !fs::is_regular_file(other))) return;
+  if (fs::weakly_canonical(fs::absolute(output)) == fs::weakly_canonical(fs::absolute(other))) {
+    refuse("writing ", output, " would destroy ", other, "; give it another name");
+  }
+}
+
 std::string json_text(const nlohmann::ordered_json& value, int indent) {
   return value.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }

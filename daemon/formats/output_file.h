@@ -12,6 +12,9 @@ namespace tempod {
 // Refuses a path that holds anything but a plain file, which the rename would destroy.
 void write_atomically(const std::string& path, std::string_view content);
 
+// Refuses an output that is the same file as `other`. Either may be empty, for none.
+void refuse_overwriting(const std::string& output, const std::string& other);
+
 // Ends in a newline. Names that users give need not be UTF-8: such bytes become U+FFFD.
 std::string json_text(const nlohmann::ordered_json& value, int indent = -1);
 
