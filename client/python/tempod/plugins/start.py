@@ -68,6 +68,23 @@ def start(
     return Session(client, same_tokens=engine.ranks_per_source > 1, exchanges=group is not None)
 
 
+def roll_call(rank: int, members: Sequence[int]) -> bool:
+    """Whether every rank has the plugin. If so, they may wait for each other with no deadline.
+
+    For an engine whose ranks are in step before they load the model, but not after. Declines as
+    `start` does.
+    """
+    store = _own_store(None, members)
+    try:
+        with _vetoing(Agreement(store, rank, len(members), 0), "here"):
+            timeout_s = read_settings().start_timeout_s
+        Agreement(store, rank, len(members), timeout_s).decide("here", True, all)
+    except UnsupportedError as problem:
+        decline(problem)
+        return False
+    return True
+
+
 def _own_store(store: Store | None, members: Sequence[int]) -> dist.Store:
     """Keys of this start alone: a process may hold several groups, and several models."""
     if store is None:
