@@ -99,7 +99,8 @@ double CsvRow::number(const std::string& column, double low, double high) const 
 std::int64_t CsvRow::whole_number(const std::string& column, std::int64_t low,
                                   std::int64_t high) const {
   const double value = number(column, low, high);
-  if (value != std::floor(value)) {
+  // "2.000" is 2 to some and 2000 to others.
+  if (value != std::floor(value) || cells.at(column).ends_with(".000")) {
     refuse("line ", line, ": ", column, " is ", excerpt(cells.at(column)),
            "; it must be a whole number, with no mark between thousands");
   }
