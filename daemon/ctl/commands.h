@@ -10,5 +10,6 @@ Command solve_command();
 Command replay_command();
 Command fit_command();
 Command profile_command();
+Command calibrate_command();
 
 }  // namespace tempod

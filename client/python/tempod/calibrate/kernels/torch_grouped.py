@@ -13,8 +13,8 @@ from .rows import round_up, token_rows
 from .weights import Projection, Weights
 
 PER_ROW = (1, None)
-# Keeps each slot's fp8 scales on a 16-byte boundary. It divides every tile, so it adds none.
-FP8_ROW_MULTIPLE = 4
+# Keeps each slot's fp8 rows and scales aligned. It divides every tile timed, so it adds none.
+FP8_ROW_MULTIPLE = 16
 
 
 class TorchPipeline(BuiltinPipeline):

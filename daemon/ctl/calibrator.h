@@ -1,0 +1,19 @@
+// Runs the Python part of calibration, which docs/calibration.md describes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/model/profile.h"
+
+namespace tempod {
+
+// Runs `python -m tempod.calibrate` with `flags` to its end. All that it prints goes to standard
+// error. Returns its exit status; if that is not 0, it has said why. An empty `python` is that of
+// the environment that holds our wheel, else python3.
+int run_calibrator(std::string python, const std::vector<std::string>& flags);
+
+// What the calibrator really timed, from its record beside `timings_path`.
+Hardware read_timed_hardware(const std::string& timings_path);
+
+}  // namespace tempod

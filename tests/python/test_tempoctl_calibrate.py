@@ -1,0 +1,97 @@
+"""tempoctl calibrate, from a config.json to a profile, on the CPU back end."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import planted
+import pytest
+from support import ROOT, read_rows, refusal, run
+
+from tempod.calibrate.grid import grid
+from tempod.calibrate.shape import LAYOUTS
+
+MODEL = {
+    "hidden_size": 128,
+    "moe_intermediate_size": 64,
+    "num_experts": 8,
+    "num_experts_per_tok": 2,
+    "num_hidden_layers": 2,
+    "torch_dtype": "bfloat16",
+}
+PYTHON = ["--python", sys.executable]
+TINY = ["--max-experts=2", "--max-tokens=4"]
+
+
+@pytest.fixture
+def calibrate(tempoctl, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(MODEL))
+
+    def call(*flags, program=tempoctl, **variables):
+        # In a session of its own, so that a Ctrl-C does not reach pytest.
+        command = ["setsid", program, "calibrate", "--model=config.json", "--device=cpu", *flags]
+        return run(command, tmp_path, with_package=False, **variables)
+
+    return call
+
+
+def test_torch_is_timed_and_fitted(calibrate, tmp_path):
+    done = calibrate(*PYTHON, *TINY, "--link-gigabytes-per-s=50")
+    assert done.returncode == 0, done.stderr
+    assert "profile (measured)" in done.stdout
+    profile = json.loads((tmp_path / "profile.json").read_text())
+    assert profile["hardware"] == dict(gpu="cpu", dtype="bf16", kernel="torch", hidden=128, ffn=64)
+    assert profile["costs"][0]["cost"]["gamma"] == pytest.approx(128 * 4 / 50e3)
+    assert ElementTree.parse(tmp_path / "profile.svg").getroot().tag.endswith("svg")
+
+
+def test_after_ctrl_c_it_resumes_and_finds_the_planted_costs(calibrate, tmp_path):
+    flags = [*PYTHON, "--kernel=planted:prepare", "--max-tokens=4096", "--output=p.json", "--json"]
+    stopped = calibrate(*flags, PLANTED_CTRL_C_AT="13")  # Two calls are the kernel's checks.
+    assert stopped.returncode == 130 and "the same command resumes" in stopped.stderr
+    assert len(read_rows(tmp_path / "p.csv")) == 10
+    assert not (tmp_path / "p.json").exists()
+
+    done = calibrate(*flags)
+    assert "10 of them from before" in done.stderr
+    assert len(read_rows(tmp_path / "p.csv")) == len(grid(LAYOUTS, 8, 4096))
+    report = json.loads(done.stdout)
+    assert report["warnings"] == []
+    assert report["profile"] == json.loads((tmp_path / "p.json").read_text())
+    for layout, entry in zip(LAYOUTS, report["profile"]["costs"], strict=True):
+        assert entry["cost"] == pytest.approx({**planted.COSTS[layout], "c2": 0, "gamma": 0})
+
+
+def test_in_a_wheel_it_finds_its_package_and_its_python(calibrate, tempoctl, tmp_path):
+    packages = tmp_path / "env/lib/python3.99/site-packages"
+    (packages / "tempod/bin").mkdir(parents=True)
+    program = shutil.copy(tempoctl, packages / "tempod/bin")
+    assert "Python package is not in" in refusal(calibrate(program=program))
+
+    shutil.copytree(ROOT / "client/python/tempod", packages / "tempod", dirs_exist_ok=True)
+    (packages / "torch.py").write_text("raise SystemExit('this hid the torch of the engine')")
+    python = Path(tmp_path, "env/bin/python3.99")
+    python.parent.mkdir()
+    python.write_text(f'#!/bin/sh\necho the wheel\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    done = calibrate(*TINY, "--json", program=program)
+    assert done.returncode == 0, done.stderr
+    assert "the wheel" in done.stderr
+    assert json.loads(done.stdout)["profile"]["origin"] == "measured"
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--python=./absent", "cannot run ./absent"),
+        ("--output=config.json", "would destroy"),
+        ("--output=timings.csv", "name a .json file"),
+        ("--traffic=absent.csv", "absent.csv"),
+        ("--prefill-from=100", "power of two"),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_is_timed(calibrate, tmp_path, flag, message):
+    assert message in refusal(calibrate(flag))
+    assert [path.name for path in tmp_path.iterdir()] == ["config.json"]
