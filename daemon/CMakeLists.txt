@@ -20,11 +20,14 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(yaml-cpp REQUIRED)
+# Debian's CMake files for libzip insist on its command-line tools, which are another package.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 add_compile_definitions(TEMPOD_VERSION="${PROJECT_VERSION}")
 
 tempod_library(tempod_formats formats tempod_model fmt::fmt nlohmann_json::nlohmann_json)
-target_link_libraries(tempod_formats PRIVATE yaml-cpp)
+target_link_libraries(tempod_formats PRIVATE yaml-cpp PkgConfig::libzip)
 find_library(CSV_LIBRARY csv REQUIRED)
 target_link_libraries(tempod_formats PRIVATE ${CSV_LIBRARY})
 embed_texts(tempod_formats shipped_profiles.inc ${PROJECT_SOURCE_DIR}/config/profiles/*.json)

@@ -14,7 +14,6 @@ namespace tempod {
 namespace {
 
 constexpr const char* kShapes = "[layers][experts] or [steps][layers][experts]";
-constexpr double kMaxCount = 1e18;
 
 // Adds up the nested lists of logical_count as their parts arrive.
 class Totals {
@@ -29,8 +28,8 @@ class Totals {
   void add(double count) {
     if (dimensions_ == 0 && depth_ > 1) dimensions_ = depth_;
     if (depth_ == 0 || depth_ != dimensions_) refuse_entry("a number");
-    if (!(count >= 0 && count <= kMaxCount)) {
-      refuse(place(), " is ", count, "; a count must be from 0 to ", kMaxCount);
+    if (!(count >= 0 && count <= kMaxLogicalCount)) {
+      refuse(place(), " is ", count, "; a count must be from 0 to ", kMaxLogicalCount);
     }
     const std::int64_t layer = index_[depth_ - 2];
     const std::int64_t expert = index_[depth_ - 1]++;
@@ -58,12 +57,7 @@ class Totals {
     refuse(place(), " is ", what, "; logical_count must be numbers, as ", kShapes);
   }
 
-  LogicalCount finish() && {
-    if (steps_ == 0) refuse("logical_count holds only zeros; record again while serving requests");
-    const auto dense =
-        std::erase_if(rows_, [](const auto& row) { return std::ranges::max(row) == 0; });
-    return {std::move(rows_), static_cast<int>(dense), steps_};
-  }
+  LogicalCount finish() && { return {std::move(rows_), steps_}; }
 
  private:
   std::string place() const {
@@ -123,7 +117,7 @@ class Reader final : public nlohmann::json_sax<Json> {
   LogicalCount finish() && {
     if (found_) return std::move(totals_).finish();
     if (other_kind_ != nullptr) {
-      refuse("this is ", other_kind_, ", with no routing data; give logical_count JSON or a .npy");
+      refuse("this is ", other_kind_, ", with no routing data; give a recorder dump or a .npy");
     }
     refuse(R"(it has no key "logical_count"; write {"logical_count": ...} with )", kShapes);
   }
@@ -158,9 +152,18 @@ class Reader final : public nlohmann::json_sax<Json> {
 
 }  // namespace
 
-LogicalCount read_logical_count(std::istream& input) {
+LogicalCount::LogicalCount(std::vector<std::vector<double>> rows, std::int64_t busy_steps)
+    : steps(busy_steps) {
+  if (steps == 0) refuse("logical_count holds only zeros; record again while serving requests");
+  for (std::vector<double>& row : rows) {
+    dense.push_back(std::ranges::max(row) == 0);
+    if (!dense.back()) totals.push_back(std::move(row));
+  }
+}
+
+LogicalCount read_logical_count(std::istream& json) {
   Reader reader;
-  Json::sax_parse(input, &reader);
+  Json::sax_parse(json, &reader);
   return std::move(reader).finish();
 }
 

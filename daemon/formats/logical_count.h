@@ -1,20 +1,27 @@
 // SGLang's record of how often each expert was picked: {"logical_count": [layers][experts]} or
-// [steps][layers][experts]. It is read as a stream, so memory does not grow with the steps.
+// [steps][layers][experts], as JSON or as a .pt. It is read as a stream, so memory does not grow
+// with the steps.
 #pragma once
 
 #include <cstdint>
 #include <istream>
+#include <string>
 #include <vector>
 
 namespace tempod {
 
+inline constexpr double kMaxLogicalCount = 1e18;
+
 struct LogicalCount {
-  std::vector<std::vector<double>> totals = {};  // [layers][experts], over all steps
-  int dense_layers = 0;                          // rows of zeros, left out of `totals`
-  std::int64_t steps = 0;                        // those that are not all zero
+  // `rows` is [layers of the file][experts]. Refuses a record that holds only zeros.
+  LogicalCount(std::vector<std::vector<double>> rows, std::int64_t busy_steps);
+
+  std::vector<std::vector<double>> totals;  // [layers][experts], over all steps
+  std::vector<bool> dense;  // [layers of the file]: a row of zeros, left out of `totals`
+  std::int64_t steps;       // those that are not all zero
 };
 
-// Refuses a record that holds only zeros.
-LogicalCount read_logical_count(std::istream& input);
+LogicalCount read_logical_count(std::istream& json);
+LogicalCount read_logical_count_pt(const std::string& path);
 
 }  // namespace tempod

@@ -19,11 +19,6 @@ class SampledWorkload final : public Workload {
                   const std::string& origin)
       : Workload(batch) {
     for (const auto& weights : totals) {
-      const auto picked = std::ranges::count_if(weights, [](double weight) { return weight > 0; });
-      if (picked < top_k) {
-        refuse("a token cannot pick ", top_k, " experts, because one layer has counts for only ",
-               picked, "; give the model's --top-k");
-      }
       samplers_.emplace_back(weights, top_k, Random{kLineOrder, std::ssize(samplers_)});
     }
     std::string description = origin + "; batches are sampled from the totals, no token is reused";
@@ -66,19 +61,28 @@ class SampledWorkload final : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> sampled_workload(std::vector<std::vector<double>> totals, int top_k,
-                                           BatchShape batch, const std::string& origin) {
-  return std::make_unique<SampledWorkload>(std::move(totals), top_k, batch, origin);
+Routing sampled_routing(std::vector<std::vector<double>> totals, int top_k,
+                        const std::string& origin) {
+  for (const auto& weights : totals) {
+    const auto picked = std::ranges::count_if(weights, [](double weight) { return weight > 0; });
+    if (picked < top_k) {
+      refuse("a token cannot pick ", top_k, " experts, because one layer has counts for only ",
+             picked, "; give the model's --top-k");
+    }
+  }
+  Routing routing{.totals = totals, .dense = std::vector<bool>(totals.size()), .top_k = top_k};
+  routing.play = [totals = std::move(totals), top_k, origin](const Excerpt& excerpt) {
+    return std::make_unique<SampledWorkload>(excerpt.of(totals), top_k, excerpt.batch, origin);
+  };
+  return routing;
 }
 
 // Log-normal, with a spread that differs by layer. In SGLang's records of DeepSeek-V3 the logarithm
 // of an expert's count has a standard deviation of 0.6 to 0.8 on average, and a layer's hottest
 // expert gets 3 to 13 times the mean.
-std::vector<std::vector<double>> synthetic_totals() {
-  constexpr int kLayers = 58;
-  constexpr int kExperts = 256;
+std::vector<std::vector<double>> synthetic_totals(int layers, int experts) {
   Random random{kSyntheticTotals};
-  std::vector totals(kLayers, std::vector<double>(kExperts));
+  std::vector totals(layers, std::vector<double>(experts));
   for (auto& weights : totals) {
     const double spread = 0.5 + 0.4 * random.uniform();
     for (double& weight : weights) weight = std::exp(spread * std::min(random.normal(), 3.0));

@@ -2,19 +2,18 @@
 // by chance alone and never drift.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "daemon/replay/workload.h"
+#include "daemon/replay/routing.h"
 
 namespace tempod {
 
-// `totals` is [layers][experts]. `origin` opens the description.
-std::unique_ptr<Workload> sampled_workload(std::vector<std::vector<double>> totals, int top_k,
-                                           BatchShape batch, const std::string& origin);
+// `totals` is [layers][experts]. `origin` opens the workloads' description.
+Routing sampled_routing(std::vector<std::vector<double>> totals, int top_k,
+                        const std::string& origin);
 
-// Seeded totals of DeepSeek-V3's shape: 58 layers of 256 experts.
-std::vector<std::vector<double>> synthetic_totals();
+// Seeded totals, as uneven as DeepSeek-V3's.
+std::vector<std::vector<double>> synthetic_totals(int layers, int experts);
 
 }  // namespace tempod

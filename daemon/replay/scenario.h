@@ -7,15 +7,14 @@
 #include <vector>
 
 #include "daemon/model/cluster.h"
+#include "daemon/model/profile.h"
+#include "daemon/replay/routing_file.h"
 #include "daemon/replay/schedule.h"
-#include "daemon/replay/workload.h"
 
 namespace tempod {
 
-inline constexpr int kAssumedTopK = 8;
-
 struct ScenarioOptions {
-  std::string file = {};  // routed-experts .npy or logical_count JSON; empty for synthetic
+  std::string file = {};  // routing data; empty for synthetic
   int ranks = 8;
   std::optional<int> slots = {};
   int tokens_per_rank = 256;
@@ -24,19 +23,45 @@ struct ScenarioOptions {
   std::optional<int> experts = {};      // for a trace whose largest id is not its last expert
   Cluster cluster = {.cost = kDefaultCost, .ranks_per_node = 8};
   int judged_steps = kDefaultJudgedSteps;
+  std::string placement_file = {};  // empty for EPLB's placement
+  double drift = 0;                 // of traffic since EPLB placed it; see stale_placements
+  int synthetic_layers = 58;        // DeepSeek-V3's shape
+  int synthetic_experts = 256;
 };
 
 struct Scenario {
   std::unique_ptr<const Workload> workload = {};
-  std::vector<Placement> placements = {};  // [layers], EPLB's from the workload's totals
+  std::vector<Placement> placements = {};  // [layers]
   Cluster cluster = {};
-  int judged_steps = 0;  // they follow kWarmUpSteps
-  std::vector<std::string> assumed =
-      {};  // inputs that neither the options nor the file gave: "top-8"
+  int judged_steps = 0;                   // they follow kWarmUpSteps
+  std::vector<std::string> assumed = {};  // inputs that nothing gave: "top-8"
 };
 
-// The same options give the same scenario in every process.
+// A group and its traffic, at no batch size yet. Every source of routing data becomes one.
+struct Setup {
+  Routing routing = {};
+  std::vector<Placement> placements = {};  // [layers]
+  std::string placed = {};                 // how, to follow "288 slots": "placed as EPLB would"
+  bool is_fresh = false;                   // the placement is EPLB's for this very traffic
+  Cluster cluster = {};
+  std::optional<Profile> profile = {};  // if there is one, it replaces the cluster's cost
+  int judged_steps = kDefaultJudgedSteps;
+  std::vector<std::string> assumed = {};
+
+  int ranks() const { return placements.front().ranks(); }
+  int slots() const { return placements.front().slots(); }
+  Cluster cluster_at(int tokens_per_rank) const;
+  // Of at most `layers` layers, evenly spaced. `by_rank` is BatchShape's.
+  Scenario scenario(int tokens_per_rank, int layers = kMaxLayers, bool by_rank = true) const;
+};
+
+// The same options give the same result in every process.
+Setup make_setup(const ScenarioOptions& options);
 Scenario make_scenario(const ScenarioOptions& options);
+
+// EPLB's placements, from totals that are each off by a log-normal factor of sigma `drift`.
+std::vector<Placement> stale_placements(const std::vector<std::vector<double>>& totals, int ranks,
+                                        int slots, double drift);
 
 // An eighth more than the experts, and at least two spare slots a rank.
 int default_slots(int experts, int ranks);

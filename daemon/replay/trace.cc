@@ -41,6 +41,12 @@ Trace::Trace(const std::string& path, std::optional<int> experts) : file_(path) 
   make_checkpoints();
 }
 
+std::vector<bool> Trace::dense() const {
+  std::vector<bool> mask(file_.layers(), true);
+  for (const int layer : file_layers_) mask[layer] = false;
+  return mask;
+}
+
 // Finds the number of experts and the layers that route.
 void Trace::survey(std::optional<int> experts) {
   const int top_k = file_.top_k();

@@ -25,7 +25,8 @@ class Trace {
   int layers() const { return static_cast<int>(file_layers_.size()); }
   int experts() const { return experts_; }
   int top_k() const { return file_.top_k(); }
-  int dense_layers() const { return file_.layers() - layers(); }
+  // [layers of the file]: true for those that are left out.
+  std::vector<bool> dense() const;
   // Whether some token names an expert twice. The repeat is padding.
   bool has_repeats() const { return has_repeats_; }
   // [layers][experts]

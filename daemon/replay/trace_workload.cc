@@ -17,14 +17,15 @@ constexpr std::int64_t kLeastParts = kHistoryBatches / kRefreshBatches + 1;
 
 class TraceWorkload final : public Workload {
  public:
-  TraceWorkload(const std::string& path, std::optional<int> experts, BatchShape batch, int steps)
-      : Workload(batch),
-        trace_(path, experts),
-        batch_tokens_(std::int64_t{batch.ranks} * batch.tokens_per_rank),
-        part_tokens_(std::clamp<std::int64_t>(trace_.tokens() / kLeastParts, 1,
+  TraceWorkload(std::shared_ptr<const Trace> trace, const Excerpt& excerpt)
+      : Workload(excerpt.batch),
+        trace_(std::move(trace)),
+        layers_(excerpt.layers),
+        batch_tokens_(std::int64_t{ranks()} * tokens_per_rank()),
+        part_tokens_(std::clamp<std::int64_t>(trace_->tokens() / kLeastParts, 1,
                                               kRefreshBatches * batch_tokens_)),
-        parts_(trace_.tokens() / part_tokens_) {
-    define(trace_.totals(), trace_.top_k(), describe(steps));
+        parts_(trace_->tokens() / part_tokens_) {
+    define(excerpt.of(trace_->totals()), trace_->top_k(), describe(excerpt.steps));
   }
 
   void fill(int step, int layer, int rank, std::span<std::int32_t> ids) const override {
@@ -34,28 +35,31 @@ class TraceWorkload final : public Workload {
       loaded_.clear();
       for (std::int64_t done = 0; done < tokens_per_rank();) {
         const TokenRange run = run_of(step, first_token(rank) + done, tokens_per_rank() - done);
-        trace_.append_ids(run, loaded_);
+        trace_->append_ids(run, loaded_);
         done += run.end - run.begin;
       }
       loaded_for_ = {step, rank};
     }
     const int width = top_k();
-    const std::int32_t* row = &loaded_[layer * width];
-    const std::size_t stride = layers() * width;
+    const std::int32_t* row = &loaded_[layers_[layer] * width];
+    const std::size_t stride = trace_->layers() * width;
     for (std::size_t token = 0; token < tokens_per_rank(); ++token) {
       std::copy_n(row + token * stride, width, &ids[token * width]);
     }
   }
 
   void count(int step, int first_rank, int ranks, std::span<Count> counts) const override {
-    std::ranges::fill(counts, 0);
+    std::vector<Count> all(trace_->layers() * experts());
     const std::int64_t tokens = std::int64_t{ranks} * tokens_per_rank();
     const std::int64_t laps = tokens / part_tokens_;
-    if (laps > 0) trace_.add_counts(part_of(step), static_cast<Count>(laps), counts);
+    if (laps > 0) trace_->add_counts(part_of(step), static_cast<Count>(laps), all);
     for (std::int64_t done = laps * part_tokens_; done < tokens;) {
       const TokenRange run = run_of(step, first_token(first_rank) + done, tokens - done);
-      trace_.add_counts(run, 1, counts);
+      trace_->add_counts(run, 1, all);
       done += run.end - run.begin;
+    }
+    for (int layer = 0; layer < layers(); ++layer) {
+      std::copy_n(&all[layers_[layer] * experts()], experts(), &counts[layer * experts()]);
     }
   }
 
@@ -77,11 +81,9 @@ class TraceWorkload final : public Workload {
   }
 
   std::string describe(int steps) const {
-    std::string text = fmt::format("real trace of {} tokens, in reading order", trace_.tokens());
-    if (trace_.dense_layers() > 0) {
-      text += fmt::format(" (dense layers dropped: {})", trace_.dense_layers());
-    }
-    if (trace_.has_repeats()) text += "; an id that a token repeats counts once";
+    std::string text = fmt::format("real trace of {} tokens, in reading order", trace_->tokens());
+    text += dense_layers_note(trace_->dense());
+    if (trace_->has_repeats()) text += "; an id that a token repeats counts once";
     const std::int64_t played = steps * batch_tokens_;
     const bool laps_a_part = std::min(steps, kRefreshBatches) * batch_tokens_ > part_tokens_;
     if (played <= parts_ * part_tokens_ && !laps_a_part) return text + "; no token is reused";
@@ -92,7 +94,8 @@ class TraceWorkload final : public Workload {
                                   : "but none is in the history of the table it meets");
   }
 
-  Trace trace_;
+  std::shared_ptr<const Trace> trace_;
+  std::vector<int> layers_;  // [layers]: which of the trace's
   std::int64_t batch_tokens_;
   std::int64_t part_tokens_;
   std::int64_t parts_;
@@ -100,14 +103,19 @@ class TraceWorkload final : public Workload {
   // A file keeps a token's layers together, so fill() reads all layers of a step and rank at once.
   mutable std::mutex mutex_;
   mutable std::optional<std::pair<int, int>> loaded_for_;
-  mutable std::vector<std::int32_t> loaded_;  // [tokens_per_rank][layers][top_k]
+  mutable std::vector<std::int32_t> loaded_;  // [tokens_per_rank][the trace's layers][top_k]
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> trace_workload(const std::string& path, std::optional<int> experts,
-                                         BatchShape batch, int steps) {
-  return std::make_unique<TraceWorkload>(path, experts, batch, steps);
+Routing trace_routing(const std::string& path, std::optional<int> experts) {
+  const auto trace = std::make_shared<const Trace>(path, experts);
+  return {.totals = trace->totals(),
+          .dense = trace->dense(),
+          .top_k = trace->top_k(),
+          .play = [trace](const Excerpt& excerpt) {
+            return std::make_unique<TraceWorkload>(trace, excerpt);
+          }};
 }
 
 }  // namespace tempod

@@ -6,16 +6,14 @@
 // that it serves.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 
-#include "daemon/replay/workload.h"
+#include "daemon/replay/routing.h"
 
 namespace tempod {
 
-// `steps` is how many will be played. It changes only what the description says about reuse.
-std::unique_ptr<Workload> trace_workload(const std::string& path, std::optional<int> experts,
-                                         BatchShape batch, int steps);
+// `experts` is as for Trace.
+Routing trace_routing(const std::string& path, std::optional<int> experts);
 
 }  // namespace tempod

@@ -14,6 +14,7 @@ namespace tempod {
 struct BatchShape {
   int ranks = 0;
   int tokens_per_rank = 0;
+  bool by_rank = true;  // whether single ranks' picks are wanted; nodes' are quicker to make
 };
 
 class Workload {
@@ -40,9 +41,9 @@ class Workload {
   // from the same distribution.
   virtual void count(int step, int first_rank, int ranks, std::span<Count> counts) const = 0;
 
-  // Whether a batch is small enough to be gone through token by token.
+  // Whether a batch is gone through token by token: it must be small, and wanted rank by rank.
   bool has_small_batches() const {
-    return std::int64_t{ranks()} * tokens_per_rank() * top_k() <= 1 << 16;
+    return batch_.by_rank && std::int64_t{ranks()} * tokens_per_rank() * top_k() <= 1 << 16;
   }
 
  protected:

@@ -76,7 +76,7 @@ TEST_CASE("replay has help with an example, and a synthetic workload") {
 TEST_CASE("replay names the cause of a bad file or flag") {
   check_refused(tempoctl({"replay"}), "give either FILE");
   check_refused(replay("a.json", R"({"logical_count": [[0]]})", {}), "a.json: logical_count holds");
-  check_refused(replay("a.pt", "PK", {}), ".pt dumps are not read");
+  check_refused(replay("a.pt", "PK", {}), "a.pt: it is cut short or damaged");
   check_refused(replay("a.yaml", "num_slots: 4", {}), "YAML holds a placement");
   check_refused(replay("a.csv", "layer,expert", {}), "tables of text are not read");
   check_refused(replay("a.json", "", {}), "a.json: it is empty");

@@ -30,7 +30,7 @@ std::string repeated(const std::string& text, int times) {
 TEST_CASE("logical_count takes floats and drops dense layers") {
   const LogicalCount record = counts("[[0, 0.0], [1.5, 2e1], [0, 0], [0, 4]]");
   CHECK(record.totals == Rows{{1.5, 20}, {0, 4}});
-  CHECK(record.dense_layers == 2);
+  CHECK(record.dense == std::vector{true, false, true, false});
   CHECK(record.steps == 1);
 }
 

@@ -1,0 +1,24 @@
+// Reads routing data in whichever format a file has.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/replay/routing.h"
+
+namespace tempod {
+
+inline constexpr int kAssumedTopK = 8;
+
+// What a file may not tell.
+struct RoutingHints {
+  std::optional<int> top_k = {};    // for totals
+  std::optional<int> experts = {};  // for a trace whose largest id is not its last expert
+};
+
+// A routed-experts .npy, or logical_count as JSON or .pt. What it must assume joins `assumed`.
+Routing read_routing(const std::string& path, const RoutingHints& hints,
+                     std::vector<std::string>& assumed);
+
+}  // namespace tempod
