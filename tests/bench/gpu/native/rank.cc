@@ -85,7 +85,8 @@ const char* tempod_bench_begin_step(BenchRank* rank, int step, int group_tokens,
 
 const char* tempod_bench_route(BenchRank* rank, int layer, const std::int32_t* ids,
                                std::int32_t* slots, int tokens, int top_k,
-                               const std::int32_t* valid_tokens, void* stream) {
+                               const std::int32_t* valid_tokens, std::int32_t* slot_counts,
+                               const std::uint8_t* slot_counts_on, void* stream) {
   tempod_batch batch{};
   batch.size = sizeof batch;
   batch.ids = ids;
@@ -94,6 +95,8 @@ const char* tempod_bench_route(BenchRank* rank, int layer, const std::int32_t* i
   batch.id_bytes = sizeof *ids;
   batch.tokens = tokens;
   batch.top_k = top_k;
+  batch.slot_counts = slot_counts;
+  batch.slot_counts_on = slot_counts_on;
   return guarded([&] { rank->client().route(layer, batch, stream); });
 }
 

@@ -2,6 +2,7 @@
 // contiguous.
 #include <optional>
 
+#include "daemon/model/fit/fit.h"
 #include "daemon/replay/schedule.h"
 #include "daemon/replay/top_k_sampler.h"
 #include "daemon/solver/place/eplb.h"
@@ -32,10 +33,8 @@ Cluster cluster_of(const CostKeys& keys) {
 
 extern "C" {
 
-const char* tempod_bench_schedule(int* warm_up_steps, int* refresh_steps) {
-  *warm_up_steps = kWarmUpSteps;
-  *refresh_steps = kRefreshBatches;
-  return nullptr;
+const char* tempod_bench_warm_up_steps(int* steps) {
+  return guarded([&] { *steps = kWarmUpSteps; });
 }
 
 const char* tempod_bench_draw_ids(const double* weights, int experts, int seed, int tokens,
@@ -55,24 +54,23 @@ const char* tempod_bench_place(const double* load, int experts, int ranks, int s
   });
 }
 
-// `counts` is [steps][experts]. `shares` is [steps][slots], and gets the table that serves each
-// step after the warm-up.
-const char* tempod_bench_tables(const char* policy, const CostKeys* cost, int ranks, int experts,
-                                int slots, const std::int32_t* phy2log, int steps,
-                                const Count* counts, double* shares) {
+// Plays `counts`, which is [steps][experts], and gives the table that serves the next step.
+const char* tempod_bench_table_after(const char* policy, const CostKeys* cost, int ranks,
+                                     int experts, int slots, const std::int32_t* phy2log, int steps,
+                                     const Count* counts, double* shares) {
   return guarded([&] {
+    require_range("the history's length", steps, kWarmUpSteps, kMaxJudgedSteps);
     const Placement placement(ranks, experts, {phy2log, phy2log + slots});
     const Cluster cluster = cluster_of(*cost);
     History history(experts);
     std::optional<Plan> plan;
     for (int step = 0; step < steps; ++step) {
-      if (refreshes_before(step)) {
-        plan = refresh_plan(parse_policy(policy), Baseline::kUniform, placement, cluster, history,
-                            plan ? &*plan : nullptr);
-      }
-      if (plan) std::ranges::copy(plan->table.shares, shares + step * slots);
       history.record(std::span(counts + step * experts, experts));
+      if (!refreshes_before(step + 1)) continue;
+      plan = refresh_plan(parse_policy(policy), Baseline::kUniform, placement, cluster, history,
+                          plan ? &*plan : nullptr);
     }
+    std::ranges::copy(plan->table.shares, shares);
   });
 }
 
@@ -82,6 +80,23 @@ const char* tempod_bench_makespan(const CostKeys* cost, int ranks, int experts, 
   return guarded([&] {
     const Placement placement(ranks, experts, {phy2log, phy2log + slots});
     *makespan_us = makespan(placement, cluster_of(*cost), std::span(dispatch, slots));
+  });
+}
+
+// `rows` is [count][3]: active experts, tokens and microseconds.
+const char* tempod_bench_fit(const double* rows, int count, CostKeys* keys, double* mean_error) {
+  return guarded([&] {
+    std::vector<Timing> timings;
+    for (int row = 0; row < count; ++row, rows += 3) {
+      if (!(rows[2] > 0)) refuse("a time of ", rows[2], " us cannot be fitted");
+      timings.push_back(
+          {static_cast<std::int64_t>(rows[0]), static_cast<std::int64_t>(rows[1]), rows[2]});
+    }
+    const Fit fit = fit_experts(timings);
+    const Cost& cost = fit.cost;
+    *keys = {cost.a, cost.b,    cost.b2, static_cast<double>(cost.tile),
+             cost.c, cost.beta, cost.c2, cost.gamma};
+    *mean_error = fit.error_mean;
   });
 }
 

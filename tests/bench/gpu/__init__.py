@@ -1,0 +1,1 @@
+"""The GPU benchmarks and the driver of `make gpu-check`. See docs/gpu.md."""

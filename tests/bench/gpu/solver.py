@@ -1,0 +1,98 @@
+"""The sampler, placement, tables, cost model and fit that tempoctl uses."""
+
+from collections.abc import Sequence
+from ctypes import byref, c_double, c_int
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from .library import Counts, Floats, Ids, call
+
+
+@dataclass(frozen=True)
+class Cost:
+    """In the order of CostKeys in native/solver.cc."""
+
+    a: float = 0
+    b: float = 0
+    b2: float = 0
+    tile: float = 128
+    c: float = 0
+    beta: float = 0
+    c2: float = 0
+    gamma: float = 0
+
+    def packed(self) -> Floats:
+        return np.array(astuple(self), np.float64)
+
+
+@dataclass(frozen=True)
+class Fit:
+    cost: Cost
+    mean_error: float  # relative
+
+
+@dataclass(frozen=True)
+class Placement:
+    ranks: int
+    experts: int
+    phy2log: Ids  # [slots]
+
+    @property
+    def slots(self) -> int:
+        return len(self.phy2log)
+
+    def packed(self) -> tuple[object, ...]:
+        return self.ranks, self.experts, self.slots, self.phy2log
+
+
+def warm_up_steps() -> int:
+    """How many steps a replay records before its first table."""
+    steps = c_int()
+    call("warm_up_steps", byref(steps))
+    return steps.value
+
+
+def draw_ids(weights: Floats, tokens: int, top_k: int, seed: int) -> Ids:
+    """[tokens, top_k]: distinct experts for each token, each as often as its weight says."""
+    ids = np.empty((tokens, top_k), np.int32)
+    call("draw_ids", weights.astype(np.float64), len(weights), seed, tokens, top_k, ids)
+    return ids
+
+
+def count(ids: Ids, bins: int) -> Counts:
+    return np.bincount(ids.ravel(), minlength=bins).astype(np.uint32)
+
+
+def eplb_placement(load: Floats | Counts, ranks: int, slots: int) -> Placement:
+    phy2log = np.empty(slots, np.int32)
+    call("place", load.astype(np.float64), len(load), ranks, slots, phy2log)
+    return Placement(ranks, len(load), phy2log)
+
+
+def table_after(policy: str, cost: Cost, placement: Placement, history: Counts) -> Floats:
+    """[slots]: the shares that serve the step after `history`, which is [steps, experts]."""
+    shares = np.empty(placement.slots, np.float64)
+    call(
+        "table_after",
+        policy.encode(),
+        cost.packed(),
+        *placement.packed(),
+        len(history),
+        history,
+        shares,
+    )
+    return shares
+
+
+def makespan_us(cost: Cost, placement: Placement, dispatch: Counts) -> float:
+    makespan = c_double()
+    call("makespan", cost.packed(), *placement.packed(), dispatch, byref(makespan))
+    return makespan.value
+
+
+def fit_cost(timings: Sequence[tuple[int, int, float]]) -> Fit:
+    """A timing is a row of `tempoctl fit`'s input: active experts, tokens, µs."""
+    cost, mean_error = Cost().packed(), c_double()
+    call("fit", np.array(timings, np.float64), len(timings), cost, byref(mean_error))
+    return Fit(Cost(*cost.tolist()), mean_error.value)
