@@ -1,0 +1,119 @@
+"""The measured gain: its data, its tables and its arithmetic."""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from gpu import experts, gain_bench, gain_report, solver
+from gpu.device import Cpu
+from gpu.errors import BenchError
+from gpu.gain_report import POLICIES, Makespans
+from gpu.routing_data import load_statistics, read_totals
+from gpu.solver import Cost, Placement
+
+from tempod.calibrate.shape import Shape
+
+
+def test_without_files_the_workload_is_synthetic(tmp_path):
+    statistics = load_statistics(tmp_path / "absent", 128)
+    assert statistics.description.startswith("synthetic")
+    assert statistics.totals.shape == (58, 128)
+
+
+def test_the_nearest_files_are_used_and_any_adaptation_is_named(tmp_path):
+    steps = [[[0] * 8, [1, 2, 3, 4, 5, 6, 7, 8]]] * 2
+    (tmp_path / "wide.json").write_text(json.dumps({"logical_count": steps}))
+    np.save(tmp_path / "narrow.npy", np.array([[[0, 0], [0, 1]], [[0, 0], [1, -1]]], np.int16))
+
+    exact, cut, repeated = (load_statistics(tmp_path, experts) for experts in (8, 6, 3))
+    assert exact.description == "real totals from wide.json"
+    assert exact.totals.tolist() == [[2, 4, 6, 8, 10, 12, 14, 16]]
+    assert "the first 6 of their 8 experts" in cut.description
+    assert cut.totals.tolist() == [[2, 4, 6, 8, 10, 12]]
+    assert "repeating their 2 experts to make 3" in repeated.description
+    assert repeated.totals.tolist() == [[1, 2, 1]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.json", "[1]", 'no "logical_count"'),
+        ("a.json", "{", "Expecting"),
+        ("a.json", '{"logical_count": [1, 2]}', "must be"),
+        ("a.json", '{"logical_count": [[1, 2], [3]]}', "inhomogeneous"),
+        ("a.json", '{"logical_count": [[1, -2]]}', "negative"),
+        ("a.json", '{"logical_count": [[0, 0]]}', "no layer has any picks"),
+        ("a.npy", "not an array", "magic"),
+        ("a.pt", "", "give logical_count"),
+    ],
+)
+def test_bad_data_is_refused_by_name(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(BenchError, match=f"{name}: .*{message}"):
+        read_totals(tmp_path / name)
+
+
+def test_without_an_fp8_kernel_the_experts_run_in_bf16_and_the_report_says_so():
+    pipeline, [caveat] = gain_bench.open_experts(Shape(16, 16, "fp8"), Cpu())
+    assert pipeline.shape == Shape(16, 16, "bf16")
+    assert caveat.startswith("**In bf16, because fp8 failed**: on a CPU")
+    assert gain_bench.open_experts(pipeline.shape, Cpu())[1] == []
+
+
+def test_policies_route_as_the_papers_worked_example_says():
+    placement = Placement(2, 7, np.tile(np.arange(7, dtype=np.int32), 2))
+    cost = Cost(b=15, beta=0.1)
+    counts = np.array([600] + [30] * 6, np.uint32)
+    ids = np.repeat(np.arange(7, dtype=np.int32), counts)[:, None]
+    history = np.tile(counts, (solver.warm_up_steps(), 1))
+
+    dispatches = gain_bench.route(Cpu(), cost, placement, history, ids)
+    makespans = {p: solver.makespan_us(cost, placement, each) for p, each in dispatches.items()}
+    assert all(
+        each.reshape(2, 7).sum(0).tolist() == counts.tolist() for each in dispatches.values()
+    )
+    assert makespans["uniform"] == pytest.approx(105)
+    assert round(makespans["metro"]) in (66, 69)  # the hot expert with two others, or three
+    assert makespans["tempo"] == pytest.approx(60)
+
+
+def test_a_table_knows_nothing_of_the_steps_since_its_refresh():
+    placement = Placement(2, 3, np.array([0, 1, 0, 2], np.int32))
+    steps = solver.warm_up_steps()
+    history = np.array([[100, 80, 0]] * steps + [[100, 0, 800]] * 8, np.uint32)
+
+    def first_share(steps):
+        return solver.table_after("token-lp", Cost(beta=1), placement, history[:steps])[0]
+
+    assert first_share(steps) == first_share(steps + 7) == pytest.approx(0.1, abs=0.01)
+    assert first_share(steps + 8) == 1
+
+
+def test_the_slowest_rank_is_found_and_calibration_recovers_its_cost(monkeypatch):
+    def true_us(load):
+        return max(20 + 15 * np.count_nonzero(load), 10 + 0.1 * sum(load))
+
+    pipeline = SimpleNamespace(prepare=lambda _, load, expected_tokens: lambda: true_us(load))
+    device = SimpleNamespace(time_us=lambda run, before: run(), flush_cache=None)
+    monkeypatch.setattr(experts, "time_us", lambda _, layout, load, hint=None: true_us(load))
+
+    slowest = experts.SlowestRank(device, pipeline, ranks=4)
+    assert slowest.time_us(np.array([1, 1, 0, 900, 300, 300, 0, 0])) == 100
+    assert slowest.time_us(np.array([1, 1, 0, 90, 30, 0, 0, 0])) == 50
+
+    fit = experts.calibrate(pipeline, slots_per_rank=10, max_tokens=2048)
+    assert fit.mean_error < 0.01
+    assert (fit.cost.b, fit.cost.beta) == pytest.approx((15, 0.1), rel=0.02)
+    assert (fit.cost.c2, fit.cost.gamma) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("measured_us", "modelled_us", "verdicts"),
+    [(180, 185, [True, True]), (180, 173, [False, True]), (192, 192, [True, False])],
+)
+def test_gain_verdicts(measured_us, modelled_us, verdicts):
+    others = dict.fromkeys(POLICIES, 200.0) | {"metro": 190.0}
+    by_size = {8: [Makespans(others | {"tempo": measured_us}, others | {"tempo": modelled_us})]}
+    assert [target.met for target in gain_report.targets(by_size)] == verdicts
+    assert gain_report.rows(by_size)[-1]["measured gain %"] == (200 - measured_us) / 2
