@@ -3,7 +3,7 @@ BUILD ?= build
 TRANSPORT ?= shm
 export TRACE
 
-.PHONY: all demo test torch-test bench lint gpu-check clean configure
+.PHONY: all demo test torch-test bench lint gpu-check gpu-data clean configure
 
 all: configure
 	@cmake --build $(BUILD) --target tempod tempoctl tempod_client tempod_grpc
@@ -18,8 +18,8 @@ test: configure
 
 torch-test: configure
 	@scripts/python-env $(BUILD)/venv -r tests/python/requirements.txt
-	@cmake --build $(BUILD) --target tempoctl
-	@TEMPOCTL=$(BUILD)/bin/tempoctl $(BUILD)/venv/bin/python -m pytest
+	@cmake --build $(BUILD) --target tempoctl tempod_bench
+	@TEMPOCTL=$(BUILD)/bin/tempoctl TEMPOD_BUILD=$(BUILD) $(BUILD)/venv/bin/python -m pytest
 
 bench: configure
 	@scripts/bench $(BUILD)
@@ -27,8 +27,14 @@ bench: configure
 lint: configure
 	@scripts/lint $(BUILD)
 
+# make gpu-check [DEVICE=cpu] [FIGURES=FOLDER] [PYTHON=python3]
 gpu-check:
-	@scripts/gpu-check $(BUILD)-gpu
+	@scripts/gpu-check $(BUILD)-gpu "$(or $(DEVICE),cuda)" gpu-data \
+	  "$(or $(FIGURES),$(BUILD)-gpu/figures)"
+
+# make gpu-data FILES="counts.json trace.npy"
+gpu-data:
+	@PYTHONPATH=tests/bench $(or $(PYTHON),python3) -m gpu.routing_data gpu-data $(FILES)
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-gpu

@@ -27,6 +27,7 @@ for architecture in (90, 100):
 
 
 @pytest.mark.parametrize(("to_fp8", "tolerance"), [(False, 0.01), (True, 0.08)])
+@pytest.mark.either_device
 def test_live_rows_match_torch_whatever_the_masked_rows_hold(monkeypatch, to_fp8, tolerance):
     monkeypatch.setattr(activation, "PROGRAMS", 16)  # So that each program loops.
     counts = [70, 0, 1, 128]

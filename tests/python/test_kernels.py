@@ -22,6 +22,7 @@ def build(kernel, dtype="fp8", ffn=256):
 @pytest.mark.parametrize(
     ("kernel", "layout"), [("deepgemm", "masked"), *((name, "contiguous") for name in KERNELS)]
 )
+@pytest.mark.either_device
 def test_each_adapter_computes_the_experts(monkeypatch, kernel, layout, dtype):
     stand_ins.install(monkeypatch, kernel)
     build(kernel, dtype).check(layout)  # It raises unless the reference agrees.
