@@ -7,7 +7,7 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set(grpc_module libtempod_grpc-${PROJECT_VERSION})
 
 add_library(tempod_client SHARED c_api.cc grpc_loader.cc)
-target_include_directories(tempod_client INTERFACE include)
+target_include_directories(tempod_client INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_definitions(tempod_client PRIVATE TEMPOD_GRPC_MODULE="${grpc_module}.so")
 target_link_libraries(tempod_client PRIVATE tempod_client_core ${CMAKE_DL_LIBS})
 target_link_options(tempod_client PRIVATE LINKER:--version-script=${exports})
