@@ -6,7 +6,7 @@ export TRACE
 .PHONY: all demo test torch-test bench lint gpu-check gpu-data clean configure
 
 all: configure
-	@cmake --build $(BUILD) --target tempod tempoctl tempod_client tempod_grpc
+	@cmake --build $(BUILD) --target tempod tempoctl tempod-demo tempod_client tempod_grpc
 
 demo: configure
 	@cmake --build $(BUILD) --target tempod-demo
@@ -20,6 +20,18 @@ torch-test: configure
 	@scripts/python-env $(BUILD)/venv -r tests/python/requirements.txt
 	@cmake --build $(BUILD) --target tempoctl tempod_bench
 	@TEMPOCTL=$(BUILD)/bin/tempoctl TEMPOD_BUILD=$(BUILD) $(BUILD)/venv/bin/python -m pytest
+
+.PHONY: wheel wheel-test
+wheel: all
+	@scripts/python-env $(BUILD)/venv
+	@rm -rf $(BUILD)/dist
+	@$(BUILD)/venv/bin/pip wheel . --no-deps --disable-pip-version-check --wheel-dir $(BUILD)/dist \
+	  --config-settings cmake.define.TEMPOD_BUILD=$(abspath $(BUILD))
+
+wheel-test: wheel
+	@scripts/install-packages git
+	@scripts/python-env $(BUILD)/venv -r tests/wheel/requirements.txt
+	@TEMPOD_BUILD=$(BUILD) $(BUILD)/venv/bin/python -m pytest tests/wheel $(FLAGS)
 
 bench: configure
 	@scripts/bench $(BUILD)
