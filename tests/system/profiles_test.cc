@@ -12,22 +12,10 @@ using Catch::Contains;
 
 // The profile that tempod gives a client that reports `hardware`.
 Json profile_for(const Daemon& daemon, const char* group, const Hardware& hardware, int transport) {
-  tempod_config config{};
-  config.size = sizeof config;
-  config.socket = daemon.socket.c_str();
-  config.group = group;
-  config.launch = "1";
-  config.ranks = config.layers = config.experts = config.slots = 1;
-  config.transport = transport;
-  config.gpu = hardware.gpu.c_str();
-  config.dtype = hardware.dtype.c_str();
-  config.kernel = hardware.kernel.c_str();
-  config.hidden = hardware.hidden;
-  config.ffn = hardware.ffn;
-  tempod_client* client = nullptr;
-  REQUIRE(tempod_open(&config, &client) == TEMPOD_OK);
-  CHECK(eventually([&] { return !daemon.group(group, "1").is_null(); }));
-  tempod_close(client);
+  const Process rank({program("tests/rank"), daemon.socket, group, "1", "0", "1", "1", "1", "1",
+                      std::to_string(transport), hardware.gpu, hardware.dtype, hardware.kernel,
+                      std::to_string(hardware.hidden), std::to_string(hardware.ffn)});
+  REQUIRE(eventually([&] { return !daemon.group(group, "1").is_null(); }));
   return daemon.group(group, "1")["profile"];
 }
 
@@ -56,10 +44,11 @@ TEST_CASE("tempod picks the profile that matches a client, and warns of any othe
 
   CHECK(profile_for(daemon, "pinned", other, transport)["name"] == "ours");
   CHECK_THAT(daemon.tempoctl({"status"}).output,
-             Contains("ours (measured)") && Contains("NVIDIA H200, not NVIDIA B200"));
+             Contains("ours (measured)") && Contains("NVIDIA H200, not NVIDIA B200") &&
+                 Contains("estimate (estimated)") && Contains("The cost is not measured"));
 
   const Json shipped = profile_for(daemon, "v3", {"NVIDIA H800", "fp8", "", 7168, 2048}, transport);
-  CHECK_THAT(shipped["name"].get<std::string>(), Contains("deepseek-v3"));
+  CHECK(shipped["name"] == "deepseek-v3-fp8-h800");
 }
 
 }  // namespace tempod

@@ -1,6 +1,7 @@
 /* One rank for the system tests. It is in C, so it also proves that the header is.
  *
- *   rank SOCKET GROUP LAUNCH RANK RANKS LAYERS EXPERTS SLOTS TRANSPORT
+ *   rank SOCKET GROUP LAUNCH RANK RANKS LAYERS EXPERTS SLOTS TRANSPORT [GPU DTYPE KERNEL HIDDEN
+ * FFN]
  *
  * It answers each line of standard input with one line:
  *   place LAYER EXPERT...                    the result's number
@@ -68,7 +69,7 @@ static void show_stats(void) {
 }
 
 int main(int argc, char** argv) {
-  require(argc == 10);
+  require(argc == 10 || argc == 15);
   config = (tempod_config){.size = sizeof config,
                            .socket = argv[1],
                            .group = argv[2],
@@ -79,6 +80,13 @@ int main(int argc, char** argv) {
                            .experts = atoi(argv[7]),
                            .slots = atoi(argv[8]),
                            .transport = atoi(argv[9])};
+  if (argc == 15) {
+    config.gpu = argv[10];
+    config.dtype = argv[11];
+    config.kernel = argv[12];
+    config.hidden = atoi(argv[13]);
+    config.ffn = atoi(argv[14]);
+  }
   require(tempod_open(&config, &client) == TEMPOD_OK);
   for (char word[8]; scanf("%7s", word) == 1; fflush(stdout)) {
     if (strcmp(word, "place") == 0) place();
