@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
@@ -20,8 +21,8 @@ constexpr int kCannotRun = 127;
 constexpr int kSetupVersion = 1;
 constexpr std::size_t kMaxSetupBytes = 1 << 16;
 
-// Imports the package that came with this tempoctl, by its path. On PYTHONPATH, the rest of a
-// wheel's site-packages would come with it, and hide the engine's own torch.
+// Imports the package that came with this tempoctl by its path, so that the engine's Python needs
+// no copy, and no other copy is taken in its place.
 constexpr const char* kLauncher = R"(
 import importlib.util, runpy, sys
 spec = importlib.util.spec_from_file_location("tempod", sys.argv.pop(1))
@@ -30,22 +31,21 @@ spec.loader.exec_module(sys.modules["tempod"])
 runpy.run_module("tempod.calibrate", run_name="__main__")
 )";
 
-// A wheel holds us in the package's bin/; a build tree or a prefix holds the package in share/.
-fs::path package_folder() {
+// The same in a wheel, an installed prefix and a build tree.
+fs::path package_file() {
   const fs::path prefix = fs::canonical("/proc/self/exe").parent_path().parent_path();
-  fs::path shared = prefix / "share/tempod/python/tempod";
-  for (const fs::path& folder : {prefix, shared}) {
-    if (fs::exists(folder / "calibrate/__main__.py")) return folder;
+  fs::path file = prefix / "share/tempod/python/tempod/__init__.py";
+  if (!fs::exists(file)) {
+    refuse("tempod's Python package is not in ", file.parent_path().string(),
+           "; run tempoctl from where it was installed or built");
   }
-  refuse("tempod's Python package is not in ", shared.string(),
-         "; run the tempoctl of the tempod wheel, or the one in the build tree");
+  return file;
 }
 
-// A wheel's package is ENVIRONMENT/lib/python3.N/site-packages/tempod.
-std::string default_python(const fs::path& package) {
-  const fs::path library = package.parent_path().parent_path();
-  const fs::path own = library.parent_path().parent_path() / "bin" / library.filename();
-  return library.filename().string().starts_with("python3") && fs::exists(own) ? own : "python3";
+// The wheel's launcher sets the variable to its own interpreter.
+std::string default_python() {
+  const char* python = std::getenv("TEMPOD_PYTHON");
+  return python != nullptr && *python != '\0' ? python : "python3";
 }
 
 // Returns what waitpid reports. Unlike a Process, the child has the terminal and no deadline.
@@ -74,9 +74,8 @@ int run_in_foreground(std::vector<std::string> arguments) {
 }  // namespace
 
 int run_calibrator(std::string python, const std::vector<std::string>& flags) {
-  const fs::path package = package_folder();
-  if (python.empty()) python = default_python(package);
-  std::vector<std::string> arguments{python, "-c", kLauncher, package / "__init__.py"};
+  if (python.empty()) python = default_python();
+  std::vector<std::string> arguments{python, "-c", kLauncher, package_file()};
   arguments.insert(arguments.end(), flags.begin(), flags.end());
   const int status = run_in_foreground(std::move(arguments));
   if (WIFSIGNALED(status)) {

@@ -9,8 +9,8 @@
 namespace tempod {
 
 // Runs `python -m tempod.calibrate` with `flags` to its end. All that it prints goes to standard
-// error. Returns its exit status; if that is not 0, it has said why. An empty `python` is that of
-// the environment that holds our wheel, else python3.
+// error. Returns its exit status; if that is not 0, it has said why. An empty `python` is
+// $TEMPOD_PYTHON, else python3.
 int run_calibrator(std::string python, const std::vector<std::string>& flags);
 
 // What the calibrator really timed, from its record beside `timings_path`.

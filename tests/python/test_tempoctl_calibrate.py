@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import planted
@@ -64,21 +63,19 @@ def test_after_ctrl_c_it_resumes_and_finds_the_planted_costs(calibrate, tmp_path
         assert entry["cost"] == pytest.approx({**planted.COSTS[layout], "c2": 0, "gamma": 0})
 
 
-def test_in_a_wheel_it_finds_its_package_and_its_python(calibrate, tempoctl, tmp_path):
-    packages = tmp_path / "env/lib/python3.99/site-packages"
-    (packages / "tempod/bin").mkdir(parents=True)
-    program = shutil.copy(tempoctl, packages / "tempod/bin")
+def test_once_installed_it_finds_its_package_and_its_python(calibrate, tempoctl, tmp_path):
+    (tmp_path / "prefix/bin").mkdir(parents=True)
+    program = shutil.copy(tempoctl, tmp_path / "prefix/bin")
     assert "Python package is not in" in refusal(calibrate(program=program))
 
-    shutil.copytree(ROOT / "client/python/tempod", packages / "tempod", dirs_exist_ok=True)
-    (packages / "torch.py").write_text("raise SystemExit('this hid the torch of the engine')")
-    python = Path(tmp_path, "env/bin/python3.99")
-    python.parent.mkdir()
-    python.write_text(f'#!/bin/sh\necho the wheel\nexec "{sys.executable}" "$@"\n')
+    shutil.copytree(ROOT / "client/python", tmp_path / "prefix/share/tempod/python")
+    (tmp_path / "tempod.py").write_text("raise SystemExit('another tempod was imported')")
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\necho a line of log\nexec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
-    done = calibrate(*TINY, "--json", program=program)
+    done = calibrate(*TINY, "--json", program=program, TEMPOD_PYTHON=str(python))
     assert done.returncode == 0, done.stderr
-    assert "the wheel" in done.stderr
+    assert "a line of log" in done.stderr
     assert json.loads(done.stdout)["profile"]["origin"] == "measured"
 
 
