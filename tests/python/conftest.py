@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -34,3 +35,16 @@ def library(monkeypatch):
             pytest.skip("needs libtempod.so; run make")
         monkeypatch.setenv("TEMPOD_LIBRARY", str(built))
     return Path(os.environ["TEMPOD_LIBRARY"]).resolve(strict=True)
+
+
+@pytest.fixture
+def plugin_on(library, monkeypatch):
+    """TEMPOD=on, with a socket of this test's own and no other variable from the user's shell."""
+    for name in list(os.environ):
+        if name.startswith("TEMPOD_") and name != "TEMPOD_LIBRARY":
+            monkeypatch.delenv(name)
+    # pytest's own folders can be too long for a socket's address.
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setenv("TEMPOD", "on")
+        monkeypatch.setenv("TEMPOD_SOCKET", f"{folder}/tempod.sock")
+        yield

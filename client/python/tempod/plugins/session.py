@@ -8,6 +8,8 @@ from torch import Tensor
 from tempod.client import Client
 from tempod.errors import BadArgumentError, TempodError
 from tempod.plugins.decline import log
+from tempod.plugins.feed import PlacementFeed
+from tempod.plugins.placer import Placer
 
 
 class Session:
@@ -16,10 +18,20 @@ class Session:
     Wrap every pass that the whole group runs, on idle ranks too: `with session.step(tokens):`.
     """
 
-    def __init__(self, client: Client, *, same_tokens: bool, exchanges: bool) -> None:
+    def __init__(
+        self,
+        client: Client,
+        *,
+        same_tokens: bool,
+        exchanges: bool,
+        feed: PlacementFeed | None = None,
+        placer: Placer | None = None,
+    ) -> None:
         self.client = client
         self._same_tokens = same_tokens
         self._exchanges = exchanges
+        self._feed = feed
+        self._placer = placer
         self._on_gpu = client.device.type == "cuda"
         self._steps = 0
         self._group_tokens = 0
@@ -95,9 +107,11 @@ class Session:
 
         Call it once for each rebalance on every rank, from any thread. All get the same answer.
         """
-        return None
+        return self._feed.take(current) if self._feed is not None else None
 
     def close(self) -> None:
+        if self._placer is not None:
+            self._placer.stop()
         self.client.close()
 
     def _report(self, doing: str, error: TempodError) -> None:

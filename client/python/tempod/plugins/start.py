@@ -13,6 +13,8 @@ from tempod.client import Client
 from tempod.plugins.agreement import Agreement
 from tempod.plugins.decline import UnsupportedError, decline, log
 from tempod.plugins.engine import Engine
+from tempod.plugins.feed import PlacementFeed
+from tempod.plugins.placer import Placer, place_command
 from tempod.plugins.plan import Plan, offer_of, plan_for
 from tempod.plugins.session import Session
 from tempod.plugins.settings import Settings, read_settings
@@ -65,7 +67,14 @@ def start(
     name = settings.group + engine.name_suffix
     if rank == 0:
         log.warning("tempod is on: group %s, launch %s; see tempoctl status", name, plan["launch"])
-    return Session(client, same_tokens=engine.ranks_per_source > 1, exchanges=group is not None)
+    feed = placer = None
+    if settings.place:
+        feed = PlacementFeed(store, rank, len(members), engine, settings.max_moves)
+        placer = Placer(place_command(settings, engine), feed) if rank == 0 else None
+    same_tokens = engine.ranks_per_source > 1
+    return Session(
+        client, same_tokens=same_tokens, exchanges=group is not None, feed=feed, placer=placer
+    )
 
 
 def roll_call(rank: int, members: Sequence[int]) -> bool:
@@ -85,7 +94,7 @@ def roll_call(rank: int, members: Sequence[int]) -> bool:
     return True
 
 
-def _own_store(store: Store | None, members: Sequence[int]) -> dist.Store:
+def _own_store(store: Store | None, members: Sequence[int]) -> Store:
     """Keys of this start alone: a process may hold several groups, and several models."""
     if store is None:
         alone = len(members) == 1

@@ -1,0 +1,83 @@
+"""Hands one placement to all ranks at a rebalance, or none to any.
+
+Rank 0 keeps its latest placement in the store. The first rank to reach a rebalance fixes what is
+on offer as that rebalance's answer, so no rank waits for another, and there is no collective.
+"""
+
+import itertools
+import json
+from typing import Any
+
+from torch import Tensor
+from torch._C._distributed_c10d import Store
+
+from tempod.errors import TempodError
+from tempod.plugins.agreement import settle
+from tempod.plugins.decline import log
+from tempod.plugins.engine import Engine
+
+# Ranks exchange weights in each rebalance, so none can be this many behind.
+_KEPT_ANSWERS = 8
+
+
+class PlacementFeed:
+    def __init__(
+        self, store: Store, rank: int, ranks: int, engine: Engine, max_moves: int | None
+    ) -> None:
+        self._store = store
+        self._leads = rank == 0
+        self._ranks = ranks
+        self._shape = (engine.layers, engine.slots)
+        self._experts = engine.experts
+        self._moe_layers = sorted(engine.placements)
+        self._max_moves = max_moves
+        self._rebalances = itertools.count()
+        self._last_said = ""
+
+    def offer(self, rows: Any) -> None:
+        """Refuses all but a full placement: an engine would lose an expert that is left out."""
+        layers, slots = self._shape
+        if not isinstance(rows, list) or len(rows) != layers:
+            raise TempodError(f"the placement does not have {layers} layers")
+        kept = [rows[layer] for layer in self._moe_layers]
+        for layer, row in zip(self._moe_layers, kept, strict=True):
+            whole = isinstance(row, list) and set(map(type, row)) == {int}
+            if not whole or len(row) != slots or set(row) != set(range(self._experts)):
+                raise TempodError(
+                    f"layer {layer} does not fill {slots} slots with all {self._experts} experts"
+                )
+        self._store.set("offer", json.dumps({"rows": kept}))
+
+    def withdraw(self, reason: str) -> None:
+        self._store.set("offer", json.dumps({"reason": reason}))
+
+    def take(self, current: Tensor) -> Tensor | None:
+        number = next(self._rebalances)
+        on_offer = settle(self._store, "offer", {"reason": "the first is still being made"})
+        answer = settle(self._store, f"rebalance/{number}", on_offer)
+        if self._leads and number >= _KEPT_ANSWERS:
+            self._store.delete_key(f"rebalance/{number - _KEPT_ANSWERS}")
+
+        # All ranks have the same `current`, so they also agree on what follows.
+        if tuple(current.shape) != self._shape or bool((current[self._moe_layers] < 0).any()):
+            answer = {"reason": "the engine has changed its ranks or slots"}
+        if "rows" not in answer:
+            self._say(f"tempod has no placement, so the engine makes its own: {answer['reason']}")
+            return None
+        self._say("the engine now rebalances to tempod's placements")
+        placement = current.clone()
+        placement[self._moe_layers] = current.new_tensor(answer["rows"])
+        # An offer may predate the last rebalance, and then be too far from where the weights are.
+        if self._max_moves is not None and self._moves(current, placement) > self._max_moves:
+            return current.clone()
+        return placement
+
+    def _moves(self, old: Tensor, new: Tensor) -> int:
+        """The copies of experts that ranks must fetch."""
+        held = (each.reshape(len(each) * self._ranks, -1).tolist() for each in (old, new))
+        return sum(len(set(after) - set(before)) for before, after in zip(*held, strict=True))
+
+    def _say(self, news: str) -> None:
+        if self._leads and news != self._last_said:
+            self._last_said = news
+            log.warning("%s", news)

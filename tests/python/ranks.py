@@ -1,0 +1,92 @@
+"""Runs a function as each rank of a gloo group, and a tempod for them."""
+
+import contextlib
+import json
+import multiprocessing
+import os
+import signal
+import subprocess
+import time
+import traceback
+from datetime import timedelta
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from support import PATIENCE_S
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["torch"])
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return result
+
+
+def _rank_main(rank, ranks, port, variables, results, function, arguments):
+    os.setpgrp()  # so that what it starts ends with it
+    os.environ.clear()
+    os.environ.update(variables, GLOO_SOCKET_IFNAME="lo")
+    torch.set_num_threads(1)
+    try:
+        timeout = timedelta(seconds=PATIENCE_S)
+        store = dist.TCPStore("127.0.0.1", port, timeout=timeout)
+        dist.init_process_group("gloo", store=store, rank=rank, world_size=ranks, timeout=timeout)
+        result = function(rank, *arguments)
+        dist.barrier()
+        results.put((rank, result, None))
+    except BaseException:
+        results.put((rank, None, traceback.format_exc()))
+    signal.pause()
+
+
+def on_ranks(ranks, function, *arguments):
+    """What `function(rank, *arguments)` returns on each rank."""
+    store = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
+    queue = _CONTEXT.Queue()
+    shared = (ranks, store.port, dict(os.environ), queue, function, arguments)
+    processes = [_CONTEXT.Process(target=_rank_main, args=(rank, *shared)) for rank in range(ranks)]
+    results = {}
+    try:
+        for process in processes:
+            process.start()
+        while len(results) < ranks:
+            rank, results[rank], failure = queue.get(timeout=2 * PATIENCE_S)
+            assert failure is None, f"rank {rank}:\n{failure}"
+    finally:
+        for process in filter(lambda process: process.pid, processes):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+            process.join()
+    return [results[rank] for rank in range(ranks)]
+
+
+class Daemon:
+    """The tempod beside `tempoctl`, at $TEMPOD_SOCKET."""
+
+    def __init__(self, tempoctl):
+        self._tempoctl = tempoctl
+        self._socket = ["--socket", os.environ["TEMPOD_SOCKET"]]
+
+    def start(self):
+        self._process = subprocess.Popen([Path(self._tempoctl).with_name("tempod"), *self._socket])
+        status = [self._tempoctl, "status", *self._socket]
+        eventually(lambda: subprocess.run(status, capture_output=True).returncode == 0)
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def ask(self, *command):
+        return json.loads(
+            subprocess.check_output([self._tempoctl, *command, "--json", *self._socket])
+        )
+
+    def group(self):
+        [group] = self.ask("status", "--counts")["groups"]
+        return group

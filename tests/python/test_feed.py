@@ -1,0 +1,134 @@
+"""At a rebalance all ranks take tempod's placement, or none does."""
+
+import json
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+import torch.distributed as dist
+from ranks import eventually, on_ranks
+
+from tempod import TempodError
+from tempod.plugins import placer
+from tempod.plugins.engine import Engine
+from tempod.plugins.feed import PlacementFeed
+from tempod.plugins.settings import read_settings
+from tempod.plugins.start import start
+
+CURRENT = torch.tensor([[0, 1, 2, 3, 0, 1]] * 2)
+BETTER = [2, 1, 3, 3, 0, 2]  # each of two ranks fetches one expert
+ENGINE = Engine(torch.device("cpu"), 2, 4, 6, {1: CURRENT[1]}, expert_groups=2)
+TAKEN = [CURRENT[0].tolist(), BETTER]
+
+
+def feeds(max_moves=None):
+    store = dist.HashStore()
+    return [PlacementFeed(store, rank, 2, ENGINE, max_moves) for rank in range(2)]
+
+
+def test_the_first_rank_to_rebalance_decides_for_all():
+    leader, other = feeds()
+    assert other.take(CURRENT) is None
+    leader.offer([None, BETTER])
+    assert leader.take(CURRENT) is None
+    for _ in range(20):
+        assert leader.take(CURRENT).tolist() == other.take(CURRENT).tolist() == TAKEN
+    assert other.take(CURRENT).tolist() == TAKEN
+    leader.withdraw("tempod has died")
+    assert leader.take(CURRENT).tolist() == TAKEN
+    assert leader.take(CURRENT) is other.take(CURRENT) is None
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        None,
+        [BETTER],
+        [[], BETTER[1:]],
+        [[], [0, 1, 2, 2, 0, 1]],
+        [[], [0, 1, 2, 3, 4, 1]],
+        [[], [0, 1, 2, 3, -1, 1]],
+        [[], [0, 1, 2, 3, 0, 1.0]],
+        [[], [0, 1, 2, 3, 0, [1]]],
+    ],
+)
+def test_a_bad_placement_is_never_offered(rows):
+    leader, other = feeds()
+    with pytest.raises(TempodError):
+        leader.offer(rows)
+    assert other.take(CURRENT) is None
+
+
+def test_an_engine_that_has_changed_shape_keeps_its_own():
+    leader, _ = feeds()
+    leader.offer(TAKEN)
+    assert leader.take(CURRENT[:, :4]) is None
+    assert leader.take(CURRENT - 1) is None
+
+
+@pytest.mark.parametrize(("max_moves", "expected"), [(2, TAKEN), (1, CURRENT.tolist())])
+def test_the_bound_on_moves_holds_for_an_old_offer(max_moves, expected):
+    leader, _ = feeds(max_moves)
+    leader.offer(TAKEN)
+    assert leader.take(CURRENT).tolist() == expected
+
+
+# It waits for an order, so a rebalance that waited for it would never end.
+FAKE_TEMPOCTL = """#!/bin/sh
+cd "$(dirname "$0")"
+while [ ! -e order ]; do sleep 0.02; done
+for output; do :; done
+. ./order
+"""
+
+
+def rebalance_while_tempoctl_changes(rank, folder):
+    placer._PERIOD_S = placer._RETRY_S = 0.02
+    session = start(rank, range(2), lambda: ENGINE)
+
+    def rebalance():
+        with ThreadPoolExecutor() as background:  # as vLLM's asynchronous EPLB does
+            taken = background.submit(session.next_placement, CURRENT).result()
+        both = [None, None]
+        dist.all_gather_object(both, None if taken is None else taken.tolist())
+        assert both[0] == both[1]
+        return both[0]
+
+    def order(script, outcome):
+        if rank == 0:
+            Path(folder, "next").write_text(script)
+            os.replace(folder / "next", folder / "order")
+        eventually(lambda: rebalance() == outcome)
+
+    assert rebalance() is None
+    good = f"echo '{json.dumps({'physical_to_logical_map': TAKEN})}' > \"$output\""
+    for bad in ("exit 1", 'echo "{" > "$output"', "exec sleep 600"):
+        placer._TIMEOUT_S = 1
+        order(good, TAKEN)
+        order(bad, None)
+    session.close()
+
+
+def test_tempoctl_feeds_a_group_that_never_waits(plugin_on, monkeypatch, tmp_path):
+    (tmp_path / "tempoctl").write_text(FAKE_TEMPOCTL)
+    (tmp_path / "tempoctl").chmod(0o755)
+    monkeypatch.setenv("TEMPOCTL", str(tmp_path / "tempoctl"))
+    monkeypatch.setenv("TEMPOD_PLACE", "1")
+    on_ranks(2, rebalance_while_tempoctl_changes, tmp_path)
+
+
+def test_the_command_carries_the_settings(plugin_on, monkeypatch):
+    monkeypatch.setenv("TEMPOD_GROUP", "decode")
+    monkeypatch.setenv("TEMPOD_PLACE_MAX_MOVES", "40")
+    _, *arguments = placer.place_command(read_settings(), ENGINE)
+    assert " ".join(arguments) == "place --json --group decode --max-moves 40 --groups 2"
+
+
+def test_placements_are_opt_in(plugin_on):
+    session = start(0, [0], lambda: ENGINE)
+    assert session.next_placement(CURRENT) is None
+    assert "tempod-place" not in [thread.name for thread in threading.enumerate()]
+    session.close()
