@@ -5,7 +5,6 @@
 #include <cstdio>
 
 #include "client/client.h"
-#include "proto/common/socket_path.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): a C name
 struct tempod_client : tempod::Client {
@@ -48,35 +47,60 @@ std::string text_or(const char* text, const char* otherwise = "") {
   return text != nullptr ? text : otherwise;
 }
 
+int or_else(int value, int otherwise) { return value != 0 ? value : otherwise; }
+
 Hello hello_for(const tempod_config& config) {
-  Hello hello{
-      .group = text_or(config.group, "default"),
-      .launch = text_or(config.launch),
-      .rank = config.rank,
-      .shape = {.ranks = config.ranks,
-                .ranks_per_node = config.ranks_per_node != 0 ? config.ranks_per_node : config.ranks,
-                .layers = config.layers,
-                .experts = config.experts,
-                .slots = config.slots,
-                .micro_batches = config.micro_batches != 0 ? config.micro_batches : 1,
-                .baseline = static_cast<Baseline>(config.baseline)},
-      .hardware = {text_or(config.gpu), text_or(config.dtype), text_or(config.kernel),
-                   config.hidden, config.ffn}};
+  const int ranks_per_source = or_else(config.ranks_per_source, 1);
+  int ranks_per_node = or_else(config.ranks_per_node, config.ranks);
+  // Tokens that are on several nodes from the start have no node to stay on.
+  if (ranks_per_node > 0) ranks_per_node = std::max(ranks_per_node, ranks_per_source);
+  Hello hello{.group = text_or(config.group, "default"),
+              .launch = text_or(config.launch),
+              .shape = {.ranks = config.ranks,
+                        .ranks_per_node = ranks_per_node,
+                        .layers = config.layers,
+                        .experts = config.experts,
+                        .slots = config.slots,
+                        .micro_batches = or_else(config.micro_batches, 1),
+                        .baseline = static_cast<Baseline>(config.baseline),
+                        .ranks_per_source = ranks_per_source,
+                        .ranks_per_reporter = config.transport == TEMPOD_TRANSPORT_REDUCE
+                                                  ? std::min(ranks_per_node, config.ranks)
+                                                  : ranks_per_source},
+              .hardware = {text_or(config.gpu), text_or(config.dtype), text_or(config.kernel),
+                           config.hidden, config.ffn}};
   hello.validate();
+  require_range("rank", config.rank, 0, config.ranks - 1);
+  hello.rank = config.rank;
   return hello;
 }
 
+Sharing sharing_for(const tempod_config& config) {
+  Sharing sharing{.reduces = config.transport == TEMPOD_TRANSPORT_REDUCE};
+  sharing.exchange_every = or_else(config.exchange_every, sharing.exchange_every);
+  require_range("exchange_every", sharing.exchange_every, 1, kMaxExchangeEvery);
+  if (!sharing.reduces && config.ranks_per_source <= 1) return sharing;
+  if (config.collectives != nullptr) sharing.collectives = sized(config.collectives, "collectives");
+  if (!sharing.broadcasts()) {
+    refuse("ranks_per_source and TEMPOD_TRANSPORT_REDUCE need collectives.broadcast");
+  }
+  if (sharing.reduces && sharing.collectives.reduce == nullptr) {
+    refuse("TEMPOD_TRANSPORT_REDUCE needs collectives.reduce");
+  }
+  return sharing;
+}
+
 tempod_client* open_client(const tempod_config& config) {
-  Hello hello = hello_for(config);
-  std::string socket_path = config.socket != nullptr ? config.socket : default_socket_path();
-  socket_address(socket_path);  // refuses a bad path now, not at every attempt
-  require_range("transport", config.transport, TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_GRPC);
+  require_range("transport", config.transport, TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_REDUCE);
   require_range("device", config.device, TEMPOD_DEVICE_CPU, TEMPOD_DEVICE_CUDA);
-  const Connect connect =
-      config.transport == TEMPOD_TRANSPORT_GRPC ? load_grpc_transport() : connect_shm;
+  Hello hello = hello_for(config);
+  const Sharing sharing = sharing_for(config);
+  const Endpoint endpoint = complete({text_or(config.socket), text_or(config.tls)});
+  const bool by_grpc = config.transport == TEMPOD_TRANSPORT_GRPC || endpoint.is_tcp();
+  const Connect connect = by_grpc ? load_grpc_transport() : connect_shm;
   auto backend = config.device == TEMPOD_DEVICE_CUDA ? make_cuda_backend() : make_cpu_backend();
   if (config.gpu == nullptr) hello.hardware.gpu = backend->gpu_name();
-  return new tempod_client(std::move(backend), connect, std::move(socket_path), hello);
+  return new tempod_client(std::move(backend), connect, endpoint, hello, sharing);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "client/transport.h"
+#include "proto/common/sampling.h"
 #include "proto/grpc/channel.h"
 #include "proto/tempod.grpc.pb.h"
 
@@ -15,8 +16,8 @@ namespace {
 class GrpcTransport final : public Transport,
                             grpc::ClientBidiReactor<v1::RankMessage, v1::TableUpdate> {
  public:
-  GrpcTransport(const std::string& socket_path, const Hello& hello)
-      : stub_(v1::Dispatch::NewStub(connect_channel(socket_path))) {
+  GrpcTransport(const Endpoint& endpoint, const Hello& hello)
+      : endpoint_(endpoint), stub_(v1::Dispatch::NewStub(connect_channel(endpoint))) {
     stub_->async()->Attach(&context_, this);
     AddHold();  // writes start outside reactions, so the call must not end under them
     StartRead(&incoming_);
@@ -34,12 +35,8 @@ class GrpcTransport final : public Transport,
 
   std::optional<TableUpdate> receive() override {
     const std::lock_guard lock(mutex_);
-    if (status_) {
-      const bool explained =
-          status_->error_code() == grpc::INVALID_ARGUMENT || status_->error_code() == grpc::ABORTED;
-      throw std::runtime_error(explained ? status_->error_message()
-                                         : "tempod closed the connection");
-    }
+    if (status_) throw std::runtime_error(explain(*status_, endpoint_));
+    if (unread_) sample_every_ = unread_->sample_every;
     return std::exchange(unread_, std::nullopt);
   }
 
@@ -51,6 +48,7 @@ class GrpcTransport final : public Transport,
   }
 
   void send_step(const StepCounts& step) override {
+    if (!is_sampled(step.step, sample_every_)) return;
     v1::RankMessage message;
     message.mutable_step()->set_step(step.step);
     message.mutable_step()->set_group_tokens(step.group_tokens);
@@ -109,6 +107,8 @@ class GrpcTransport final : public Transport,
     done_.notify_all();
   }
 
+  const Endpoint endpoint_;
+  std::uint32_t sample_every_ = 1;
   std::unique_ptr<v1::Dispatch::Stub> stub_;
   grpc::ClientContext context_;
   v1::TableUpdate incoming_;
@@ -122,11 +122,11 @@ class GrpcTransport final : public Transport,
   std::optional<grpc::Status> status_;
 };
 
-std::unique_ptr<Transport> connect_grpc(const std::string& socket_path, const Hello& hello) {
+std::unique_ptr<Transport> connect_grpc(const Endpoint& endpoint, const Hello& hello) {
   // Without a lasting reference, gRPC would shut down and start again for each connection.
   static std::once_flag started;
   std::call_once(started, grpc_init);
-  return std::make_unique<GrpcTransport>(socket_path, hello);
+  return std::make_unique<GrpcTransport>(endpoint, hello);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <csignal>
-#include <stdexcept>
 
 namespace tempod {
 namespace {
@@ -14,9 +13,6 @@ using namespace std::chrono_literals;
 constexpr auto kBusyPoll = 3ms;
 constexpr auto kIdlePoll = 20ms;
 constexpr auto kIdleAfter = 1s;
-constexpr auto kRetry = 100ms;
-constexpr auto kHeartbeat = 500ms;
-constexpr auto kLongestSilence = 10s;
 
 // Signals are the engine's business: threads that start in this scope receive none.
 class SignalsBlocked {
@@ -35,14 +31,13 @@ class SignalsBlocked {
 
 }  // namespace
 
-Link::Link(Connect connect, std::string socket_path, Hello hello, StepRing& steps)
-    : connect_(connect),
-      socket_path_(std::move(socket_path)),
-      hello_(std::move(hello)),
-      steps_(steps),
-      placements_(hello_.shape.layers),
-      store_(hello_.shape),
-      sent_placements_(hello_.shape.layers) {
+Link::Link(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& steps)
+    : steps_(steps), placements_(hello.shape.layers) {
+  for (int part = 0; part < steps.parts(); ++part) {
+    connections_.emplace_back(connect, endpoint, hello);
+    hello.rank += hello.shape.ranks_per_reporter;
+  }
+  if (connections_.empty()) return;
   const SignalsBlocked blocked;
   thread_ = std::thread([this] { run(); });
 }
@@ -53,7 +48,7 @@ Link::~Link() {
     stopping_ = true;
   }
   wake_.notify_one();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
 }
 
 void Link::set_placement(int layer, std::shared_ptr<const PlacedLayer> placed) {
@@ -62,113 +57,36 @@ void Link::set_placement(int layer, std::shared_ptr<const PlacedLayer> placed) {
 }
 
 Link::State Link::state() const {
-  const std::lock_guard lock(mutex_);
-  return state_;
+  std::optional<State> worst;
+  for (const Connection& connection : connections_) {
+    State state = connection.state();
+    if (!worst || state.version < worst->version) worst = std::move(state);
+  }
+  return worst.value_or(State{.error = "this rank gets its tables from another, by a broadcast"});
 }
 
-const TableSet* Link::leased_tables() {
-  if (Clock::now() >= lease_end_.load()) return nullptr;
-  const TableSet& tables = tables_.latest();
-  return tables.rows.empty() ? nullptr : &tables;
+Ack Link::acknowledged() const {
+  return connections_.empty() ? Ack{} : connections_.front().acknowledged();
 }
-
-void Link::acknowledge(const Ack& ack) {
-  layers_on_table_ = ack.layers_on_table;
-  applied_version_ = ack.version;
-}
-
-Ack Link::acknowledged() const { return {applied_version_, layers_on_table_}; }
 
 void Link::run() {
   pthread_setname_np(pthread_self(), "tempod-link");
-  for (bool stop = false; !stop;) {
-    try {
-      exchange();
-    } catch (const std::exception& error) {
-      disconnect(error.what());
+  Placements placements = Placements(placements_.size());
+  Clock::time_point last_step;
+  for (std::unique_lock lock(mutex_); !stopping_;) {
+    std::ranges::copy(placements_, placements.begin());
+    lock.unlock();
+    for (; steps_.has_finished_step(); steps_.pop()) {
+      last_step = Clock::now();
+      for (int part = 0; part < connections(); ++part) {
+        connections_[part].send_step(steps_.front(part));
+      }
     }
-    const auto pause = Clock::now() - last_step_ < kIdleAfter ? kBusyPoll : kIdlePoll;
-    std::unique_lock lock(mutex_);
-    stop = wake_.wait_for(lock, pause, [this] { return stopping_; });
+    for (Connection& connection : connections_) connection.exchange(placements);
+    lock.lock();
+    const auto pause = Clock::now() - last_step < kIdleAfter ? kBusyPoll : kIdlePoll;
+    wake_.wait_for(lock, pause, [this] { return stopping_; });
   }
-}
-
-void Link::exchange() {
-  if (!transport_ && Clock::now() >= next_attempt_) {
-    transport_ = connect_(socket_path_, hello_);
-    last_heard_ = Clock::now();
-  }
-  const bool new_tables = transport_ && receive_tables();
-  const bool new_placements = accepted_ && send_placements();
-  if (new_tables || new_placements) {
-    tables_.publish(store_.usable(sent_placements_));
-    State state{.connected = true, .version = store_.version(), .error = {}};
-    const std::lock_guard lock(mutex_);
-    std::swap(state_, state);
-  }
-  send_steps();
-  if (!accepted_) return;
-  send_ack();
-  transport_->flush();
-}
-
-bool Link::receive_tables() {
-  auto update = transport_->receive();
-  const auto now = Clock::now();
-  if (!update) {
-    if (now - last_heard_ > kLongestSilence) throw std::runtime_error("tempod does not answer");
-    return false;
-  }
-  const bool changed = !accepted_ || update->version != store_.version() || !update->rows.empty();
-  const std::chrono::milliseconds lease(std::min<std::uint64_t>(update->lease_ms, kMaxLeaseMs));
-  store_.apply(*std::move(update));
-  accepted_ = true;
-  last_heard_ = now;
-  lease_end_ = now + lease;
-  return changed;
-}
-
-bool Link::send_placements() {
-  std::unique_lock lock(mutex_);
-  if (placements_ == sent_placements_) return false;
-  Placements placements = placements_;
-  lock.unlock();
-  for (int layer = 0; layer < hello_.shape.layers; ++layer) {
-    if (placements[layer] != sent_placements_[layer]) {
-      transport_->send_placement(layer, placements[layer]->phy2log);
-    }
-  }
-  sent_placements_ = std::move(placements);
-  return true;
-}
-
-// Without a connection the steps are dropped: they would be stale by the time there is one.
-void Link::send_steps() {
-  for (; const auto step = steps_.front(); steps_.pop()) {
-    last_step_ = Clock::now();
-    if (accepted_) transport_->send_step(*step);
-  }
-}
-
-void Link::send_ack() {
-  const Ack ack = acknowledged();
-  if (ack == sent_ack_ && Clock::now() - last_ack_ < kHeartbeat) return;
-  transport_->send_ack(ack);
-  sent_ack_ = ack;
-  last_ack_ = Clock::now();
-}
-
-void Link::disconnect(const std::string& reason) {
-  lease_end_ = Clock::time_point{};
-  tables_.publish({});
-  store_.clear();
-  transport_.reset();
-  accepted_ = false;
-  std::ranges::fill(sent_placements_, nullptr);
-  next_attempt_ = Clock::now() + kRetry;
-  State state{.connected = false, .version = 0, .error = reason};
-  const std::lock_guard lock(mutex_);
-  std::swap(state_, state);
 }
 
 }  // namespace tempod

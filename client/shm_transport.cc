@@ -49,8 +49,8 @@ class ShmTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> connect_shm(const std::string& socket_path, const Hello& hello) {
-  return std::make_unique<ShmTransport>(socket_path, hello);
+std::unique_ptr<Transport> connect_shm(const Endpoint& endpoint, const Hello& hello) {
+  return std::make_unique<ShmTransport>(endpoint.address, hello);
 }
 
 }  // namespace tempod

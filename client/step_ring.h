@@ -3,7 +3,6 @@
 
 #include <array>
 #include <atomic>
-#include <optional>
 
 #include "kernels/backend.h"
 #include "proto/common/messages.h"
@@ -12,49 +11,69 @@ namespace tempod {
 
 class StepRing {
  public:
-  StepRing(Backend& backend, std::size_t step_counts)
-      : step_counts_(step_counts),
-        row_chunks_(chunks_for(step_counts * sizeof(Count))),
-        rows_(backend.allocate_host(kRows * row_chunks_)),
-        finished_(reinterpret_cast<std::uint64_t*>(backend.allocate_host(1))) {}
+  static constexpr std::size_t kRows = 16;
 
-  int row_chunks() const { return row_chunks_; }
-  // Steps have tickets from 1 up. The device stores each here as it finishes the step.
-  std::uint64_t* finished_ticket() const { return finished_; }
+  // A step has a part for each reporter that this rank stands for, perhaps none.
+  StepRing(Backend& backend, std::size_t step_counts, int parts)
+      : backend_(backend),
+        step_counts_(step_counts),
+        parts_(parts),
+        part_chunks_(chunks_for(step_counts * sizeof(Count))),
+        rows_(backend.allocate_host(kRows * parts * part_chunks_ + 1)),
+        finished_(reinterpret_cast<std::uint64_t*>(rows_ + kRows * parts * part_chunks_)) {}
+
+  int parts() const { return parts_; }
+  int part_chunks() const { return part_chunks_; }
+
+  // For the engine's thread. `counts` is [parts], on the device. They are lost if the ring is full.
+  void push(std::uint64_t step, std::uint64_t group_tokens, const Chunk* counts, void* stream) {
+    const bool has_room = pushed_ - popped_ < kRows;
+    backend_.end_step({.counts = counts,
+                       .count_chunks = parts_ * part_chunks_,
+                       .host_counts = has_room ? row(pushed_) : nullptr,
+                       .ticket = next_ticket_,
+                       .host_ticket = finished_},
+                      stream);
+    if (has_room) {
+      entries_[pushed_ % kRows] = {next_ticket_, step, group_tokens};
+      ++pushed_;
+    }
+    ++next_ticket_;
+  }
+
+  // Once this ticket is finished, so is all the work that has been queued so far.
+  std::uint64_t next_ticket() const { return next_ticket_; }
   bool is_finished(std::uint64_t ticket) const {
     return std::atomic_ref(*finished_).load(std::memory_order_acquire) >= ticket;
   }
 
-  // For the engine's thread: where the next step's counts go, or null if the ring is full.
-  Chunk* free_row() const { return pushed_ - popped_ < kRows ? row(pushed_) : nullptr; }
-  void push(std::uint64_t ticket, std::uint64_t step, std::uint64_t group_tokens) {
-    const std::span counts(reinterpret_cast<const Count*>(row(pushed_)), step_counts_);
-    entries_[pushed_ % kRows] = {ticket, {step, group_tokens, counts}};
-    ++pushed_;
+  // For the link thread.
+  bool has_finished_step() const {
+    return popped_ != pushed_ && is_finished(entries_[popped_ % kRows].ticket);
   }
-
-  // For the link thread: the oldest step, if the device has finished it.
-  std::optional<StepCounts> front() const {
-    if (popped_ == pushed_) return std::nullopt;
+  StepCounts front(int part) const {
     const Entry& entry = entries_[popped_ % kRows];
-    return is_finished(entry.ticket) ? std::optional(entry.step) : std::nullopt;
+    const auto* counts = reinterpret_cast<const Count*>(row(popped_) + part * part_chunks_);
+    return {entry.step, entry.group_tokens, {counts, step_counts_}};
   }
   void pop() { ++popped_; }
 
  private:
-  static constexpr std::size_t kRows = 16;
-
   struct Entry {
     std::uint64_t ticket = 0;
-    StepCounts step;
+    std::uint64_t step = 0;
+    std::uint64_t group_tokens = 0;
   };
 
-  Chunk* row(std::uint64_t index) const { return rows_ + index % kRows * row_chunks_; }
+  Chunk* row(std::uint64_t index) const { return rows_ + index % kRows * parts_ * part_chunks_; }
 
+  Backend& backend_;
   std::size_t step_counts_;
-  int row_chunks_;
+  int parts_;
+  int part_chunks_;
   Chunk* rows_;
-  std::uint64_t* finished_;
+  std::uint64_t* finished_;  // the device stores each ticket here
+  std::uint64_t next_ticket_ = 1;
   std::array<Entry, kRows> entries_{};
   std::atomic<std::uint64_t> pushed_ = 0;
   std::atomic<std::uint64_t> popped_ = 0;

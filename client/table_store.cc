@@ -1,7 +1,6 @@
 #include "client/table_store.h"
 
 #include "proto/common/cuts.h"
-#include "proto/common/size_class.h"
 
 namespace tempod {
 
@@ -39,7 +38,12 @@ TableSet TableStore::usable(const Placements& placements) const {
     const bool fits = row && placed && row->epoch == placed->epoch &&
                       std::ssize(row->cuts) == shape_.slots &&
                       are_valid_cuts(placed->replicas, row->cuts);
-    if (!fits) row = nullptr;
+    std::uint64_t& print = tables.prints[i / shape_.layers];
+    if (fits) {
+      print = hash_step(print, row->serial) | 1;
+    } else {
+      row = nullptr;
+    }
   }
   return tables;
 }

@@ -1,10 +1,12 @@
 // The rows that tempod has sent, and which of them are fit to route by.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
 #include "proto/common/messages.h"
+#include "proto/common/size_class.h"
 
 namespace tempod {
 
@@ -28,6 +30,8 @@ struct StoredRow {
 struct TableSet {
   std::uint64_t version = 0;
   std::vector<std::shared_ptr<const StoredRow>> rows;  // [size classes][layers], or empty
+  // Changes whenever a class's rows do, and is 0 if it has none.
+  std::array<std::uint64_t, kSizeClasses> prints = {};
 };
 
 class TableStore {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "proto/common/endpoint.h"
 #include "proto/common/messages.h"
 
 namespace tempod {
@@ -17,15 +18,15 @@ class Transport {
   virtual std::optional<TableUpdate> receive() = 0;
 
   virtual void send_placement(int layer, std::span<const std::int32_t> phy2log) = 0;
-  // A step is dropped if tempod is behind.
+  // A step is dropped if tempod is behind, or has not asked for it.
   virtual void send_step(const StepCounts& step) = 0;
   virtual void send_ack(const Ack& ack) = 0;
   virtual void flush() {}
 };
 
-using Connect = std::unique_ptr<Transport> (*)(const std::string& socket_path, const Hello& hello);
+using Connect = std::unique_ptr<Transport> (*)(const Endpoint& endpoint, const Hello& hello);
 
-std::unique_ptr<Transport> connect_shm(const std::string& socket_path, const Hello& hello);
+std::unique_ptr<Transport> connect_shm(const Endpoint& endpoint, const Hello& hello);
 
 // gRPC lives in a library of its own, loaded on demand: it brings dozens of others with it, and
 // engines carry their own protobuf.

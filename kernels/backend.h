@@ -1,4 +1,4 @@
-// What the client needs of a device: memory, and four operations that run in stream order. They
+// What the client needs of a device: memory, and operations that run in stream order. They
 // take raw pointers, and none of them allocates, locks or waits. Failures are thrown.
 #pragma once
 
@@ -9,6 +9,7 @@
 #include <string>
 
 #include "kernels/route_math.h"
+#include "kernels/table_jobs.h"
 
 namespace tempod {
 
@@ -33,7 +34,13 @@ struct RouteCall {
   LayerLayout layout;
   const std::uint32_t* step_seed;
   std::uint32_t pass;
-  std::uint32_t* counts;  // [experts], added to
+  std::uint32_t* counts;                         // [experts], added to
+  std::uint32_t* slot_counts = nullptr;          // [slots], added to; may be null
+  const std::uint8_t* slot_counts_on = nullptr;  // null means on
+
+  TEMPOD_HOST_DEVICE bool counts_slots() const {
+    return slot_counts != nullptr && (slot_counts_on == nullptr || *slot_counts_on != 0);
+  }
 };
 
 // Sets the seed, clears the counts and, if there are new cuts, puts them in every layer's record.
@@ -75,6 +82,7 @@ class Backend {
   // The only operation that may be captured in a graph; the others refuse to be.
   virtual void route(const RouteCall& call, void* stream) = 0;
   virtual void end_step(const EndCall& call, void* stream) = 0;
+  virtual void run(const Job& job, void* stream) = 0;
 };
 
 std::unique_ptr<Backend> make_cpu_backend();

@@ -45,6 +45,14 @@ class CpuBackend final : public Backend {
     std::atomic_ref(*call.host_ticket).store(call.ticket, std::memory_order_release);
   }
 
+  void run(const Job& job, void*) override {
+    std::visit(
+        [](const auto& each) {
+          for (int i = 0; i < each.items; ++i) each(i);
+        },
+        job);
+  }
+
  private:
   std::vector<std::vector<std::byte>> memory_;
 };

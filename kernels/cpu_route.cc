@@ -22,6 +22,7 @@ void route(const RouteCall& call, int first_token) {
   const int valid_tokens = call.valid_tokens != nullptr ? *call.valid_tokens : call.tokens;
   const int experts = call.layout.experts;
   const int top_k = call.top_k;
+  std::uint32_t* const slot_counts = call.counts_slots() ? call.slot_counts : nullptr;
   const int block = static_cast<int>(choices.size()) / top_k;
 
   for (int start = first_token; start < call.tokens; start += block) {
@@ -42,6 +43,9 @@ void route(const RouteCall& call, int first_token) {
         choices[listed] = {&slot, static_cast<std::uint32_t>(id),
                            static_cast<std::uint32_t>(token * top_k + k)};
         listed += entry >> 16 > 1;
+        if (slot_counts != nullptr && token < valid_tokens) {
+          ++slot_counts[pick_slot(layer, id, draw_for(seed, token * top_k + k))];
+        }
       }
     }
     for (const Choice& choice : std::span(choices).first(listed)) {
@@ -56,6 +60,8 @@ void route_portably(const RouteCall& call, int first_token) {
   call.wide ? route<std::int64_t>(call, first_token) : route<std::int32_t>(call, first_token);
 }
 
-void route_on_cpu(const RouteCall& call) { route_portably(call, route_with_avx2(call)); }
+void route_on_cpu(const RouteCall& call) {
+  route_portably(call, call.counts_slots() ? 0 : route_with_avx2(call));
+}
 
 }  // namespace tempod

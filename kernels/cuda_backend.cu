@@ -4,6 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "kernels/route_kernel.cuh"
@@ -15,6 +16,7 @@ namespace {
 
 constexpr int kThreads = 256;
 constexpr int kMaxBlocks = 128;
+constexpr int kMostDirectIds = 2048;               // counted straight into global memory
 constexpr std::size_t kMaxSharedBytes = 48 << 10;  // more needs an opt-in that differs by GPU
 
 void check(cudaError_t status) {
@@ -44,9 +46,16 @@ void launch(void (*kernel)(Arguments...), int items, int threads, std::size_t sh
   check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
-auto route_kernel_for(bool wide, bool staged) {
-  if (wide) return staged ? route_kernel<std::int64_t, true> : route_kernel<std::int64_t, false>;
-  return staged ? route_kernel<std::int32_t, true> : route_kernel<std::int32_t, false>;
+template <typename Id>
+auto route_kernel_for(bool staged, bool gathered) {
+  if (staged) return gathered ? route_kernel<Id, true, true> : route_kernel<Id, true, false>;
+  return gathered ? route_kernel<Id, false, true> : route_kernel<Id, false, false>;
+}
+
+int current_device() {
+  int device = 0;
+  check(cudaGetDevice(&device));
+  return device;
 }
 
 // Kernels load lazily, which can synchronise. That must not happen in the middle of serving.
@@ -59,19 +68,32 @@ void load_now(Kernels... kernels) {
 class CudaBackend final : public Backend {
  public:
   CudaBackend() : blocks_done_(reinterpret_cast<unsigned*>(allocate_device(1))) {
-    load_now(write_kernel, begin_kernel, end_kernel, route_kernel_for(false, false),
-             route_kernel_for(false, true), route_kernel_for(true, false),
-             route_kernel_for(true, true));
+    load_now(write_kernel, begin_kernel, end_kernel, job_kernel<CopyJob>, job_kernel<AdoptJob>,
+             job_kernel<ChooseJob>);
+    for (const bool staged : {false, true}) {
+      for (const bool gathered : {false, true}) {
+        load_now(route_kernel_for<std::int32_t>(staged, gathered),
+                 route_kernel_for<std::int64_t>(staged, gathered));
+      }
+    }
   }
 
-  // Queued kernels still use the memory.
-  ~CudaBackend() override { cudaDeviceSynchronize(); }
+  // Queued kernels still use the memory. A garbage collector may call this from any thread.
+  ~CudaBackend() override {
+    int before = device_;
+    cudaGetDevice(&before);
+    cudaSetDevice(device_);
+    cudaDeviceSynchronize();
+    memory_.clear();
+    // Setting a device makes a context there, and 0 is also what a thread without one reports.
+    if (before != device_ && (before != 0 || std::this_thread::get_id() == opener_)) {
+      cudaSetDevice(before);
+    }
+  }
 
   std::string gpu_name() const override {
-    int device = 0;
     cudaDeviceProp properties{};
-    check(cudaGetDevice(&device));
-    check(cudaGetDeviceProperties(&properties, device));
+    check(cudaGetDeviceProperties(&properties, device_));
     return properties.name;
   }
 
@@ -106,26 +128,46 @@ class CudaBackend final : public Backend {
 
   void begin_step(const BeginCall& call, void* stream) override {
     require_eager(stream);
-    launch(begin_kernel, call.count_chunks, kThreads, 0, stream, call);
+    const int cut_chunks = call.new_cuts != nullptr ? call.layers * call.layout.cut_chunks : 0;
+    launch(begin_kernel, std::max(call.count_chunks, cut_chunks), kThreads, 0, stream, call);
   }
 
   void route(const RouteCall& call, void* stream) override {
     const int ids = call.tokens * call.top_k;
+    const auto bytes = [&](bool staged, bool gathered) {
+      return RouteMemory(call, staged, gathered).chunks * sizeof(Chunk);
+    };
+    const bool gathered = ids > kMostDirectIds && bytes(false, true) <= kMaxSharedBytes;
+    const bool staged = bytes(true, gathered) <= kMaxSharedBytes;
     // Every block adds its histogram to the same few cache lines, so large batches use few blocks.
-    const int threads = ids > 32 * kThreads ? 4 * kThreads : kThreads;
-    const std::size_t histogram = call.layout.slots_at * sizeof(Chunk);
-    const std::size_t with_record = histogram + call.layout.chunks * sizeof(Chunk);
-    const bool staged = with_record <= kMaxSharedBytes;
-    launch(route_kernel_for(call.wide, staged), ids, threads, staged ? with_record : histogram,
-           stream, call);
+    // Small ones have a thread for each chunk of the record, to fetch it in one trip.
+    const int threads = ids > 32 * kThreads ? kMostRouteThreads
+                                            : std::clamp((call.layout.chunks + 31) / 32 * 32,
+                                                         kThreads, kMostRouteThreads);
+    launch(call.wide ? route_kernel_for<std::int64_t>(staged, gathered)
+                     : route_kernel_for<std::int32_t>(staged, gathered),
+           ids, threads, bytes(staged, gathered), stream, call);
   }
 
   void end_step(const EndCall& call, void* stream) override {
     require_eager(stream);
-    launch(end_kernel, call.count_chunks, kThreads, 0, stream, call, blocks_done_);
+    launch(end_kernel, call.host_counts != nullptr ? call.count_chunks : 0, kThreads, 0, stream,
+           call, blocks_done_);
+  }
+
+  void run(const Job& job, void* stream) override {
+    require_eager(stream);
+    std::visit(
+        [stream](const auto& each) {
+          using Each = std::decay_t<decltype(each)>;
+          launch(job_kernel<Each>, each.items, kThreads, 0, stream, each);
+        },
+        job);
   }
 
  private:
+  const int device_ = current_device();
+  const std::thread::id opener_ = std::this_thread::get_id();
   std::vector<std::unique_ptr<void, cudaError_t (*)(void*)>> memory_;
   unsigned* blocks_done_;
 };

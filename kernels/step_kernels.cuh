@@ -34,6 +34,11 @@ static __global__ void begin_kernel(const BeginCall call) {
   }
 }
 
+template <typename Each>
+__global__ void job_kernel(const Each job) {
+  for (int i = thread_index(); i < job.items; i += thread_count()) job(i);
+}
+
 // The last block to finish stores the ticket. `blocks_done` is 0 before and after.
 static __global__ void end_kernel(const EndCall call, unsigned* blocks_done) {
   if (call.host_counts != nullptr) {
@@ -41,9 +46,10 @@ static __global__ void end_kernel(const EndCall call, unsigned* blocks_done) {
       call.host_counts[i] = call.counts[i];
     }
   }
-  __threadfence_system();
   __syncthreads();
-  if (threadIdx.x == 0 && atomicInc(blocks_done, gridDim.x - 1) == gridDim.x - 1) {
+  if (threadIdx.x != 0) return;
+  __threadfence_system();  // after the barrier, it orders the whole block's writes
+  if (atomicInc(blocks_done, gridDim.x - 1) == gridDim.x - 1) {
     __threadfence_system();
     *static_cast<volatile std::uint64_t*>(call.host_ticket) = call.ticket;
   }

@@ -108,8 +108,9 @@ typedef struct tempod_batch {
   int32_t tokens;              /* may be 0 */
   int32_t top_k;
   int32_t micro_batch;
-  /* For an engine that records its own load: [slots] counters on the device, or NULL. Each counted
-   * id adds one to its slot's, unless `*slot_counts_on` (a byte on the device, or NULL) is 0. */
+  /* For an engine that records its own load: [slots] counters on the device, or NULL. Each routed
+   * id of a valid row adds one to its slot's, on every rank and outside a step too, unless
+   * `*slot_counts_on` (a byte on the device, or NULL) is 0. */
   int32_t* slot_counts;
   const uint8_t* slot_counts_on;
 } tempod_batch;

@@ -6,6 +6,7 @@ namespace tempod {
 
 Command status_command();
 Command policy_command();
+Command mode_command();
 Command solve_command();
 Command replay_command();
 Command fit_command();

@@ -10,9 +10,9 @@ namespace {
 
 constexpr std::chrono::seconds kDeadline{5};
 
-std::unique_ptr<v1::Control::Stub> connect(const std::string& path) {
+std::unique_ptr<v1::Control::Stub> connect(const Endpoint& endpoint) {
   try {
-    return v1::Control::NewStub(connect_channel(path));
+    return v1::Control::NewStub(connect_channel(endpoint));
   } catch (const std::system_error& error) {
     refuse(error.what(), "; start tempod as this user, or name its socket with --socket");
   }
@@ -22,14 +22,13 @@ template <typename Request, typename Reply>
 Reply call(const std::string& socket,
            grpc::Status (v1::Control::Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
            const Request& request) {
-  const std::string path = socket.empty() ? default_socket_path() : socket;
-  const auto stub = connect(path);
+  const Endpoint endpoint = complete({socket});
+  const auto stub = connect(endpoint);
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kDeadline);
   Reply reply;
   const grpc::Status status = (*stub.*method)(&context, request, &reply);
-  if (status.error_code() == grpc::INVALID_ARGUMENT) refuse(status.error_message());
-  if (!status.ok()) refuse("tempod at ", path, " does not answer: ", status.error_message());
+  if (!status.ok()) refuse(explain(status, endpoint));
   return reply;
 }
 
@@ -45,6 +44,14 @@ v1::Policies get_policies(const std::string& socket) {
 
 v1::Policies set_policy(const std::string& socket, const v1::SetPolicyRequest& request) {
   return call(socket, &v1::Control::Stub::SetPolicy, request);
+}
+
+v1::Modes get_modes(const std::string& socket) {
+  return call(socket, &v1::Control::Stub::GetModes, v1::GetModesRequest());
+}
+
+v1::Modes set_mode(const std::string& socket, const v1::SetModeRequest& request) {
+  return call(socket, &v1::Control::Stub::SetMode, request);
 }
 
 std::string to_json(const google::protobuf::Message& message) {

@@ -2,11 +2,19 @@
 
 int main(int argc, char** argv) {
   using namespace tempod;
-  return run_command_line(
-      {.name = "tempoctl",
-       .summary = "Watches and steers tempod, and solves and replays offline.",
-       .example = "tempoctl status",
-       .subcommands = {status_command(), policy_command(), solve_command(), replay_command(),
-                       fit_command(), profile_command(), calibrate_command()}},
-      argc, argv);
+  return run_command_line({.name = "tempoctl",
+                           .summary = "Watches and steers tempod, and solves and replays offline.",
+                           .example = "tempoctl status",
+                           .subcommands =
+                               {
+                                   status_command(),
+                                   policy_command(),
+                                   mode_command(),
+                                   solve_command(),
+                                   replay_command(),
+                                   fit_command(),
+                                   profile_command(),
+                                   calibrate_command(),
+                               }},
+                          argc, argv);
 }

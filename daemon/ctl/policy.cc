@@ -4,10 +4,9 @@
 #include <fmt/format.h>
 
 #include <iostream>
-#include <map>
 #include <memory>
 
-#include "daemon/cli/text_table.h"
+#include "daemon/ctl/choice_table.h"
 #include "daemon/ctl/commands.h"
 #include "daemon/ctl/control_client.h"
 #include "proto/common/messages.h"
@@ -24,13 +23,7 @@ struct PolicyFlags {
 };
 
 std::string text_of(const v1::Policies& policies) {
-  std::vector<std::vector<std::string>> rows{{"GROUP", "POLICY"}};
-  for (const auto& [group, policy] :
-       std::map<std::string, std::string>(policies.groups().begin(), policies.groups().end())) {
-    rows.push_back({group, policy});
-  }
-  rows.push_back({"(any other)", policies.default_policy()});
-  return text_table(rows, 2) +
+  return choice_table("POLICY", policies.groups(), policies.default_policy()) +
          fmt::format("\nAvailable: {}\n", fmt::join(policies.available(), ", "));
 }
 

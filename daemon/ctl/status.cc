@@ -24,16 +24,29 @@ struct StatusFlags {
 std::string whole(double number) { return fmt::format("{:.0f}", number); }
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
+std::string connections_of(const v1::GroupStatus& group) {
+  std::string text = fmt::format("{} of {} connected", group.ranks_connected(), group.ranks());
+  if (group.ranks_per_source() > 1) {
+    text += fmt::format("; each {} hold the same tokens", group.ranks_per_source());
+  }
+  return text;
+}
+
 std::string summary_of(const v1::GroupStatus& group) {
   Rows rows{{"group", fmt::format("{} (launch {})", group.name(), group.launch())},
             {"health", group.health() + ": " + group.note()},
-            {"ranks", fmt::format("{} of {} connected", group.connected_size(), group.ranks())},
+            {"ranks", connections_of(group)},
             {"shape", fmt::format("{} layers, {} experts in {} slots", group.layers(),
                                   group.experts(), group.slots())},
+            {"mode", group.mode()},
             {"policy", group.policy()},
             {"profile", fmt::format("{} ({})", group.profile().name(), group.profile().origin())},
             {"steps", fmt::format("{:.0f} recorded, {:.0f} dropped", group.steps_recorded(),
                                   group.steps_dropped())}};
+  if (group.sample_every() > 1) {
+    rows.back()[1] +=
+        fmt::format("; one in {} is sent, to spare the network", group.sample_every());
+  }
   if (group.has_table_age_ms()) {
     rows.push_back({"tables", fmt::format("version {:.0f}, {:.1f} s old", group.table_version(),
                                           group.table_age_ms() / 1000)});
@@ -41,8 +54,9 @@ std::string summary_of(const v1::GroupStatus& group) {
                                          group.solve_us_mean(), group.solve_us_max())});
   }
   if (group.has_modelled_gain()) {
-    rows.push_back({"gain", fmt::format("{} of the experts' time over {} (modelled)",
-                                        percent(group.modelled_gain()), group.baseline())});
+    rows.push_back({"gain", fmt::format("{} of the experts' time over {} (modelled{})",
+                                        percent(group.modelled_gain()), group.baseline(),
+                                        group.mode() == "on" ? "" : ", if the mode were on")});
   }
   if (!group.profile().warning().empty()) rows.push_back({"warning", group.profile().warning()});
   return text_table(rows, 2);
@@ -63,8 +77,10 @@ std::string size_classes_of(const v1::GroupStatus& group) {
 std::string ranks_of(const v1::GroupStatus& group) {
   Rows rows{{"RANK", "TRANSPORT", "STEPS", "APPLIED VERSION", "LAYERS ON A TABLE"}};
   for (const v1::RankStatus& rank : group.connected()) {
-    rows.push_back({whole(rank.rank()), rank.transport(), whole(rank.steps()),
-                    whole(rank.applied_version()), whole(rank.layers_on_table())});
+    const int last = rank.rank() + rank.speaks_for() - 1;
+    rows.push_back({whole(rank.rank()) + (last > rank.rank() ? "-" + whole(last) : ""),
+                    rank.transport(), whole(rank.steps()), whole(rank.applied_version()),
+                    whole(rank.layers_on_table())});
   }
   return text_table(rows, 2);
 }

@@ -11,6 +11,7 @@
 #include "daemon/formats/json_input.h"
 #include "daemon/formats/profile_json.h"
 #include "daemon/model/cluster.h"
+#include "proto/common/endpoint.h"
 #include "proto/common/messages.h"
 
 namespace tempod {
@@ -65,6 +66,7 @@ std::optional<Profile> pinned_profile(const Json& table, const Folder& folder) {
 GroupConfig group_from(const Json& table, const Folder& folder) {
   GroupConfig group;
   if (table.contains("policy")) group.policy = parse_policy(text_of(table["policy"], "policy"));
+  if (table.contains("mode")) group.mode = parse_mode(text_of(table["mode"], "mode"));
   group.profile = pinned_profile(table, folder);
   if (table.contains("speeds")) {
     for (const Json& speed : list_of(table["speeds"], "speeds", kMaxRanks)) {
@@ -75,6 +77,19 @@ GroupConfig group_from(const Json& table, const Folder& folder) {
   return group;
 }
 
+TcpConfig tcp_from(const Json& table, const Folder& folder) {
+  require_table(table, {"listen", "tls", "node_mb_per_s"});
+  TcpConfig tcp;
+  if (table.contains("listen")) tcp.listen = text_of(table["listen"], "listen");
+  if (table.contains("tls")) tcp.tls = text_of(table["tls"], "tls");
+  if (!tcp.tls.empty() && tcp.tls != kNoTls) tcp.tls = folder / tcp.tls;
+  if (table.contains("node_mb_per_s")) {
+    tcp.node_mb_per_s = number_of(table["node_mb_per_s"], "node_mb_per_s");
+    if (!(tcp.node_mb_per_s > 0)) refuse("node_mb_per_s must be above 0");
+  }
+  return tcp;
+}
+
 Config config_from(const Json& root, const Folder& folder) {
   const auto whole = [&](const char* key, std::int64_t otherwise, int low, int high) {
     return root.contains(key) ? whole_number_of(root[key], key, low, high) : otherwise;
@@ -83,7 +98,7 @@ Config config_from(const Json& root, const Folder& folder) {
     refuse("this tempod reads version ", kConfigVersion, " of the format; use a newer one");
   }
   require_table(root, {"version", "socket", "log_level", "solver_threads", "refresh_ms", "lease_ms",
-                       "policy", "cost", "profile", "profiles", "groups"});
+                       "policy", "mode", "cost", "profile", "profiles", "tcp", "groups"});
   Config config;
   if (root.contains("socket")) config.socket = text_of(root["socket"], "socket");
   if (root.contains("log_level")) config.log_level = text_of(root["log_level"], "log_level");
@@ -97,7 +112,9 @@ Config config_from(const Json& root, const Folder& folder) {
 
   const GroupConfig defaults = group_from(root, folder);
   config.policy = defaults.policy.value_or(config.policy);
+  config.mode = defaults.mode.value_or(config.mode);
   config.profile = defaults.profile;
+  config.tcp = naming("[tcp]", [&] { return tcp_from(root.value("tcp", Json::object()), folder); });
   const Json profiles = root.value("profiles", Json::array());
   if (!profiles.is_array()) refuse("profiles must be a list of files");
   for (const Json& file : profiles) {
@@ -108,7 +125,7 @@ Config config_from(const Json& root, const Folder& folder) {
   for (const auto& item : groups.items()) {
     config.groups[item.key()] = naming("group " + excerpt(item.key()), [&] {
       check_name("its name", item.key());
-      require_table(item.value(), {"policy", "cost", "profile", "speeds"});
+      require_table(item.value(), {"policy", "mode", "cost", "profile", "speeds"});
       return group_from(item.value(), folder);
     });
   }

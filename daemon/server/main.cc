@@ -38,6 +38,8 @@ void raise_file_limit() {
 struct Flags {
   std::string config;
   std::string socket;
+  std::string listen;
+  std::string tls;
   std::string profile;
 };
 
@@ -45,6 +47,9 @@ Config config_for(const Flags& flags) {
   Config config = flags.config.empty() ? Config{} : read_config_file(flags.config);
   if (!flags.socket.empty()) config.socket = flags.socket;
   if (config.socket.empty()) config.socket = default_socket_path();
+  if (config.socket.starts_with(kTcpScheme)) refuse("--socket is a path; for TCP, use --listen");
+  if (!flags.listen.empty()) config.tcp.listen = flags.listen;
+  if (!flags.tls.empty()) config.tcp.tls = flags.tls;
   if (!flags.profile.empty()) config.profile = read_profile_file(flags.profile);
   std::ranges::copy(shipped_profiles(), std::back_inserter(config.known_profiles));
   return config;
@@ -58,7 +63,7 @@ int serve(const Config& config) {
   const Fd stop = stop_signals();
   const SocketFile socket_file(config.socket);
   Hub hub(config);
-  GrpcServer grpc_server(hub);
+  GrpcServer grpc_server(hub, config.tcp);
   Listener listener(hub, socket_file.socket(),
                     [&](Fd connection) { grpc_server.serve(std::move(connection)); });
   spdlog::info("version {} listens on {}, with policy {}", TEMPOD_VERSION, config.socket,
@@ -78,7 +83,12 @@ int main(int argc, char** argv) {
        .summary = "Keeps MoE engines' replica dispatch tables fresh, so that GPUs finish together.",
        .example = "tempod --config tempod.toml",
        .options = {{"--config", "A TOML file; none is needed", &flags.config},
-                   {"--socket", tempod::kSocketHelp, &flags.socket},
+                   {"--socket",
+                    "The Unix socket (default: $TEMPOD_SOCKET, else /tmp/tempod-UID/tempod.sock)",
+                    &flags.socket},
+                   {"--listen", "Serve TCP too, at HOST:PORT", &flags.listen},
+                   {"--tls", "For TCP: a folder with ca.crt, tls.crt and tls.key, or \"off\"",
+                    &flags.tls},
                    {"--profile", "A cost profile, in place of the one that tempod would match",
                     &flags.profile}},
        .run = [&] { return tempod::serve(tempod::config_for(flags)); }},

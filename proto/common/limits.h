@@ -11,6 +11,7 @@ inline constexpr int kMaxSlots = 16384;   // slot numbers are 16 bits wide on th
 inline constexpr int kMaxLayers = 512;
 inline constexpr int kMaxTopK = 64;
 inline constexpr int kMaxMicroBatches = 4;
+inline constexpr int kMaxExchangeEvery = 64;
 inline constexpr int kMaxTokensPerRank = 1 << 20;
 inline constexpr int kMaxLayerSlots = 1 << 19;   // layers times slots, which sizes a segment
 inline constexpr int kMaxGroupCounts = 1 << 24;  // counts in one step of a group, kept by node

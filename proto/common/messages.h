@@ -28,8 +28,11 @@ struct GroupShape {
   int slots = 0;
   int micro_batches = 1;
   Baseline baseline = Baseline::kUniform;
+  int ranks_per_source = 1;    // consecutive ranks that hold the same tokens
+  int ranks_per_reporter = 1;  // consecutive ranks whose first one talks to tempod for them all
 
   int nodes() const { return (ranks + ranks_per_node - 1) / ranks_per_node; }
+  int ranks_behind(int reporter) const { return std::min(ranks_per_reporter, ranks - reporter); }
   // One rank's counts for one step: [micro_batches][layers][experts].
   std::size_t step_counts() const {
     return static_cast<std::size_t>(micro_batches) * layers * experts;
@@ -44,6 +47,16 @@ struct GroupShape {
     require_range("baseline", static_cast<std::uint32_t>(baseline), 0, 1);
     require_range("nodes times micro_batches times layers times experts",
                   static_cast<long long>(step_counts()) * nodes(), 1, kMaxGroupCounts);
+    require_range("ranks_per_source", ranks_per_source, 1, ranks);
+    require_range("ranks_per_reporter", ranks_per_reporter, ranks_per_source, ranks);
+    if (ranks % ranks_per_source != 0 || ranks_per_reporter % ranks_per_source != 0 ||
+        (nodes() > 1 && ranks_per_node % ranks_per_reporter != 0)) {
+      refuse("sources of ", ranks_per_source, " ranks, reported ", ranks_per_reporter,
+             " ranks at a time, do not divide ", ranks, " ranks with ", ranks_per_node, " a node");
+    }
+    if (ranks_per_source > 1 && baseline != Baseline::kUniform) {
+      refuse("ranks that hold the same tokens have no nearest replica; use the uniform baseline");
+    }
   }
 
   bool operator==(const GroupShape&) const = default;
@@ -76,6 +89,10 @@ struct Hello {
     check_name("the launch id", launch);
     shape.validate();
     require_range("rank", rank, 0, shape.ranks - 1);
+    if (rank % shape.ranks_per_reporter != 0) {
+      refuse("rank ", rank, " is not the first of its ", shape.ranks_per_reporter,
+             ", which alone reports for them");
+    }
     hardware.validate();
     const auto printable = [](char character) { return character >= ' ' && character <= '~'; };
     if (!std::ranges::all_of(hardware.gpu + hardware.dtype + hardware.kernel, printable)) {
@@ -110,6 +127,7 @@ struct TableUpdate {
   std::uint64_t version = 0;
   std::uint64_t lease_ms = 0;
   std::vector<TableRow> rows = {};
+  std::uint32_t sample_every = 1;  // tempod ignores other steps; see sampling.h
 };
 
 }  // namespace tempod

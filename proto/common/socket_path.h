@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <string>
+#include <string_view>
 
 #include "proto/common/error.h"
 #include "proto/common/fd.h"
@@ -13,14 +14,22 @@
 namespace tempod {
 
 inline constexpr const char* kSocketHelp =
-    "The Unix socket (default: $TEMPOD_SOCKET, else /tmp/tempod-UID/tempod.sock)";
+    "A Unix socket or tcp://HOST:PORT (default: $TEMPOD_SOCKET, else /tmp/tempod-UID/tempod.sock)";
+inline constexpr std::string_view kTcpScheme = "tcp://";
+
+inline std::string from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
 // Not XDG_RUNTIME_DIR: an engine and tempod often run with different environments.
 inline std::string default_socket_folder() { return "/tmp/tempod-" + std::to_string(::geteuid()); }
 
+// A TCP address in the variable is for clients; tempod may well be started from the same shell.
 inline std::string default_socket_path() {
-  const char* chosen = std::getenv("TEMPOD_SOCKET");
-  return chosen != nullptr && *chosen != '\0' ? chosen : default_socket_folder() + "/tempod.sock";
+  const std::string chosen = from_environment("TEMPOD_SOCKET");
+  const bool is_path = !chosen.empty() && !chosen.starts_with(kTcpScheme);
+  return is_path ? chosen : default_socket_folder() + "/tempod.sock";
 }
 
 inline sockaddr_un socket_address(const std::string& path) {

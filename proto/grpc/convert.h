@@ -24,6 +24,8 @@ inline v1::Hello to_proto(const Hello& hello) {
   message.set_slots(hello.shape.slots);
   message.set_micro_batches(hello.shape.micro_batches);
   message.set_baseline(static_cast<v1::Baseline>(hello.shape.baseline));
+  message.set_ranks_per_source(hello.shape.ranks_per_source);
+  message.set_ranks_per_reporter(hello.shape.ranks_per_reporter);
   message.set_gpu(hello.hardware.gpu);
   message.set_dtype(hello.hardware.dtype);
   message.set_kernel(hello.hardware.kernel);
@@ -34,6 +36,8 @@ inline v1::Hello to_proto(const Hello& hello) {
 
 inline Hello from_proto(const v1::Hello& message) {
   check_protocol(message.protocol());
+  const auto or_else = [](int value, int otherwise) { return value != 0 ? value : otherwise; };
+  const int ranks_per_source = or_else(message.ranks_per_source(), 1);
   return {.group = message.group(),
           .launch = message.launch(),
           .rank = message.rank(),
@@ -43,7 +47,9 @@ inline Hello from_proto(const v1::Hello& message) {
                     .experts = message.experts(),
                     .slots = message.slots(),
                     .micro_batches = message.micro_batches(),
-                    .baseline = static_cast<Baseline>(message.baseline())},
+                    .baseline = static_cast<Baseline>(message.baseline()),
+                    .ranks_per_source = ranks_per_source,
+                    .ranks_per_reporter = or_else(message.ranks_per_reporter(), ranks_per_source)},
           .hardware = {message.gpu(), message.dtype(), message.kernel(), message.hidden(),
                        message.ffn()}};
 }
@@ -52,6 +58,7 @@ inline v1::TableUpdate to_proto(const TableUpdate& update) {
   v1::TableUpdate message;
   message.set_version(update.version);
   message.set_lease_ms(update.lease_ms);
+  message.set_sample_every(update.sample_every);
   for (const TableRow& row : update.rows) {
     v1::TableRow& added = *message.add_rows();
     added.set_size_class(row.size_class);
@@ -63,7 +70,9 @@ inline v1::TableUpdate to_proto(const TableUpdate& update) {
 }
 
 inline TableUpdate from_proto(const v1::TableUpdate& message) {
-  TableUpdate update{.version = message.version(), .lease_ms = message.lease_ms()};
+  TableUpdate update{.version = message.version(),
+                     .lease_ms = message.lease_ms(),
+                     .sample_every = message.sample_every()};
   for (const v1::TableRow& row : message.rows()) {
     std::vector<std::uint16_t> cuts(row.cuts_size());
     // A cut that is too large must stay invalid, not wrap round.

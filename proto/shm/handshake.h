@@ -57,7 +57,7 @@ struct HelloPacket {
   Text<kMaxNameLength + 1> launch;
   Text<256> gpu, dtype, kernel;
 };
-static_assert(sizeof(HelloPacket) == 944);
+static_assert(sizeof(HelloPacket) == 952);
 
 // From tempod: the segment, or at any time the reason why it ends the connection.
 struct Reply {

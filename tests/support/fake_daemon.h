@@ -23,7 +23,7 @@ class FakeDaemon {
 
   // The client must end first.
   std::unique_ptr<Client> open_client(std::unique_ptr<Backend> backend) {
-    auto client = std::make_unique<Client>(std::move(backend), connect, "", hello_);
+    auto client = std::make_unique<Client>(std::move(backend), connect, Endpoint{}, hello_);
     plant(*client, {});
     return client;
   }
@@ -77,7 +77,7 @@ class FakeDaemon {
     FakeDaemon& daemon;
   };
 
-  static std::unique_ptr<Transport> connect(const std::string&, const Hello& hello) {
+  static std::unique_ptr<Transport> connect(const Endpoint&, const Hello& hello) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a plain function has no other way to find us
     return std::make_unique<Connection>(*reinterpret_cast<FakeDaemon*>(std::stoull(hello.launch)));
   }

@@ -86,7 +86,7 @@ TEST_CASE_METHOD(BesideAnEngine, "bad input over gRPC is refused, and the tables
     cause = "past the limit";
   }
 
-  const auto stub = v1::Dispatch::NewStub(connect_channel(daemon.socket));
+  const auto stub = v1::Dispatch::NewStub(connect_channel({daemon.socket}));
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(20));
   const auto call = stub->Attach(&context);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/model/mode.h"
 #include "daemon/model/policy.h"
 #include "daemon/model/profile.h"
 
@@ -13,17 +14,26 @@ namespace tempod {
 
 struct GroupConfig {
   std::optional<Policy> policy;
+  std::optional<Mode> mode;
   std::optional<Profile> profile;
   std::vector<double> speeds;
 };
 
+struct TcpConfig {
+  std::string listen;  // HOST:PORT; empty for none
+  std::string tls;     // a folder of certificates, or "off"
+  double node_mb_per_s = 4;
+};
+
 struct Config {
   std::string socket;  // empty for the default
+  TcpConfig tcp;
   std::string log_level = "info";
   int solver_threads = 2;
   std::chrono::milliseconds refresh{200};
   std::chrono::milliseconds lease{1000};
   Policy policy = Policy::kTempo;
+  Mode mode = Mode::kOn;
   std::optional<Profile> profile;  // if set, no matching is done
   std::vector<Profile> known_profiles;
   std::map<std::string, GroupConfig> groups;

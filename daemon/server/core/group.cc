@@ -8,29 +8,39 @@ namespace tempod {
 namespace {
 
 constexpr std::chrono::seconds kIdleAfter{2};
+constexpr std::chrono::milliseconds kSlowStep{100};
 // A rank lags once both have passed: time alone would blame one that has merely been idle.
 constexpr std::chrono::seconds kLagTime{1};
-constexpr int kLagSteps = 8;
+constexpr int kSilentAfterSteps = 16;
+
+int lag_steps(const GroupShape& shape) {
+  return shape.ranks_per_reporter > 1 ? 2 * kMaxExchangeEvery : 8;
+}
 
 std::string text_of(const GroupShape& shape) {
-  return fmt::format("{} ranks, {} a node, {} layers, {} experts, {} slots, {} micro-batches, {}",
-                     shape.ranks, shape.ranks_per_node, shape.layers, shape.experts, shape.slots,
-                     shape.micro_batches, name_of(policy_of(shape.baseline)));
+  return fmt::format(
+      "{} ranks, {} a node, {} a source, {} a reporter, {} layers, {} experts, {} slots, {} "
+      "micro-batches, {}",
+      shape.ranks, shape.ranks_per_node, shape.ranks_per_source, shape.ranks_per_reporter,
+      shape.layers, shape.experts, shape.slots, shape.micro_batches,
+      name_of(policy_of(shape.baseline)));
 }
 
 }  // namespace
 
 Group::Group(const Hello& first, ProfileChoice profile, const std::vector<double>& speeds,
-             Policy policy, SolverPool& pool)
+             double node_bytes_per_s, SolverPool& pool)
     : name_(first.group),
       launch_(first.launch),
       shape_(first.shape),
       profile_(std::move(profile)),
-      tables_(std::make_shared<TableBoard>(shape_, profile_.profile, speeds, policy, pool)),
+      tables_(std::make_shared<TableBoard>(shape_, profile_.profile, speeds, pool)),
       seats_(shape_.ranks),
       votes_(shape_.layers, PlacementVote(shape_)),
+      sampler_(shape_, node_bytes_per_s),
       assembler_(shape_, [this](const WholeStep& step) { record(step); }),
-      totals_(shape_.layers * shape_.experts) {}
+      totals_(shape_.layers * shape_.experts),
+      quiet_steps_(shape_.layers) {}
 
 void Group::join(const Hello& hello, std::string transport) {
   if (hello.shape != shape_) {
@@ -63,13 +73,15 @@ void Group::on_placement(int rank, int layer, std::span<const std::int32_t> phy2
   tables_->set_placement(layer, votes_[layer].winner());
 }
 
-void Group::on_step(int rank, const StepCounts& step) {
+void Group::on_step(int rank, const StepCounts& step, std::size_t network_bytes) {
   const std::lock_guard lock(mutex_);
   last_report_ = Clock::now();
+  if (!sampler_.admit(rank, step.step, network_bytes)) return;
   assembler_.add(rank, step, last_report_);
   Seat& seat = *seats_[rank];
   ++seat.steps;
-  if (seat.ack.version < published_ && seat.steps_behind < kLagSteps && seat.steps_behind++ == 0) {
+  if (seat.ack.version < published_ && seat.steps_behind < lag_steps(shape_) &&
+      seat.steps_behind++ == 0) {
     seat.behind_since = last_report_;
   }
 }
@@ -84,10 +96,22 @@ void Group::on_ack(int rank, const Ack& ack) {
 
 void Group::record(const WholeStep& step) {
   const Count* count = step.counts.data();
+  std::vector<bool> counted(shape_.layers);
   for (int pass = 0; pass < shape_.micro_batches * shape_.layers; ++pass) {
     std::uint64_t* totals = &totals_[pass % shape_.layers * shape_.experts];
+    Count any = 0;
     for (int node = 0; node < shape_.nodes(); ++node) {
-      for (int expert = 0; expert < shape_.experts; ++expert) totals[expert] += *count++;
+      for (int expert = 0; expert < shape_.experts; ++expert, ++count) {
+        totals[expert] += *count;
+        any |= *count;
+      }
+    }
+    if (any != 0) counted[pass % shape_.layers] = true;
+  }
+  if (step.has_tokens || std::ranges::count(counted, true) > 0) {
+    for (int layer = 0; layer < shape_.layers; ++layer) {
+      quiet_steps_[layer] =
+          counted[layer] ? 0 : std::min(quiet_steps_[layer] + 1, kSilentAfterSteps);
     }
   }
   ++steps_recorded_;
@@ -97,7 +121,13 @@ void Group::record(const WholeStep& step) {
 std::uint64_t Group::advance(Clock::time_point now) {
   const std::lock_guard lock(mutex_);
   assembler_.expire(now);
+  sampler_.adjust(now);
   return published_ = tables_->publish();
+}
+
+std::uint32_t Group::sample_every() const {
+  const std::lock_guard lock(mutex_);
+  return sampler_.asked();
 }
 
 std::optional<Clock::time_point> Group::empty_since() const {
@@ -111,6 +141,7 @@ void Group::describe(v1::GroupStatus& status, bool with_counts) const {
   status.set_launch(launch_);
   status.set_baseline(std::string(name_of(policy_of(shape_.baseline))));
   status.set_ranks(shape_.ranks);
+  status.set_ranks_per_source(shape_.ranks_per_source);
   status.set_layers(shape_.layers);
   status.set_experts(shape_.experts);
   status.set_slots(shape_.slots);
@@ -122,8 +153,14 @@ void Group::describe(v1::GroupStatus& status, bool with_counts) const {
   const auto now = Clock::now();
   status.set_steps_recorded(static_cast<double>(steps_recorded_));
   status.set_steps_dropped(static_cast<double>(assembler_.dropped()));
+  status.set_sample_every(static_cast<int>(sampler_.asked()));
+  for (int layer = 0; layer < shape_.layers; ++layer) {
+    if (votes_[layer].winner() && quiet_steps_[layer] == kSilentAfterSteps) {
+      status.add_silent_layers(layer);
+    }
+  }
   Symptoms symptoms{.tables = tables_->describe(status),
-                    .stepping = now - last_report_ < kIdleAfter,
+                    .stepping = now - last_report_ < kIdleAfter + sampler_.asked() * kSlowStep,
                     .dropping = assembler_.trouble(),
                     .lagging_rank = {}};
   for (int rank = 0; rank < shape_.ranks; ++rank) {
@@ -131,11 +168,13 @@ void Group::describe(v1::GroupStatus& status, bool with_counts) const {
     const Seat& seat = *seats_[rank];
     v1::RankStatus& shown = *status.add_connected();
     shown.set_rank(rank);
+    shown.set_speaks_for(shape_.ranks_behind(rank));
+    status.set_ranks_connected(status.ranks_connected() + shown.speaks_for());
     shown.set_transport(seat.transport);
     shown.set_steps(static_cast<double>(seat.steps));
     shown.set_applied_version(static_cast<double>(seat.ack.version));
     shown.set_layers_on_table(static_cast<int>(seat.ack.layers_on_table));
-    if (seat.steps_behind == kLagSteps && now - seat.behind_since > kLagTime) {
+    if (seat.steps_behind == lag_steps(shape_) && now - seat.behind_since > kLagTime) {
       symptoms.lagging_rank = rank;
     }
   }

@@ -9,14 +9,15 @@
 
 #include "daemon/server/core/placement_vote.h"
 #include "daemon/server/core/step_assembler.h"
+#include "daemon/server/core/step_sampler.h"
 #include "daemon/server/core/table_board.h"
 
 namespace tempod {
 
 class Group {
  public:
-  Group(const Hello& first, ProfileChoice profile, const std::vector<double>& speeds, Policy policy,
-        SolverPool& pool);
+  Group(const Hello& first, ProfileChoice profile, const std::vector<double>& speeds,
+        double node_bytes_per_s, SolverPool& pool);
 
   TableBoard& tables() { return *tables_; }
 
@@ -26,11 +27,12 @@ class Group {
 
   // These refuse bad input, and then change nothing.
   void on_placement(int rank, int layer, std::span<const std::int32_t> phy2log);
-  void on_step(int rank, const StepCounts& step);
+  void on_step(int rank, const StepCounts& step, std::size_t network_bytes);
   void on_ack(int rank, const Ack& ack);
 
   // Drops overdue steps and gives changed tables a version, which it returns.
   std::uint64_t advance(Clock::time_point now);
+  std::uint32_t sample_every() const;
   // When its last rank left, if none is connected.
   std::optional<Clock::time_point> empty_since() const;
   void describe(v1::GroupStatus& status, bool with_counts) const;
@@ -56,8 +58,10 @@ class Group {
   mutable std::mutex mutex_;
   std::vector<std::optional<Seat>> seats_;  // [ranks]
   std::vector<PlacementVote> votes_;        // [layers]
+  StepSampler sampler_;
   StepAssembler assembler_;
   std::vector<std::uint64_t> totals_;  // [layers][experts]
+  std::vector<int> quiet_steps_;       // [layers]: steps with tokens since it last counted any
   std::int64_t steps_recorded_ = 0;
   std::uint64_t published_ = 0;
   Clock::time_point last_report_;

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 namespace tempod {
 namespace {
 
@@ -14,13 +12,26 @@ struct Diagnosis {
   std::string note;
 };
 
+// "3, 5-7"
+std::string as_ranges(const google::protobuf::RepeatedField<int>& ascending) {
+  std::string text;
+  for (int first = 0, last = 0; first < ascending.size(); first = ++last) {
+    while (last + 1 < ascending.size() && ascending[last + 1] == ascending[last] + 1) ++last;
+    text += fmt::format("{}{}", first > 0 ? ", " : "", ascending[first]);
+    if (last > first) text += fmt::format("-{}", ascending[last]);
+  }
+  return text;
+}
+
 std::optional<Diagnosis> fault(const v1::GroupStatus& status, const Symptoms& symptoms) {
   if (status.connected().empty()) return Diagnosis{"gone", "no rank is connected"};
-  if (status.connected_size() < status.ranks()) {
+  if (status.ranks_connected() < status.ranks()) {
     int missing = 0;
-    for (const v1::RankStatus& rank : status.connected()) missing += rank.rank() == missing;
+    for (const v1::RankStatus& rank : status.connected()) {
+      if (rank.rank() == missing) missing += rank.speaks_for();
+    }
     return Diagnosis{"incomplete", fmt::format("{} of {} ranks are connected; rank {} is not",
-                                               status.connected_size(), status.ranks(), missing)};
+                                               status.ranks_connected(), status.ranks(), missing)};
   }
   if (!symptoms.stepping) return Diagnosis{"idle", "no steps are arriving"};
   if (!symptoms.dropping.empty()) {
@@ -28,6 +39,11 @@ std::optional<Diagnosis> fault(const v1::GroupStatus& status, const Symptoms& sy
   }
   if (!symptoms.tables.has_placements) {
     return Diagnosis{"stalled", "no rank has set a placement"};
+  }
+  if (!status.silent_layers().empty()) {
+    return Diagnosis{"silent", fmt::format("no counts come from layers {}, so the engine routes "
+                                           "them some other way; see its log",
+                                           as_ranges(status.silent_layers()))};
   }
   if (symptoms.tables.longest_wait > kLongestSolveWait) {
     return Diagnosis{"stalled", "solves do not finish; see the log, or raise solver_threads"};
@@ -40,10 +56,16 @@ std::optional<Diagnosis> fault(const v1::GroupStatus& status, const Symptoms& sy
 }
 
 Diagnosis use_of_tables(const v1::GroupStatus& status, const Symptoms& symptoms) {
-  const auto on_table = [](const auto& each) { return each.layers_on_table() > 0; };
-  const auto applying = std::ranges::count_if(status.connected(), on_table);
+  int applying = 0;
+  for (const v1::RankStatus& rank : status.connected()) {
+    if (rank.layers_on_table() > 0) applying += rank.speaks_for();
+  }
   if (!symptoms.tables.has_replicas) {
     return {"baseline", "there is nothing to win: no expert has a replica; add redundant experts"};
+  }
+  if (applying == 0 && status.mode() != name_of(Mode::kOn)) {
+    return {"baseline",
+            fmt::format("the mode is {}; `tempoctl mode on` applies tables", status.mode())};
   }
   if (applying == status.ranks()) return {"applying", "every rank routes by tempod's tables"};
   if (applying > 0) {

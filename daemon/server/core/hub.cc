@@ -12,10 +12,12 @@ constexpr std::chrono::seconds kEmptyGroupLife{30};
 
 Hub::Hub(Config config)
     : config_(std::move(config)),
-      default_policy_(config_.policy),
+      policies_{config_.policy},
+      modes_{config_.mode},
       pool_(config_.solver_threads, [this] { wake(); }) {
   for (const auto& [name, group] : config_.groups) {
-    if (group.policy) policies_[name] = *group.policy;
+    if (group.policy) policies_.by_name[name] = *group.policy;
+    if (group.mode) modes_.by_name[name] = *group.mode;
   }
   thread_ = std::thread([this] { run(); });
 }
@@ -63,39 +65,59 @@ v1::Status Hub::status(bool with_counts) {
   return status;
 }
 
+template <typename Value>
+void Hub::show(const Choices<Value>& choices,
+               google::protobuf::Map<std::string, std::string>& shown) const {
+  for (const auto& [name, value] : choices.by_name) shown[name] = name_of(value);
+  for (const auto& [key, group] : groups_) shown[key.first] = name_of(choices.of(key.first));
+}
+
 v1::Policies Hub::policies() {
   v1::Policies shown;
   for (const Policy policy : kPolicies) shown.add_available(std::string(name_of(policy)));
   const std::lock_guard lock(mutex_);
-  shown.set_default_policy(std::string(name_of(default_policy_)));
-  auto& by_name = *shown.mutable_groups();
-  for (const auto& [name, policy] : policies_) by_name[name] = name_of(policy);
-  for (const auto& [key, group] : groups_) by_name[key.first] = name_of(policy_for(key.first));
+  shown.set_default_policy(std::string(name_of(policies_.otherwise)));
+  show(policies_, *shown.mutable_groups());
   return shown;
 }
 
-void Hub::set_policy(const std::string& group, Policy policy) {
+v1::Modes Hub::modes() {
+  v1::Modes shown;
+  const std::lock_guard lock(mutex_);
+  shown.set_default_mode(std::string(name_of(modes_.otherwise)));
+  show(modes_, *shown.mutable_groups());
+  return shown;
+}
+
+template <typename Value>
+void Hub::choose(Choices<Value>& choices, const char* what, const std::string& group, Value value) {
   const std::lock_guard lock(mutex_);
   if (group.empty()) {
-    default_policy_ = policy;
-    policies_.clear();
+    choices = {value};
   } else {
     check_name("a group's name", group);
     const auto named = [&](const auto& entry) { return entry.first.first == group; };
-    if (!policies_.contains(group) && !config_.groups.contains(group) &&
+    if (!choices.by_name.contains(group) && !config_.groups.contains(group) &&
         std::ranges::none_of(groups_, named)) {
       refuse("there is no group ", group, "; `tempoctl status` lists them");
     }
-    policies_[group] = policy;
+    choices.by_name[group] = value;
   }
-  for (const auto& [key, each] : groups_) each->tables().set_policy(policy_for(key.first));
-  spdlog::info("the policy of {} is now {}", group.empty() ? "every group" : group,
-               name_of(policy));
+  for (const auto& [key, each] : groups_) apply_choices(key.first, *each);
+  spdlog::info("the {} of {} is now {}", what, group.empty() ? "every group" : group,
+               name_of(value));
+  wake();
 }
 
-Policy Hub::policy_for(const std::string& group) const {
-  const auto chosen = policies_.find(group);
-  return chosen != policies_.end() ? chosen->second : default_policy_;
+void Hub::set_policy(const std::string& group, Policy policy) {
+  choose(policies_, "policy", group, policy);
+}
+
+void Hub::set_mode(const std::string& group, Mode mode) { choose(modes_, "mode", group, mode); }
+
+void Hub::apply_choices(const std::string& name, Group& group) const {
+  group.tables().set_policy(policies_.of(name));
+  group.tables().set_mode(modes_.of(name));
 }
 
 std::shared_ptr<Group> Hub::make_group(const Hello& hello) {
@@ -104,7 +126,9 @@ std::shared_ptr<Group> Hub::make_group(const Hello& hello) {
   const auto& pinned = own.profile ? own.profile : config_.profile;
   const ProfileChoice choice = pinned ? ProfileChoice{*pinned, warning_for(*pinned, hello.hardware)}
                                       : choose_profile(config_.known_profiles, hello.hardware);
-  auto group = std::make_shared<Group>(hello, choice, own.speeds, policy_for(hello.group), pool_);
+  auto group =
+      std::make_shared<Group>(hello, choice, own.speeds, config_.tcp.node_mb_per_s * 1e6, pool_);
+  apply_choices(hello.group, *group);
   spdlog::info("group {} (launch {}) has {} ranks and {} layers, of {} experts in {} slots",
                hello.group, hello.launch, hello.shape.ranks, hello.shape.layers,
                hello.shape.experts, hello.shape.slots);

@@ -1,4 +1,4 @@
-// All groups, the operator's policies, and the thread that publishes tables and renews leases.
+// All groups, the operator's choices, and the thread that publishes tables and renews leases.
 //
 // Locks are taken in this order: hub, outlet or group, table board, pool.
 #pragma once
@@ -10,6 +10,7 @@
 #include <string>
 #include <thread>
 
+#include "daemon/server/core/choices.h"
 #include "daemon/server/core/config.h"
 #include "daemon/server/core/refusal_log.h"
 #include "daemon/server/core/session.h"
@@ -32,13 +33,20 @@ class Hub {
   RefusalLog& refusals() { return refusals_; }
   v1::Status status(bool with_counts);
   v1::Policies policies();
-  // An empty name means every group. Refuses a name that is not known.
+  v1::Modes modes();
+  // An empty name means every group. These refuse a name that is not known.
   void set_policy(const std::string& group, Policy policy);
+  void set_mode(const std::string& group, Mode mode);
 
  private:
   using GroupKey = std::pair<std::string, std::string>;  // name, launch
 
-  Policy policy_for(const std::string& group) const;
+  template <typename Value>
+  void choose(Choices<Value>& choices, const char* what, const std::string& group, Value value);
+  template <typename Value>
+  void show(const Choices<Value>& choices,
+            google::protobuf::Map<std::string, std::string>& shown) const;
+  void apply_choices(const std::string& name, Group& group) const;
   std::shared_ptr<Group> make_group(const Hello& hello);
   void expire_groups(Clock::time_point empty_before);
   void wake();
@@ -51,8 +59,8 @@ class Hub {
   std::mutex mutex_;
   std::map<GroupKey, std::shared_ptr<Group>> groups_;
   std::map<Session*, Group*> sessions_;
-  Policy default_policy_;
-  std::map<std::string, Policy> policies_;  // by name, so they outlive a launch
+  Choices<Policy> policies_;
+  Choices<Mode> modes_;
 
   std::mutex wake_mutex_;
   std::condition_variable wake_;

@@ -9,6 +9,8 @@ namespace {
 
 // Well above the pause of a rebalance, which is not a death.
 constexpr std::chrono::seconds kLongestSilence{10};
+// Silence is the only sign of a partition, and a rank cannot return until its old seat is free.
+constexpr std::chrono::seconds kLongestTcpSilence{4};
 
 std::string label_of(const Hello& hello) {
   hello.validate();
@@ -28,7 +30,12 @@ void Session::hear(Call call) {
 }
 
 Session::Session(Hub& hub, const Hello& hello, const char* transport, Outlet& outlet)
-    : hub_(hub), outlet_(outlet), rank_(hello.rank), label_(label_of(hello)) {
+    : hub_(hub),
+      outlet_(outlet),
+      rank_(hello.rank),
+      label_(label_of(hello)),
+      longest_silence_(std::string_view(transport) == kTcpTransport ? kLongestTcpSilence
+                                                                    : kLongestSilence) {
   hear([&] { group_ = hub.join(hello, transport); });
   hub.serve(*this, *group_);
   spdlog::debug("{} joined by {}", label_, transport);
@@ -44,8 +51,8 @@ void Session::on_placement(int layer, std::span<const std::int32_t> phy2log) {
   hear([&] { group_->on_placement(rank_, layer, phy2log); });
 }
 
-void Session::on_step(const StepCounts& step) {
-  hear([&] { group_->on_step(rank_, step); });
+void Session::on_step(const StepCounts& step, std::size_t network_bytes) {
+  hear([&] { group_->on_step(rank_, step, network_bytes); });
 }
 
 void Session::on_ack(const Ack& ack) {
@@ -53,14 +60,15 @@ void Session::on_ack(const Ack& ack) {
 }
 
 void Session::serve(std::uint64_t version, bool renew, std::chrono::milliseconds lease) {
-  if (Clock::now() - last_heard_.load() > kLongestSilence) {
+  if (Clock::now() - last_heard_.load() > longest_silence_) {
     last_heard_ = Clock::now();
-    const std::string reason = fmt::format("{}: silent for {} s", label_, kLongestSilence.count());
+    const std::string reason = fmt::format("{}: silent for {} s", label_, longest_silence_.count());
     spdlog::warn("{}", reason);
     outlet_.dismiss(reason);
   } else if ((renew || version != sent_version_) && outlet_.ready()) {
     TableUpdate update = group_->tables().update_for(rank_, sent_version_);
     update.lease_ms = lease.count();
+    update.sample_every = group_->sample_every();
     sent_version_ = update.version;
     outlet_.send(update);
   }

@@ -11,6 +11,8 @@ namespace tempod {
 
 class Hub;
 
+inline constexpr const char* kTcpTransport = "tcp";
+
 // The way back to a rank. The hub's thread calls it, and no call may wait.
 class Outlet {
  public:
@@ -31,7 +33,7 @@ class Session {
 
   // A refusal names the rank.
   void on_placement(int layer, std::span<const std::int32_t> phy2log);
-  void on_step(const StepCounts& step);
+  void on_step(const StepCounts& step, std::size_t network_bytes = 0);
   void on_ack(const Ack& ack);
 
   // For the hub: sends new tables or renews the lease, if either is due, or dismisses a rank that
@@ -46,6 +48,7 @@ class Session {
   Outlet& outlet_;
   const int rank_;
   const std::string label_;
+  const std::chrono::seconds longest_silence_;
   std::atomic<Clock::time_point> last_heard_;
   std::uint64_t sent_version_ = 0;
   std::shared_ptr<Group> group_;

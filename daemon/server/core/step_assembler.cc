@@ -25,7 +25,8 @@ void StepAssembler::add(int rank, const StepCounts& report, Clock::time_point no
   if (step == open_.end()) step = open(report, now);
   step->reported[rank] = true;
   step->disputed |= step->sum.size_class != size_class_of(report.group_tokens, shape_.ranks);
-  ++step->sum.reporters;
+  step->sum.has_tokens |= report.group_tokens > 0;
+  step->sum.ranks += shape_.ranks_behind(rank);
 
   const int experts = shape_.experts;
   const int node = rank / shape_.ranks_per_node;
@@ -50,13 +51,13 @@ void StepAssembler::validate(const StepCounts& report) const {
     refuse("step ", report.step, " has ", report.counts.size(), " counts; send ",
            shape_.step_counts(), " (micro_batches times layers times experts)");
   }
-  constexpr std::int64_t kMaxPicks = std::int64_t{kMaxTokensPerRank} * kMaxTopK;
+  const std::int64_t most = std::int64_t{kMaxTokensPerRank} * kMaxTopK * shape_.ranks_per_reporter;
   for (int pass = 0; pass < shape_.micro_batches * shape_.layers; ++pass) {
     const auto row = report.counts.subspan(pass * shape_.experts, shape_.experts);
     const std::int64_t picks = std::accumulate(row.begin(), row.end(), std::int64_t{0});
-    if (picks > kMaxPicks) {
+    if (picks > most) {
       refuse("the counts of layer ", pass % shape_.layers, " in step ", report.step, " add up to ",
-             picks, ", past the limit of ", kMaxPicks, "; send one step's counts, not totals");
+             picks, ", past the limit of ", most, "; send one step's counts, not totals");
     }
   }
 }

@@ -14,7 +14,8 @@ namespace tempod {
 
 struct WholeStep {
   int size_class = 0;
-  int reporters = 0;          // fewer than the group's ranks if some are not connected
+  bool has_tokens = false;  // by the engine's own word
+  int ranks = 0;  // that it was counted on; fewer than the group's if some are not connected
   std::vector<Count> counts;  // [micro_batches][layers][nodes][experts]
 };
 

@@ -27,18 +27,38 @@ std::vector<Count> scaled(std::span<const Count> counts, double factor) {
 }  // namespace
 
 TableBoard::TableBoard(const GroupShape& shape, const Profile& profile,
-                       const std::vector<double>& speeds, Policy policy, SolverPool& pool)
-    : shape_(shape), pool_(pool), policy_(policy), placements_(shape.layers) {
+                       const std::vector<double>& speeds, SolverPool& pool)
+    : shape_(shape), pool_(pool), placements_(shape.layers) {
   for (int index = 0; index < kSizeClasses; ++index) {
     classes_[index].cells.resize(shape.layers);
-    clusters_[index] = {profile.cost_for(index), speeds, shape.ranks_per_node};
+    Cost cost = profile.cost_for(index);
+    // Where every rank holds every token, there is no all-to-all.
+    if (shape.ranks_per_source == shape.ranks) cost.c2 = cost.gamma = 0;
+    clusters_[index] = {cost, speeds, shape.ranks_per_node};
     clusters_[index].validate(shape.ranks);
   }
 }
 
 void TableBoard::set_policy(Policy policy) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(policy_, policy) == policy) return;
+  if (std::exchange(policy_, policy) != policy) ask_all();
+}
+
+void TableBoard::set_mode(Mode mode) {
+  const std::lock_guard lock(mutex_);
+  const Mode before = std::exchange(mode_, mode);
+  if (before == mode) return;
+  for (SizeClass& size_class : classes_) {
+    for (Cell& cell : size_class.cells) {
+      if (cell.version > 0) cell.version = version_ + 1;
+      if (mode == Mode::kOff) cell.solved = nullptr;  // it would be stale by the time it is wanted
+    }
+  }
+  changed_ = true;
+  if (before == Mode::kOff) ask_all();
+}
+
+void TableBoard::ask_all() {
   for (int size_class = 0; size_class < kSizeClasses; ++size_class) {
     for (int layer = 0; layer < shape_.layers; ++layer) ask(size_class, layer);
   }
@@ -52,8 +72,8 @@ void TableBoard::set_placement(int layer, const std::shared_ptr<const Placement>
 
 void TableBoard::record(const WholeStep& step) {
   std::vector<Count> whole_group;
-  if (step.reporters < shape_.ranks) {
-    whole_group = scaled(step.counts, static_cast<double>(shape_.ranks) / step.reporters);
+  if (step.ranks < shape_.ranks) {
+    whole_group = scaled(step.counts, static_cast<double>(shape_.ranks) / step.ranks);
   }
   const std::span counts = whole_group.empty() ? step.counts : whole_group;
   const std::size_t width = shape_.nodes() * shape_.experts;
@@ -92,7 +112,7 @@ void TableBoard::refresh(int size_class) {
 // The job holds no data. It reads the cell when it starts, so what it solves is never stale.
 void TableBoard::ask(int size_class, int layer) {
   Cell& cell = classes_[size_class].cells[layer];
-  if (!cell.history || !placements_[layer]) return;
+  if (!cell.history || !placements_[layer] || mode_ == Mode::kOff) return;
   if (cell.asked++ == cell.answered) cell.waiting_since = Clock::now();
   solves_dropped_ += pool_.submit(&cell, [board = weak_from_this(), size_class, layer] {
     try {
@@ -124,7 +144,7 @@ void TableBoard::solve(int size_class, int layer) {
   lock.lock();
   cell.answered = asked;
   cell.waiting_since = Clock::now();
-  if (policy == policy_ && placement == placements_[layer]) {
+  if (policy == policy_ && placement == placements_[layer] && mode_ != Mode::kOff) {
     install(cell, std::move(solved));
   } else {
     ++solves_dropped_;  // the change has asked for another
@@ -162,19 +182,31 @@ TableUpdate TableBoard::update_for(int rank, std::uint64_t since) const {
         const Cell& cell = classes_[size_class].cells[layer];
         if (cell.version <= since) continue;
         update.rows.push_back({size_class, layer});
-        sources.push_back(cell.solved);
+        sources.push_back(mode_ == Mode::kOn ? cell.solved : nullptr);
       }
     }
   }
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    if (!sources[i]->plan.must_be_sent()) continue;
+    if (!sources[i] || !sources[i]->plan.must_be_sent()) continue;
     const Placement& placement = *sources[i]->placement;
     update.rows[i].epoch = epoch_of(placement.phy2log());
-    update.rows[i].cuts = cuts_of(
-        placement.replicas(),
-        sources[i]->plan.table.for_rank(placement, clusters_[update.rows[i].size_class], rank));
+    update.rows[i].cuts =
+        cuts_of(placement.replicas(), shares_for(rank, *sources[i], update.rows[i].size_class));
   }
   return update;
+}
+
+// The ranks behind a reporter share one row. Only the nearest rule would give them different ones,
+// and their mean loads every slot alike.
+Shares TableBoard::shares_for(int reporter, const Solved& solved, int size_class) const {
+  const Table& table = solved.plan.table;
+  const int ranks = table.nearest ? shape_.ranks_behind(reporter) : 1;
+  Shares mean(shape_.slots);
+  for (int rank = reporter; rank < reporter + ranks; ++rank) {
+    const Shares own = table.for_rank(*solved.placement, clusters_[size_class], rank);
+    for (int slot = 0; slot < shape_.slots; ++slot) mean[slot] += own[slot] / ranks;
+  }
+  return mean;
 }
 
 TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
@@ -212,6 +244,7 @@ TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
     weighted_baseline_us += size_class.recent_weight * shown.baseline_us();
   }
 
+  status.set_mode(std::string(name_of(mode_)));
   status.set_policy(std::string(name_of(policy_)));
   status.set_table_version(static_cast<double>(version_));
   status.set_solves_pending(pending);

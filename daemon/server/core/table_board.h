@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "daemon/model/mode.h"
 #include "daemon/model/profile.h"
 #include "daemon/server/core/solver_pool.h"
 #include "daemon/server/core/step_assembler.h"
@@ -20,9 +21,10 @@ namespace tempod {
 class TableBoard : public std::enable_shared_from_this<TableBoard> {
  public:
   TableBoard(const GroupShape& shape, const Profile& profile, const std::vector<double>& speeds,
-             Policy policy, SolverPool& pool);
+             SolverPool& pool);
 
   void set_policy(Policy policy);
+  void set_mode(Mode mode);
   void set_placement(int layer, const std::shared_ptr<const Placement>& placement);
   void record(const WholeStep& step);
   // Asks for the size classes that have new steps and were last asked for before `before`.
@@ -65,17 +67,20 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
     Clock::time_point last_refresh;
   };
 
+  void ask_all();
   void refresh(int size_class);
   void ask(int size_class, int layer);
   void solve(int size_class, int layer);
   void install(Cell& cell, std::shared_ptr<const Solved> solved);
+  Shares shares_for(int reporter, const Solved& solved, int size_class) const;
 
   const GroupShape shape_;
   std::array<Cluster, kSizeClasses> clusters_;  // fixed once made
   SolverPool& pool_;
 
   mutable std::mutex mutex_;
-  Policy policy_;
+  Policy policy_ = Policy::kTempo;
+  Mode mode_ = Mode::kOn;
   std::vector<std::shared_ptr<const Placement>> placements_;  // [layers]
   std::array<SizeClass, kSizeClasses> classes_;
   std::uint64_t version_ = 1;

@@ -10,7 +10,8 @@ namespace {
 
 class GrpcPeer final : public AttachReactor, Outlet {
  public:
-  GrpcPeer(Hub& hub, grpc::CallbackServerContext& context) : hub_(hub), context_(context) {
+  GrpcPeer(Hub& hub, grpc::CallbackServerContext& context)
+      : hub_(hub), context_(context), by_tcp_(context.peer().starts_with("ipv")) {
     StartRead(&incoming_);
   }
 
@@ -40,14 +41,16 @@ class GrpcPeer final : public AttachReactor, Outlet {
     }
     switch (message.kind_case()) {
       case v1::RankMessage::kHello:
-        session_.emplace(hub_, from_proto(message.hello()), "grpc", static_cast<Outlet&>(*this));
+        session_.emplace(hub_, from_proto(message.hello()), by_tcp_ ? kTcpTransport : "grpc",
+                         static_cast<Outlet&>(*this));
         return;
       case v1::RankMessage::kPlacement:
         return session_->on_placement(message.placement().layer(),
                                       span_of(message.placement().phy2log()));
       case v1::RankMessage::kStep:
         return session_->on_step({message.step().step(), message.step().group_tokens(),
-                                  span_of(message.step().counts())});
+                                  span_of(message.step().counts())},
+                                 by_tcp_ ? message.ByteSizeLong() : 0);
       case v1::RankMessage::kAck:
         return session_->on_ack({message.ack().version(), message.ack().layers_on_table()});
       case v1::RankMessage::KIND_NOT_SET:
@@ -86,6 +89,7 @@ class GrpcPeer final : public AttachReactor, Outlet {
 
   Hub& hub_;
   grpc::CallbackServerContext& context_;
+  const bool by_tcp_;
   v1::RankMessage incoming_;
   std::mutex mutex_;
   v1::TableUpdate outgoing_;

@@ -4,6 +4,7 @@
 #include <grpcpp/server_posix.h>
 
 #include "daemon/server/net/grpc_peer.h"
+#include "proto/common/endpoint.h"
 #include "proto/grpc/convert.h"
 #include "proto/tempod.grpc.pb.h"
 
@@ -47,6 +48,19 @@ class ControlService final : public v1::Control::CallbackService {
     });
   }
 
+  grpc::ServerUnaryReactor* GetModes(grpc::CallbackServerContext* context,
+                                     const v1::GetModesRequest*, v1::Modes* reply) override {
+    return answer(context, [&] { *reply = hub_.modes(); });
+  }
+
+  grpc::ServerUnaryReactor* SetMode(grpc::CallbackServerContext* context,
+                                    const v1::SetModeRequest* request, v1::Modes* reply) override {
+    return answer(context, [&] {
+      hub_.set_mode(request->group(), parse_mode(request->mode()));
+      *reply = hub_.modes();
+    });
+  }
+
  private:
   template <typename Work>
   static grpc::ServerUnaryReactor* answer(grpc::CallbackServerContext* context, Work work) {
@@ -64,15 +78,40 @@ class ControlService final : public v1::Control::CallbackService {
   Hub& hub_;
 };
 
+std::shared_ptr<grpc::ServerCredentials> credentials_for(const std::string& tls) {
+  if (tls.empty()) {
+    refuse("TCP needs certificates: give --tls their folder. With --tls off, anyone who reaches ",
+           "the port can steer tempod");
+  }
+  if (tls == kNoTls) return grpc::InsecureServerCredentials();
+  const Certificates files(tls);
+  grpc::SslServerCredentialsOptions options(
+      GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = files.authority;
+  options.pem_key_cert_pairs = {{files.key, files.own}};
+  return grpc::SslServerCredentials(options);
+}
+
 }  // namespace
 
-GrpcServer::GrpcServer(Hub& hub)
+GrpcServer::GrpcServer(Hub& hub, const TcpConfig& tcp)
     : dispatch_(std::make_unique<DispatchService>(hub)),
       control_(std::make_unique<ControlService>(hub)) {
   grpc::ServerBuilder builder;
   builder.RegisterService(dispatch_.get()).RegisterService(control_.get());
   builder.SetMaxReceiveMessageSize(kMaxGrpcMessageBytes);
+  if (!tcp.listen.empty()) {
+    check_host_and_port(tcp.listen);
+    // By default two daemons would share the port, and each get some of a group's ranks.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddListeningPort(tcp.listen, credentials_for(tcp.tls));
+  }
   server_ = builder.BuildAndStart();
+  if (!server_ && !tcp.listen.empty()) {
+    refuse("cannot listen on ", tcp.listen, "; check that the address is this machine's, that the ",
+           "port is free, and that tls.key is tls.crt's key");
+  }
+  if (!tcp.listen.empty()) spdlog::info("listens on {}, with TLS {}", tcp.listen, tcp.tls);
   if (!server_) throw std::runtime_error("cannot start the gRPC server");
 }
 

@@ -12,10 +12,10 @@ class Service;
 
 namespace tempod {
 
-// The Dispatch and Control services, on connections that the listener hands over.
+// The Dispatch and Control services, on TCP and on connections that the listener hands over.
 class GrpcServer {
  public:
-  explicit GrpcServer(Hub& hub);
+  GrpcServer(Hub& hub, const TcpConfig& tcp);
   // Cancels all calls, and waits until they have ended.
   ~GrpcServer();
 

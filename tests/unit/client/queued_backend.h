@@ -30,6 +30,9 @@ class QueuedBackend final : public Backend {
   void end_step(const EndCall& call, void*) override {
     queue_.emplace_back([this, call] { cpu_->end_step(call, nullptr); });
   }
+  void run(const Job& job, void*) override {
+    queue_.emplace_back([this, job] { cpu_->run(job, nullptr); });
+  }
 
  private:
   std::unique_ptr<Backend> cpu_ = make_cpu_backend();

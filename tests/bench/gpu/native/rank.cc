@@ -13,7 +13,7 @@ class BenchRank {
   BenchRank(const GroupShape& shape, std::span<const std::int32_t> phy2log, bool cuda, void* stream)
       : shape_(shape),
         phy2log_(phy2log.begin(), phy2log.end()),
-        client_(cuda ? make_cuda_backend() : make_cpu_backend(), StandIn::connect, "",
+        client_(cuda ? make_cuda_backend() : make_cpu_backend(), StandIn::connect, {},
                 {"bench", daemon_.launch_id(), 0, shape}) {
     for (int layer = 0; layer < shape_.layers; ++layer) {
       client_.set_placement(layer, placement(layer), stream);

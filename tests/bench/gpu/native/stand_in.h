@@ -19,7 +19,7 @@ class StandIn {
   // Its address, which is how `connect` finds it.
   std::string launch_id() const { return std::to_string(reinterpret_cast<std::uintptr_t>(this)); }
 
-  static std::unique_ptr<Transport> connect(const std::string&, const Hello& hello) {
+  static std::unique_ptr<Transport> connect(const Endpoint&, const Hello& hello) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a plain function has no other way to find us
     return std::make_unique<Connection>(*reinterpret_cast<StandIn*>(std::stoull(hello.launch)));
   }

@@ -1,0 +1,143 @@
+#include "client/shared_tables.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace tempod {
+namespace {
+
+constexpr int kNoClass = kSizeClasses;
+
+void write_row(Chunk* row, std::uint64_t epoch, std::span<const std::uint16_t> cuts) {
+  row[0] = {static_cast<std::uint32_t>(epoch), static_cast<std::uint32_t>(epoch >> 32), 0, 0};
+  std::ranges::copy(std::as_bytes(cuts), reinterpret_cast<std::byte*>(row + 1));
+}
+
+}  // namespace
+
+SharedTables::SharedTables(const FeedContext& context, const Sharing& sharing, int rank)
+    : client_(context),
+      sharing_(sharing),
+      row_chunks_(1 + client_.layout.cut_chunks),
+      class_chunks_(client_.shape.layers * row_chunks_),
+      own_part_(sharing.reduces ? rank / client_.shape.ranks_per_node : 0),
+      parcel_chunks_(1 + (sharing.reduces ? client_.shape.nodes() : 1) * class_chunks_),
+      parcel_(client_.backend.allocate_device(parcel_chunks_)),
+      bank_(client_.backend.allocate_device(kSizeClasses * class_chunks_)),
+      baselines_(client_.backend.allocate_device(class_chunks_)),
+      parts_(client_.link.connections(),
+             {.epochs = std::vector<std::uint64_t>(kSizeClasses * client_.shape.layers)}) {
+  if (!parts_.empty()) stagings_.emplace(client_.backend, parcel_chunks_);
+}
+
+void SharedTables::on_placement(int layer, const PlacedLayer& placed, void* stream) {
+  std::vector<Chunk> row(row_chunks_);
+  write_row(row.data(), placed.epoch, placed.baseline_cuts);
+  client_.backend.write(baselines_ + layer * row_chunks_, row, stream);
+  chosen_class_ = -1;
+}
+
+void SharedTables::begin_step(BeginCall call, std::uint64_t step, int size_class, void* stream) {
+  client_.backend.begin_step(call, stream);
+  if (sharing_.is_exchange(step)) exchange(size_class, stream);
+  if (chosen_class_ == size_class) return;
+  client_.backend.run(ChooseJob{.rows = bank_ + size_class * class_chunks_,
+                                .baselines = baselines_,
+                                .records = client_.records,
+                                .layout = client_.layout,
+                                .items = client_.shape.layers * client_.layout.cut_chunks},
+                      stream);
+  chosen_class_ = size_class;
+  acknowledge(size_class);
+}
+
+void SharedTables::exchange(int size_class, void* stream) {
+  if (!parts_.empty()) pack(size_class, stream);
+  const tempod_collectives& engine = sharing_.collectives;
+  check_collective(
+      engine.broadcast(engine.context, parcel_, parcel_chunks_ * sizeof(Chunk), stream),
+      "broadcast");
+  client_.backend.run(AdoptJob{.header = parcel_,
+                               .rows = parcel_ + 1 + own_part_ * class_chunks_,
+                               .bank = bank_,
+                               .size_classes = kSizeClasses,
+                               .items = class_chunks_},
+                      stream);
+  chosen_class_ = -1;
+}
+
+void SharedTables::pack(int size_class, void* stream) {
+  for (int index = 0; index < std::ssize(parts_); ++index) {
+    Part& part = parts_[index];
+    part.tables = client_.link.connection(index).leased_tables();
+    part.version = part.tables != nullptr ? part.tables->version : 0;
+  }
+  Chunk header{.x = kNoClass, .y = withdraw_empty_classes(), .z = 0, .w = 0};
+  const int next = next_class_to_send(size_class);
+  Chunk* staging = next != kNoClass ? stagings_->take(client_.steps) : nullptr;
+  if (staging == nullptr) return client_.backend.write(parcel_, {&header, 1}, stream);
+  header.x = last_sent_ = next;
+  staging[0] = header;
+  stage(next, staging + 1);
+  client_.backend.run(CopyJob{parcel_, staging, parcel_chunks_}, stream);
+}
+
+// Returns a bit for each class that stays.
+std::uint32_t SharedTables::withdraw_empty_classes() {
+  std::uint32_t kept = 0;
+  for (int size_class = 0; size_class < kSizeClasses; ++size_class) {
+    const auto has_rows = [&](const Part& part) { return part.latest_print(size_class) != 0; };
+    if (std::ranges::any_of(parts_, has_rows)) {
+      kept |= 1U << size_class;
+      continue;
+    }
+    for (Part& part : parts_) {
+      if (std::exchange(part.prints[size_class], 0) == 0) continue;
+      std::fill_n(&part.epochs[size_class * client_.shape.layers], client_.shape.layers, 0);
+    }
+  }
+  return kept;
+}
+
+// The class in use goes first, but not twice running, so that every class has its turn.
+int SharedTables::next_class_to_send(int current) {
+  const auto changed = [&](int size_class) {
+    return std::ranges::any_of(parts_, [&](const Part& part) {
+      return part.latest_print(size_class) != part.prints[size_class];
+    });
+  };
+  if (current != last_sent_ && changed(current)) return current;
+  for (int tried = 0; tried < kSizeClasses; ++tried) {
+    turn_ = (turn_ + 1) % kSizeClasses;
+    if (changed(turn_)) return turn_;
+  }
+  return kNoClass;
+}
+
+void SharedTables::stage(int size_class, Chunk* rows) {
+  const int layers = client_.shape.layers;
+  for (Part& part : parts_) {
+    part.prints[size_class] = part.latest_print(size_class);
+    for (int at = size_class * layers; at < (size_class + 1) * layers; ++at, rows += row_chunks_) {
+      const StoredRow* row = part.tables != nullptr ? part.tables->rows[at].get() : nullptr;
+      part.epochs[at] = row != nullptr ? row->epoch : 0;
+      write_row(rows, part.epochs[at],
+                row != nullptr ? std::span(row->cuts) : std::span<const std::uint16_t>());
+    }
+  }
+}
+
+void SharedTables::acknowledge(int size_class) {
+  const int layers = client_.shape.layers;
+  for (int index = 0; index < std::ssize(parts_); ++index) {
+    Ack ack{.version = parts_[index].version};
+    for (int layer = 0; layer < layers; ++layer) {
+      const PlacedLayer* placed = client_.placements[layer].get();
+      ack.layers_on_table +=
+          placed != nullptr && placed->epoch == parts_[index].epochs[size_class * layers + layer];
+    }
+    client_.link.connection(index).acknowledge(ack);
+  }
+}
+
+}  // namespace tempod

@@ -1,0 +1,65 @@
+// Device work for ranks that share their tables by a broadcast. Only the device sees what arrived,
+// so the device must choose. A job is a number of independent items, written once for the kernel
+// and its twin.
+//
+// A *row* is one layer's table: a chunk whose x and y are the epoch, then the cuts.
+#pragma once
+
+#include <variant>
+
+#include "kernels/route_math.h"
+
+namespace tempod {
+
+struct CopyJob {
+  Chunk* destination;
+  const Chunk* source;  // null for zeros
+  int items;
+
+  TEMPOD_HOST_DEVICE void operator()(int i) const {
+    destination[i] = source != nullptr ? source[i] : Chunk{};
+  }
+};
+
+// Takes a parcel into the bank. In its header, x is the size class of its rows, or none of them,
+// and y has a bit for each class whose rows stay valid.
+struct AdoptJob {
+  const Chunk* header;
+  const Chunk* rows;  // [layers]
+  Chunk* bank;        // [size classes][layers] rows
+  int size_classes;
+  int items;  // the chunks of one class's rows
+
+  TEMPOD_HOST_DEVICE void operator()(int i) const {
+    const Chunk said = *header;
+    for (int size_class = 0; size_class < size_classes; ++size_class) {
+      if (static_cast<std::uint32_t>(size_class) == said.x) {
+        bank[size_class * items + i] = rows[i];
+      } else if ((said.y >> size_class & 1) == 0) {
+        bank[size_class * items + i] = Chunk{};
+      }
+    }
+  }
+};
+
+// Gives each layer the cuts of its row if that is for its placement, and else its baseline's.
+struct ChooseJob {
+  const Chunk* rows;       // [layers]
+  const Chunk* baselines;  // [layers] rows, with the epoch of the placement in force
+  Chunk* records;
+  LayerLayout layout;
+  int items;  // layers times layout.cut_chunks
+
+  TEMPOD_HOST_DEVICE void operator()(int i) const {
+    const int layer = i / layout.cut_chunks;
+    const int chunk = i % layout.cut_chunks;
+    const Chunk* row = rows + layer * (1 + layout.cut_chunks);
+    const Chunk* baseline = baselines + layer * (1 + layout.cut_chunks);
+    const bool fits = row->x == baseline->x && row->y == baseline->y;
+    records[layer * layout.chunks + layout.cuts_at + chunk] = (fits ? row : baseline)[1 + chunk];
+  }
+};
+
+using Job = std::variant<CopyJob, AdoptJob, ChooseJob>;
+
+}  // namespace tempod

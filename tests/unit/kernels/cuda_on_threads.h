@@ -1,0 +1,56 @@
+// Just enough of CUDA to run the kernels' own source on CPU threads, a block at a time. It checks
+// their logic and barriers where there is no GPU, and says nothing of speed or of CUDA's runtime.
+#pragma once
+
+#include <atomic>
+#include <barrier>
+#include <cstring>
+#include <thread>
+#include <vector>
+
+#include "kernels/route_math.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, misc-definitions-in-*)
+#define __global__
+#define __device__
+#define __shared__
+#define __grid_constant__
+#define __launch_bounds__(threads)
+
+namespace tempod {
+
+struct Dimension {
+  unsigned x;
+};
+inline thread_local Dimension threadIdx, blockIdx, blockDim, gridDim;
+inline thread_local std::barrier<>* block_barrier;
+Chunk shared[(48 << 10) / sizeof(Chunk)];  // the kernels declare it extern
+
+inline void __syncthreads() { block_barrier->arrive_and_wait(); }
+inline void __threadfence_system() {}
+inline unsigned atomicAdd(unsigned* to, unsigned value) {
+  return std::atomic_ref(*to).fetch_add(value);
+}
+// Only one thread of a block calls it.
+inline unsigned atomicInc(unsigned* to, unsigned last) {
+  return std::exchange(*to, *to >= last ? 0 : *to + 1);
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, misc-definitions-in-*)
+
+template <typename Kernel>
+void launch_on_threads(unsigned blocks, unsigned threads, Kernel kernel) {
+  for (unsigned block = 0; block < blocks; ++block) {
+    std::memset(shared, 0xab, sizeof shared);
+    std::barrier barrier(threads);
+    std::vector<std::jthread> running;
+    for (unsigned thread = 0; thread < threads; ++thread) {
+      running.emplace_back([&, thread] {
+        threadIdx = {thread}, blockIdx = {block}, blockDim = {threads}, gridDim = {blocks};
+        block_barrier = &barrier;
+        kernel();
+      });
+    }
+  }
+}
+
+}  // namespace tempod
