@@ -1,6 +1,7 @@
 #include "client/reduction.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tempod {
 namespace {

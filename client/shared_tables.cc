@@ -1,7 +1,7 @@
 #include "client/shared_tables.h"
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 namespace tempod {
 namespace {

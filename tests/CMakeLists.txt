@@ -8,6 +8,21 @@ else()
 endif()
 set_tests_properties("the kernels match their twin on a GPU" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 
+if(TEMPOD_HAS_CUDA)
+  find_path(NCCL_HEADERS nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+endif()
+if(TEMPOD_HAS_CUDA AND NCCL_HEADERS AND NCCL_LIBRARY)
+  add_executable(nccl_test gpu/nccl_test.cu)
+  target_include_directories(nccl_test PRIVATE ${NCCL_HEADERS})
+  target_link_libraries(nccl_test PRIVATE tempod_client_core ${NCCL_LIBRARY})
+  set_target_properties(nccl_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME "counts and tables pass through NCCL" COMMAND nccl_test)
+else()
+  add_test(NAME "counts and tables pass through NCCL" COMMAND echo "SKIPPED: built without NCCL")
+endif()
+set_tests_properties("counts and tables pass through NCCL" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+
 add_subdirectory(bench/gpu/native)
 
 if(NOT TEMPOD_DAEMON)
@@ -52,6 +67,10 @@ set_target_properties(rank PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_
 tempod_test(system_test system tempod_cli tempod_client tempod_proto tempod_formats)
 target_compile_definitions(system_test PRIVATE TEMPOD_BINARY_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(system_test rank tempod-demo)
+
+add_executable(network_bench bench/network_bench.cc)
+target_link_libraries(network_bench PRIVATE tempod_client tempod_cli)
+set_target_properties(network_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
 add_executable(twin_bench bench/twin_bench.cc)
 target_link_libraries(twin_bench PRIVATE tempod_client_core tempod_place tempod_cli)

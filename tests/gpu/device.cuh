@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 
+#include <cstdio>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -12,6 +13,24 @@
 #define CUDA(call) REQUIRE((call) == cudaSuccess)
 
 namespace tempod {
+
+// A test program's whole main function. 77 is the usual exit status for a skip.
+template <typename Tests>
+int run_on_gpu(const char* success, Tests tests) {
+  int gpus = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&gpus); status != cudaSuccess || gpus == 0) {
+    std::printf("SKIPPED: no GPU (%s)\n", cudaGetErrorString(status));
+    return 77;
+  }
+  try {
+    tests();
+  } catch (const std::exception& error) {
+    std::printf("FAILED: %s (%s)\n", error.what(), cudaGetErrorString(cudaGetLastError()));
+    return 1;
+  }
+  std::puts(success);
+  return 0;
+}
 
 template <typename Value>
 struct DeviceArray {

@@ -1,7 +1,5 @@
 // The CUDA kernels against their CPU twin, through the real client. It uses no test framework, so
 // that it builds on a machine with nothing but the CUDA toolkit.
-#include <cstdio>
-#include <cstdlib>
 
 #include "kernels/layer_record.h"
 #include "proto/common/size_class.h"
@@ -13,7 +11,6 @@
 namespace tempod {
 namespace {
 
-constexpr int kSkipped = 77;
 constexpr int kLayers = 3;
 constexpr std::uint64_t kGroupTokens = 64;
 
@@ -80,9 +77,11 @@ struct Batch {
         gap(gap),
         ids(random_ids<Id>(tokens * top_k, twins.shape.experts, twins.random)),
         slots(tokens * (top_k + gap), -99),
-        valid{tokens - tokens / 3} {}
+        valid{tokens - tokens / 3},
+        by_slot(twins.shape.slots) {}
 
-  tempod_batch describe(const Id* from, Id* to, const std::int32_t* valid_tokens) const {
+  tempod_batch describe(const Id* from, Id* to, const std::int32_t* valid_tokens,
+                        std::int32_t* slot_counts) const {
     return {.size = sizeof(tempod_batch),
             .ids = from,
             .slots = to,
@@ -94,21 +93,26 @@ struct Batch {
             .id_bytes = sizeof(Id),
             .tokens = tokens,
             .top_k = top_k,
-            .micro_batch = 0};
+            .micro_batch = 0,
+            .slot_counts = gap > 0 ? slot_counts : nullptr,
+            .slot_counts_on = nullptr};
   }
   void route_on_gpu(int layer) {
-    twins.gpu->route(layer, describe(gpu_ids.data, gpu_slots.data, gpu_valid.data), twins.stream);
+    twins.gpu->route(layer,
+                     describe(gpu_ids.data, gpu_slots.data, gpu_valid.data, gpu_by_slot.data),
+                     twins.stream);
   }
   void route_on_cpu(int layer) {
-    twins.cpu->route(layer, describe(ids.data(), slots.data(), valid.data()), nullptr);
+    twins.cpu->route(layer, describe(ids.data(), slots.data(), valid.data(), by_slot.data()),
+                     nullptr);
   }
 
   Twins& twins;
   int tokens, top_k, gap;
   std::vector<Id> ids, slots;
-  std::vector<std::int32_t> valid;
+  std::vector<std::int32_t> valid, by_slot;
   DeviceArray<Id> gpu_ids{ids}, gpu_slots{slots};
-  DeviceArray<std::int32_t> gpu_valid{valid};
+  DeviceArray<std::int32_t> gpu_valid{valid}, gpu_by_slot{by_slot};
 };
 
 // The largest shape does not fit in shared memory, and the largest batch needs the kernel's loop.
@@ -125,6 +129,7 @@ void matches_its_twin_eagerly() {
           batch.route_on_cpu(tokens % kLayers);
         });
         REQUIRE(batch.gpu_slots.get() == batch.slots);
+        REQUIRE(batch.gpu_by_slot.get() == batch.by_slot);
         twins.plant_tables();
       }
     }
@@ -266,20 +271,11 @@ void counters_wrap_round_harmlessly() {
 
 int main() {
   using namespace tempod;
-  int gpus = 0;
-  if (const cudaError_t status = cudaGetDeviceCount(&gpus); status != cudaSuccess || gpus == 0) {
-    std::printf("SKIPPED: no GPU (%s)\n", cudaGetErrorString(status));
-    return kSkipped;
-  }
-  try {
+  return run_on_gpu("The kernels match their twin, eagerly and in a replayed graph.", [] {
     matches_its_twin_eagerly<std::int32_t>();
     matches_its_twin_eagerly<std::int64_t>();
     a_replayed_graph_sees_tables_placements_and_fallback();
     a_table_that_changes_during_replays_is_never_seen_torn();
     counters_wrap_round_harmlessly();
-  } catch (const std::exception& error) {
-    std::printf("FAILED: %s (%s)\n", error.what(), cudaGetErrorString(cudaGetLastError()));
-    return EXIT_FAILURE;
-  }
-  std::printf("The kernels match their twin, eagerly and in a replayed graph.\n");
+  });
 }

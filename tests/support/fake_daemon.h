@@ -22,8 +22,10 @@ class FakeDaemon {
       : hello_{"test", std::to_string(reinterpret_cast<std::uintptr_t>(this)), 0, shape} {}
 
   // The client must end first.
-  std::unique_ptr<Client> open_client(std::unique_ptr<Backend> backend) {
-    auto client = std::make_unique<Client>(std::move(backend), connect, Endpoint{}, hello_);
+  std::unique_ptr<Client> open_client(std::unique_ptr<Backend> backend,
+                                      const Sharing& sharing = {}) {
+    auto client =
+        std::make_unique<Client>(std::move(backend), connect, Endpoint{}, hello_, sharing);
     plant(*client, {});
     return client;
   }

@@ -21,9 +21,10 @@ Engine::Engine(const Daemon& daemon, int transport, std::string name, std::strin
   if (daemon.process) REQUIRE(eventually([this] { return all_connected(); }));
 }
 
-void Engine::start_rank(int rank) {
-  std::vector<std::string> arguments{program("tests/rank"), daemon_.socket, name_, launch_};
-  for (const int number : {rank, kRanks, kLayers, kExperts, kSlots, transport_}) {
+void Engine::start_rank(int rank, const std::string& socket) {
+  std::vector<std::string> arguments{program("tests/rank"),
+                                     socket.empty() ? daemon_.socket : socket, name_, launch_};
+  for (const int number : {rank, kRanks, kLayers, kExperts, kSlots, transport_, ranks_per_node}) {
     arguments.push_back(std::to_string(number));
   }
   ranks_[rank].emplace(arguments);

@@ -25,7 +25,10 @@ class Engine {
   Engine(const Daemon& daemon, int transport, std::string name = "main", std::string launch = "1",
          int ranks = kRanks);
 
-  void start_rank(int rank);
+  int ranks_per_node = kRanks;  // for the ranks that start from now on
+
+  // By default on the daemon's own socket.
+  void start_rank(int rank, const std::string& socket = "");
   void kill_rank(int rank);
   Process& process(int rank) { return *ranks_[rank]; }
   Stats stats(int rank);

@@ -13,7 +13,7 @@ using Catch::Contains;
 // The profile that tempod gives a client that reports `hardware`.
 Json profile_for(const Daemon& daemon, const char* group, const Hardware& hardware, int transport) {
   const Process rank({program("tests/rank"), daemon.socket, group, "1", "0", "1", "1", "1", "1",
-                      std::to_string(transport), hardware.gpu, hardware.dtype, hardware.kernel,
+                      std::to_string(transport), "1", hardware.gpu, hardware.dtype, hardware.kernel,
                       std::to_string(hardware.hidden), std::to_string(hardware.ffn)});
   REQUIRE(eventually([&] { return !daemon.group(group, "1").is_null(); }));
   return daemon.group(group, "1")["profile"];

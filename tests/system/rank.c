@@ -1,7 +1,7 @@
 /* One rank for the system tests. It is in C, so it also proves that the header is.
  *
- *   rank SOCKET GROUP LAUNCH RANK RANKS LAYERS EXPERTS SLOTS TRANSPORT [GPU DTYPE KERNEL HIDDEN
- * FFN]
+ *   rank SOCKET GROUP LAUNCH RANK RANKS LAYERS EXPERTS SLOTS TRANSPORT RANKS_PER_NODE
+ *        [GPU DTYPE KERNEL HIDDEN FFN]
  *
  * It answers each line of standard input with one line:
  *   place LAYER EXPERT...                    the result's number
@@ -69,7 +69,7 @@ static void show_stats(void) {
 }
 
 int main(int argc, char** argv) {
-  require(argc == 10 || argc == 15);
+  require(argc == 11 || argc == 16);
   config = (tempod_config){.size = sizeof config,
                            .socket = argv[1],
                            .group = argv[2],
@@ -79,13 +79,14 @@ int main(int argc, char** argv) {
                            .layers = atoi(argv[6]),
                            .experts = atoi(argv[7]),
                            .slots = atoi(argv[8]),
-                           .transport = atoi(argv[9])};
-  if (argc == 15) {
-    config.gpu = argv[10];
-    config.dtype = argv[11];
-    config.kernel = argv[12];
-    config.hidden = atoi(argv[13]);
-    config.ffn = atoi(argv[14]);
+                           .transport = atoi(argv[9]),
+                           .ranks_per_node = atoi(argv[10])};
+  if (argc == 16) {
+    config.gpu = argv[11];
+    config.dtype = argv[12];
+    config.kernel = argv[13];
+    config.hidden = atoi(argv[14]);
+    config.ffn = atoi(argv[15]);
   }
   require(tempod_open(&config, &client) == TEMPOD_OK);
   for (char word[8]; scanf("%7s", word) == 1; fflush(stdout)) {

@@ -186,6 +186,25 @@ TEST_CASE("padding rows are mapped but not counted") {
   CHECK(layer.counts == counts);
 }
 
+TEST_CASE("an engine's own counters get each valid routed id's slot, while they are on") {
+  std::mt19937 random(6);
+  Layer layer(12, random_phy2log(12, 30, random));
+  const auto ids = random_ids<std::int32_t>(50 * 3, 12, random);
+  std::vector<std::int32_t> routed(ids.size());
+  std::vector<Count> by_slot(30), expected(30);
+  const std::int32_t valid = 40;
+  const std::uint8_t on = GENERATE(0, 1);
+  RouteCall call = layer.call(ids, routed, 3);
+  call.valid_tokens = &valid;
+  call.slot_counts = by_slot.data();
+  call.slot_counts_on = &on;
+  route_on_cpu(call);
+  for (int i = 0; i < valid * 3; ++i) {
+    if (ids[i] >= 0 && ids[i] < 12) expected[routed[i]] += on;
+  }
+  CHECK(by_slot == expected);
+}
+
 TEST_CASE("a counter that wraps round disturbs neither the picks nor its neighbour") {
   Layer layer(2, {1, 0});
   layer.counts = {0xfffffffe, 7};

@@ -203,6 +203,24 @@ TEST_CASE_METHOD(FourRanks, "health follows what the ranks acknowledge") {
   CHECK(group().health() == "gone");
 }
 
+TEST_CASE_METHOD(FourRanks, "a layer with a placement and no counts is named as silent") {
+  play(20, 2, 8);
+  CHECK(group().silent_layers().empty());
+  for (TestRank& rank : ranks) rank.session.on_placement(1, kBefore);
+  CHECK(group().health() == "silent");
+  CHECK_THAT(group().note(), Contains("layers 1,"));
+
+  const auto play_nothing = [&](std::uint64_t group_tokens) {
+    for (int i = 0; i < 20; ++i, ++step) {
+      for (TestRank& rank : ranks)
+        rank.session.on_step({step, group_tokens, std::vector<Count>(10)});
+    }
+    return group().note();
+  };
+  CHECK_THAT(play_nothing(0), Contains("layers 1,"));
+  CHECK_THAT(play_nothing(8), Contains("layers 0-1,"));
+}
+
 TEST_CASE_METHOD(FourRanks, "with no replicas, status says that there is nothing to win") {
   for (TestRank& rank : ranks) rank.session.on_placement(0, Row{0, 1, 2, 3, 4, -1, -1, -1});
   play(8, 2, 8);

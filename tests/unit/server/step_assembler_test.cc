@@ -33,7 +33,7 @@ TEST_CASE_METHOD(ThreeRanks, "interleaved steps are added up apart, by node") {
   add(1, 7, {10, 20, 30, 40});
   REQUIRE(whole.size() == 1);
   CHECK(whole[0].counts == Counts{11, 22, 5, 6, 33, 44, 7, 8});
-  CHECK(whole[0].reporters == 3);
+  CHECK(whole[0].ranks == 3);
   CHECK(whole[0].size_class == 2);
 }
 
@@ -57,7 +57,7 @@ TEST_CASE_METHOD(ThreeRanks, "a step does not wait for a rank that has left") {
   add(2, 1);
   assembler.set_live(1, false);
   REQUIRE(whole.size() == 1);
-  CHECK(whole[0].reporters == 2);
+  CHECK(whole[0].ranks == 2);
 }
 
 TEST_CASE_METHOD(ThreeRanks, "a rank that runs ahead cannot fill the memory") {
