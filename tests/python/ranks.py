@@ -73,8 +73,9 @@ class Daemon:
         self._tempoctl = tempoctl
         self._socket = ["--socket", os.environ["TEMPOD_SOCKET"]]
 
-    def start(self):
-        self._process = subprocess.Popen([Path(self._tempoctl).with_name("tempod"), *self._socket])
+    def start(self, *flags):
+        tempod = Path(self._tempoctl).with_name("tempod")
+        self._process = subprocess.Popen([tempod, *self._socket, *flags])
         status = [self._tempoctl, "status", *self._socket]
         eventually(lambda: subprocess.run(status, capture_output=True).returncode == 0)
 
