@@ -18,8 +18,20 @@ test: configure
 
 torch-test: configure
 	@scripts/python-env $(BUILD)/venv -r tests/python/requirements.txt
-	@cmake --build $(BUILD) --target tempoctl tempod_bench
-	@TEMPOCTL=$(BUILD)/bin/tempoctl TEMPOD_BUILD=$(BUILD) $(BUILD)/venv/bin/python -m pytest
+	@cmake --build $(BUILD) --target tempod tempoctl tempod_client tempod_grpc tempod_bench
+	@TEMPOCTL=$(BUILD)/bin/tempoctl TEMPOD_BUILD=$(BUILD) TEMPOD_LIBRARY=$(BUILD)/lib/libtempod.so \
+	  $(BUILD)/venv/bin/python -m pytest
+
+.PHONY: torch-bench engine-check
+torch-bench: all
+	@scripts/python-env $(BUILD)/venv -r tests/python/requirements.txt
+	@PYTHONPATH=client/python $(BUILD)/venv/bin/python tests/bench/step_bench.py $(BUILD)
+
+# make engine-check URL=http://127.0.0.1:8000 LAUNCH='vllm serve ...' [FLAGS=--help]
+engine-check: export LAUNCH_LINE := $(value LAUNCH)
+engine-check:
+	@$(or $(PYTHON),python3) scripts/engine_check/check.py --launch "$$LAUNCH_LINE" --url "$(URL)" \
+	  --logs $(BUILD)/engine-check $(FLAGS)
 
 .PHONY: wheel wheel-test
 wheel: all

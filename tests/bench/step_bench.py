@@ -1,0 +1,118 @@
+"""The host's time that a plugin adds to a step whose routes are replayed from a graph.
+
+It times the plugins' step wrapper, with begin_step and end_step, for one rank of DeepSeek-V3 on 32,
+on synthetic ids, while a real tempod serves tables. With no GPU the kernels' CPU twins stand in for
+the two launches, and clear and copy the step's 59 KB of counts inside the timed calls.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from tempod import Client
+from tempod.plugins.session import Session
+
+TARGET_US = 20
+RANKS, LAYERS, EXPERTS, SLOTS, TOP_K, TOKENS = 32, 58, 256, 320, 8, 32
+
+
+def forward_pass(client: Client) -> Callable[[], None]:
+    ids = torch.rand(TOKENS, EXPERTS, device=client.device).topk(TOP_K).indices
+
+    def routes() -> None:
+        for layer in range(LAYERS):
+            client.route(layer, ids)
+
+    if client.device.type == "cpu":
+        return routes
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        routes()
+    return graph.replay
+
+
+def around_us(session: Session | None, forward: Callable[[], None], pause_s: float) -> float:
+    """The time before and after one forward pass. With no session, that is the clock's own."""
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    if pause_s:
+        time.sleep(pause_s)
+    started = time.perf_counter_ns()
+    if session is None:
+        begun = time.perf_counter_ns()
+        forward()
+        done = time.perf_counter_ns()
+    else:
+        with session.step(RANKS * TOKENS):
+            begun = time.perf_counter_ns()
+            forward()
+            done = time.perf_counter_ns()
+    return (begun - started + time.perf_counter_ns() - done) / 1000
+
+
+def measure(socket: Path, device: str) -> bool:
+    with Client(
+        launch="bench",
+        rank=0,
+        ranks=RANKS,
+        layers=LAYERS,
+        experts=EXPERTS,
+        slots=SLOTS,
+        socket=socket,
+        device=device,
+    ) as client:
+        for layer in range(LAYERS):
+            client.set_placement(layer, [slot % EXPERTS for slot in range(SLOTS)])
+        session = Session(client, same_tokens=False, exchanges=False)
+        forward = forward_pass(client)
+        deadline = time.monotonic() + 60
+        while client.stats().layers_on_table < LAYERS:
+            if time.monotonic() > deadline:
+                sys.exit(f"no tables came: {client.stats()}")
+            around_us(session, forward, 0.01)
+
+        where = torch.cuda.get_device_name() if device == "cuda" else "the CPU twin"
+        print(f"Host time added to a step on {where}, in us (target: {TARGET_US})")
+        print(f"{'steps':<16}{'median':>8}{'p99':>8}{'clock alone':>13}")
+        medians = []
+        # A pause leaves the caches cold, as the rest of an engine's step does.
+        for name, pause_s, steps in (("back to back", 0.0, 2000), ("10 ms apart", 0.01, 400)):
+            times, clock = [], []
+            for _ in range(steps):
+                clock.append(around_us(None, forward, pause_s))
+                times.append(around_us(session, forward, pause_s))
+            floor = statistics.median(clock)
+            medians.append(statistics.median(times) - floor)
+            p99 = statistics.quantiles(times, n=100)[-1] - floor
+            print(f"{name:<16}{medians[-1]:8.1f}{p99:8.1f}{floor:13.1f}")
+        return max(medians) <= TARGET_US
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the build folder")
+    build = parser.parse_args().build
+    os.environ["TEMPOD_LIBRARY"] = str(build / "lib/libtempod.so")
+    with tempfile.TemporaryDirectory() as folder:
+        socket, config = Path(folder, "tempod.sock"), Path(folder, "tempod.toml")
+        # An unguarded policy, so that every layer is on a table.
+        config.write_text('policy = "token-lp"\nlog_level = "error"\n')
+        command = [build / "bin/tempod", "--socket", socket, "--config", config]
+        with subprocess.Popen(command) as daemon:
+            try:
+                met = measure(socket, "cuda" if torch.cuda.is_available() else "cpu")
+            finally:
+                daemon.terminate()
+    print("The target is met." if met else "The target is missed.")
+
+
+if __name__ == "__main__":
+    main()

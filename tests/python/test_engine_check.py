@@ -1,0 +1,121 @@
+import argparse
+import importlib
+import json
+import math
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from ranks import eventually
+from support import HERE, ROOT, environment, free_port, run
+
+FOLDER = ROOT / "scripts/engine_check"
+
+
+@pytest.fixture
+def module(monkeypatch):
+    monkeypatch.syspath_prepend(FOLDER)
+    return importlib.import_module
+
+
+@pytest.fixture
+def engine_check(plugin_on, tempoctl, tmp_path):
+    def launch(engine, port):
+        sizes = ["--requests", 4, "--concurrency", 2, "--max-tokens", 3, "--rounds", 2]
+        flags = ["--launch", engine, "--url", f"http://127.0.0.1:{port}", "--logs", tmp_path]
+        path = f"{Path(tempoctl).parent}:{os.environ['PATH']}"
+        return run([sys.executable, FOLDER / "check.py", *flags, *sizes, "--json"], PATH=path)
+
+    return launch
+
+
+def fake(port, behaviour):
+    return [sys.executable, str(HERE / "fake_engine.py"), port, behaviour]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(port))) == 0
+
+
+@pytest.mark.parametrize("behaviour", ["honest", "corrupt", "unplugged"])
+def test_it_tells_engines_apart(engine_check, behaviour):
+    port = free_port()
+    finished = engine_check(" ".join(fake(port, behaviour)), port)
+    assert finished.stdout, finished.stderr
+    report = json.loads(finished.stdout)
+    assert not listening(port)
+    if behaviour == "unplugged":
+        assert "never connected" in report["tables"]["words"]
+    else:
+        assert report["tables"]["passed"]
+        assert report["outputs"]["passed"] == (behaviour == "honest")
+    # The fake's speed is the machine's whim.
+    assert finished.returncode == (behaviour != "honest" or not report["throughput"]["passed"])
+
+
+def test_a_launch_that_fails_points_to_its_log(engine_check, tmp_path):
+    finished = engine_check("echo out of memory; exit 3", free_port())
+    assert finished.returncode == 1
+    assert f"ended with 3 while starting; see {tmp_path}/engine-strict.log" in finished.stderr
+    assert (tmp_path / "engine-strict.log").read_text() == "out of memory\n"
+
+
+def test_a_launch_line_may_not_override_the_switch(engine_check):
+    assert "take them out" in engine_check("TEMPOD=on true", free_port()).stderr
+
+
+def test_a_server_that_it_did_not_launch_is_not_measured(engine_check):
+    port = free_port()
+    with subprocess.Popen(fake(port, "honest"), env=environment()) as other:
+        try:
+            eventually(lambda: listening(port))
+            assert "already answers" in engine_check("true", port).stderr
+        finally:
+            other.kill()
+
+
+def test_outputs_are_judged_against_the_engines_own_noise(module):
+    verdicts = module("verdicts")
+
+    def output(odds, rest="x"):
+        top = {"a": math.log(odds), "b": math.log(1 - odds)}
+        return [[(max(top, key=top.get), top), (rest, {rest: 0.0})]]
+
+    assert verdicts.distance(output(0.9), output(0.7)) == pytest.approx(0.1)
+    assert verdicts.on_outputs(output(0.501), output(0.501), output(0.499, "y")).passed  # a tie
+    assert verdicts.on_outputs(output(0.9), output(0.85), output(0.82)).passed
+    assert not verdicts.on_outputs(output(0.9), output(0.9), output(0.82)).passed
+    assert not verdicts.on_outputs(output(0.9), output(0.6), output(0.9)).passed
+    assert not verdicts.on_outputs(output(0.9), output(0.9), [[("a", {"a": math.nan})]]).passed
+
+
+def test_only_a_loss_beyond_the_spread_fails(module):
+    on_throughput = module("verdicts").on_throughput
+    assert on_throughput([100, 100, 100], [105, 105, 80]).passed
+    assert on_throughput([98, 100, 102], [97, 97, 97]).passed
+    assert not on_throughput([100, 100, 101], [97, 97, 97]).passed
+
+
+def test_every_group_must_apply_tables(module):
+    groups = [
+        {"name": "pp0", "health": "applying", "note": ""},
+        {"name": "pp1", "health": "stalled", "note": "rank 3 sends no steps"},
+    ]
+    assert module("verdicts").on_tables([{"groups": groups}]) == (
+        False,
+        "group pp1 is stalled: rank 3 sends no steps",
+    )
+
+
+def test_prompts_read_as_people_save_them(module, tmp_path):
+    check = module("check")
+    flags = argparse.Namespace(prompts=tmp_path / "prompts.txt", requests=2, rounds=1)
+    flags.prompts.write_bytes("\ufeffé\r\n\r\ntwo\r\nthree".encode())
+    assert check.rounds_of(flags) == [["é", "two"], ["three", "é"], ["two", "three"]]
+    flags.prompts.write_bytes("é".encode("utf-16"))
+    with pytest.raises(check.CheckError, match="not UTF-8"):
+        check.rounds_of(flags)
