@@ -24,8 +24,8 @@ bool is_loose(const LeastSquares& line, int constant, double size, const Fit& fi
 
 void warn_of_error(std::vector<std::string>& warnings, const Fit& fit, const char* advice) {
   if (fit.error_mean <= kPoorError) return;
-  warnings.push_back("The mean error is " + to_string(std::lround(100 * fit.error_mean)) +
-                     "%, which is over 10%, so modelled gains may not be real. " + advice);
+  warnings.push_back(
+      std::string("The mean error is over 10%, so modelled gains may not be real. ") + advice);
 }
 
 // Of a line's fixed time and its slope.
