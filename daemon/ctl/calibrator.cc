@@ -31,15 +31,15 @@ spec.loader.exec_module(sys.modules["tempod"])
 runpy.run_module("tempod.calibrate", run_name="__main__")
 )";
 
-// The same in a wheel, an installed prefix and a build tree.
+// A wheel holds us in the package's bin/; a build tree or a prefix holds the package in share/.
 fs::path package_file() {
   const fs::path prefix = fs::canonical("/proc/self/exe").parent_path().parent_path();
-  fs::path file = prefix / "share/tempod/python/tempod/__init__.py";
-  if (!fs::exists(file)) {
-    refuse("tempod's Python package is not in ", file.parent_path().string(),
-           "; run tempoctl from where it was installed or built");
+  const fs::path shared = prefix / "share/tempod/python/tempod";
+  for (const fs::path& folder : {prefix, shared}) {
+    if (fs::exists(folder / "calibrate/__main__.py")) return folder / "__init__.py";
   }
-  return file;
+  refuse("tempod's Python package is not in ", shared.string(),
+         "; run tempoctl from where it was installed or built");
 }
 
 // The wheel's launcher sets the variable to its own interpreter.

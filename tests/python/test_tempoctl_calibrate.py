@@ -63,12 +63,13 @@ def test_after_ctrl_c_it_resumes_and_finds_the_planted_costs(calibrate, tmp_path
         assert entry["cost"] == pytest.approx({**planted.COSTS[layout], "c2": 0, "gamma": 0})
 
 
-def test_once_installed_it_finds_its_package_and_its_python(calibrate, tempoctl, tmp_path):
+@pytest.mark.parametrize("place", [".", "share/tempod/python/tempod"], ids=["wheel", "prefix"])
+def test_once_installed_it_finds_its_package_and_its_python(calibrate, tempoctl, tmp_path, place):
     (tmp_path / "prefix/bin").mkdir(parents=True)
     program = shutil.copy(tempoctl, tmp_path / "prefix/bin")
     assert "Python package is not in" in refusal(calibrate(program=program))
 
-    shutil.copytree(ROOT / "client/python", tmp_path / "prefix/share/tempod/python")
+    shutil.copytree(ROOT / "client/python/tempod", tmp_path / "prefix" / place, dirs_exist_ok=True)
     (tmp_path / "tempod.py").write_text("raise SystemExit('another tempod was imported')")
     python = tmp_path / "python"
     python.write_text(f'#!/bin/sh\necho a line of log\nexec "{sys.executable}" "$@"\n')
