@@ -80,7 +80,7 @@ def test_a_whole_run_on_the_cpu_twin(tmp_path):
     kernel, step, deepseek, qwen = record["benchmarks"]
     for rows in kernel["tables"].values():
         assert len({(row["experts"], row["picks"], row["tokens"]) for row in rows}) == 8
-        assert all(row[name] > 0 for row in rows for name in ("tempod", "vllm"))
+        assert all(row[name] > 0 for row in rows for name in ("tempod", "tempod-slots", "vllm"))
     assert len(step["targets"]) == 3
     assert deepseek["workload"].startswith("real totals from counts.json;")
     assert "the first 128 of their 256 experts" in qwen["workload"]

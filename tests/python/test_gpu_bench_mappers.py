@@ -40,10 +40,18 @@ def test_skewed_picks_are_skewed_and_uniform_ones_are_not():
     ],
 )
 def test_a_wrong_result_is_caught(layers, tempod, spoil, message):
-    for mapper in (tempod, peers.SglangDynamic(layers, peers.engine_maps(layers))):
+    with_slots = mappers.TempodWithSlots(layers, tempod.rank)
+    for mapper in (tempod, with_slots, peers.SglangDynamic(layers, peers.engine_maps(layers))):
         mapper.check(mapper.map_all)
         with pytest.raises(BenchError, match=message):
             mapper.check(lambda mapper=mapper: (mapper.map_all(), spoil(mapper)))
+
+
+def test_slots_that_go_uncounted_are_caught(layers, tempod):
+    mapper = mappers.TempodWithSlots(layers, tempod.rank)
+    mapper.recording.fill_(False)
+    with pytest.raises(BenchError, match="tempod-slots miscounted the slots"):
+        mapper.check(mapper.map_all)
 
 
 def test_a_table_that_does_not_change_is_caught(layers, tempod):

@@ -72,4 +72,20 @@ class Tempod(Mapper):
         require(np.array_equal(self.rank.await_counts(), wanted), f"{self.name} miscounted")
 
 
-TEMPODS = (Tempod,)
+class TempodWithSlots(Tempod):
+    """It also counts each slot's tokens for the engine's own recorder, as under vLLM."""
+
+    name = "tempod-slots"
+    load: Tensor
+
+    def __init__(self, layers: Layers, rank: Rank) -> None:
+        super().__init__(layers, rank)
+        self.load = self.ids.new_zeros(len(self.ids), self.slot_count)
+        self.recording = self.ids.new_ones(1, dtype=torch.bool)
+
+    def map(self, layer: int) -> None:
+        ids, slots = self.ids[layer], self.slots[layer]
+        self.rank.route(layer, ids, slots, self.valid_tokens, self.load[layer], self.recording)
+
+
+TEMPODS = (Tempod, TempodWithSlots)
