@@ -147,7 +147,7 @@ TEST_CASE("ranks over TCP send only the steps that the budget allows, and still 
 TEST_CASE("a mode switches live, and shadow shows the gain without applying it") {
   Daemon daemon;
   daemon.switch_to("static");
-  Engine engine(daemon, GENERATE(TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_GRPC));
+  Engine engine(daemon, GENERATE(as<int>(), TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_GRPC));
   const auto switch_and_play = [&](const char* mode) {
     REQUIRE(daemon.tempoctl({"mode", mode, "--group", "main"}).status == 0);
     engine.play(16);

@@ -57,6 +57,28 @@ TEMPLATE_TEST_CASE("the route kernel's source, run on threads, matches its twin"
   }
 }
 
+TEST_CASE("the write and begin kernels' source matches their twin") {
+  const LayerLayout layout(9, 20);
+  WriteCall write{};
+  write.chunks = 3 * layout.chunks;
+  std::fill_n(write.source, write.chunks, Chunk{7, 7, 7, 7});
+  std::vector<Chunk> cuts(3 * layout.cut_chunks);
+  for (std::uint32_t i = 0; i < cuts.size(); ++i) cuts[i] = {i, i, i, i};
+
+  // The seed, 5 chunks of counts, and the records.
+  std::vector<Chunk> threads(6 + write.chunks, {1, 1, 1, 1}), twin = threads;
+  const auto begin = [&](std::vector<Chunk>& memory) {
+    return BeginCall{42, &memory[0].x, &memory[1], 5, cuts.data(), &memory[6], layout, 3};
+  };
+  write.destination = &threads[6];
+  launch_on_threads(8, 4, [&] { write_kernel(write); });
+  launch_on_threads(2, 2, [&] { begin_kernel(begin(threads)); });
+  const auto backend = make_cpu_backend();
+  backend->write(&twin[6], std::span(write.source, write.chunks), nullptr);
+  backend->begin_step(begin(twin), nullptr);
+  CHECK(std::ranges::equal(std::as_bytes(std::span(threads)), std::as_bytes(std::span(twin))));
+}
+
 TEST_CASE("the end kernel's source stores its ticket only with the last block's counts") {
   const std::vector<Chunk> counts(50, {1, 2, 3, 4});
   std::vector<Chunk> host(50);
