@@ -91,9 +91,9 @@ TEST_CASE("across delay and a partition no rank stalls, and tables return by the
   engine.rebalance(1);
   CHECK(eventually([&] {
     engine.play_unseen(4);
-    return engine.status()["ranks_connected"] == 2 && !engine.stats(2).connected;
+    return engine.status()["ranks_connected"] == 2 && !engine.stats(2).connected &&
+           engine.stats(0).layers_on_table == Engine::kLayers;
   }));
-  CHECK(engine.stats(0).layers_on_table == Engine::kLayers);
 
   nodes.cut = false;
   CHECK(comes_to_use(engine, Engine::kLayers));

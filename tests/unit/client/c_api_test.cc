@@ -99,7 +99,11 @@ TEST_CASE_METHOD(Alone, "a bad configuration is refused with its cause") {
   check_refused(open_with(&tempod_config::slots, 5), "do not divide among 2 ranks");
   check_refused(open_with(&tempod_config::layers, 1 << 30), "layers is");
   check_refused(open_with(&tempod_config::baseline, -1), "baseline");
-  check_refused(open_with(&tempod_config::transport, 2), "transport is 2");
+  check_refused(open_with(&tempod_config::transport, 3), "transport is 3");
+  check_refused(open_with(&tempod_config::transport, 2), "need collectives.broadcast");
+  check_refused(open_with(&tempod_config::ranks_per_source, 2), "need collectives.broadcast");
+  check_refused(open_with(&tempod_config::exchange_every, 65), "exchange_every is 65");
+  check_refused(open_with(&tempod_config::socket, "tcp://node0"), "HOST:PORT");
   check_refused(open_with(&tempod_config::socket, std::string(200, 'x').c_str()), "path is 200");
   check_refused(tempod_open(nullptr, nullptr), "must not be null");
 }
