@@ -15,10 +15,11 @@ from .stages import DEADLINE, Outcome, Stage, run_stages
 
 # A weight is about the seconds that a stage gets after a slow build.
 # The models come last, because they use up all the time that the others leave.
-FIXED_BENCHMARKS = {"kernel": 150, "step": 40}
+FIXED_BENCHMARKS = {"kernel": 130, "step": 40}
 MODELS = {"deepseek-v3": 80, "qwen3-235b": 50}
 BENCHMARKS = FIXED_BENCHMARKS | MODELS
 SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
+NO_NCCL = "built without NCCL"
 NOT_A_GPU = "**These are no GPU figures**: the CPU twin ran at toy sizes, to try the harness."
 
 
@@ -33,12 +34,15 @@ def make_stages(device: str, build: Path, data: Path, parts: Path) -> list[Stage
     if device == "cpu":
         return list(benchmarks.values())
     gpu_test = str(build / "tests/gpu_test")
+    nccl_test = build / "tests/nccl_test"
+    nccl = [str(nccl_test)] if nccl_test.exists() else ["sh", "-c", f"echo {NO_NCCL}; false"]
     pytest = [sys.executable, "-m", "pytest", "-v", "--tb=short", "-m", "gpu or either_device"]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
     return [
         Stage("gpu_test", [gpu_test], 20),
         *(benchmarks[name] for name in FIXED_BENCHMARKS),
         Stage("pytest", [*pytest, "--continue-on-collection-errors"], 70),
+        Stage("nccl_test", nccl, 20, NO_NCCL),
         *(Stage(t, [*sanitizer, t, gpu_test], 20, "Device not supported") for t in SANITIZERS),
         *(benchmarks[name] for name in MODELS),
     ]
