@@ -1,13 +1,16 @@
 import ctypes
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import torch
+import torch.distributed as dist
 from support import ROOT, run
 
 import tempod
 from tempod import _abi
+from tempod._collectives import view_of
 
 PHY2LOG = torch.tensor([0, 1, 2, 0, 3, 0])
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -131,6 +134,25 @@ def test_one_compiled_graph_follows_steps_and_placements(open_client, backend):
         client.end_step()
 
 
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_compiled_slot_counts_keep_their_place_among_other_writes(open_client, backend):
+    client = open_client()
+
+    def forward(ids, load, valid, on):
+        load[1].fill_(7)
+        client.route(0, ids, valid_tokens=valid, slot_counts=load[1], slot_counts_on=on)  # unused
+        load[1].mul_(2)
+        return client.route(0, ids, slot_counts=load[0], slot_counts_on=~on) + 1
+
+    compiled = torch.compile(forward, fullgraph=True, backend=backend)
+    ids, load, valid = some_ids(), torch.zeros(2, 6).int(), torch.tensor(10).int()
+    counted = client.route(0, ids)[:10].flatten().bincount(minlength=6)
+    for on in (True, False):
+        assert torch.equal(compiled(ids, load, valid, torch.tensor(on)), client.route(0, ids) + 1)
+        assert load[0].sum() == (0 if on else ids.numel())
+        assert load[1].tolist() == (2 * (7 + counted * on)).tolist()
+
+
 @pytest.mark.gpu
 def test_a_captured_route_follows_placements(open_client):
     client = open_client(device="cuda")
@@ -144,3 +166,22 @@ def test_a_captured_route_follows_placements(open_client):
         graph.replay()
         client.end_step()
         assert torch.equal(PHY2LOG.roll(step)[slots.cpu()], ids.cpu())
+
+
+def test_a_failed_collective_keeps_its_cause(open_client, monkeypatch):
+    group = mock.Mock(**{"rank.return_value": 0, "size.return_value": 2})
+    monkeypatch.setattr(dist, "get_global_rank", lambda *_: 0)
+    monkeypatch.setattr(dist, "broadcast", mock.Mock(side_effect=OSError("a peer has gone")))
+    client = open_client(ranks_per_source=2, process_group=group)
+    with pytest.raises(tempod.TempodError) as raised:
+        client.begin_step(8)
+    assert str(raised.value.__cause__) == "a peer has gone"
+    with pytest.raises(tempod.BadArgumentError, match="it must be rank 1 of 2"):
+        open_client(rank=1, ranks_per_source=2, process_group=group)
+
+
+@pytest.mark.gpu
+def test_device_memory_is_viewed_without_a_copy():
+    memory = torch.zeros(16, dtype=torch.uint8, device="cuda")
+    view_of(memory.data_ptr(), 16, memory.device).fill_(1)
+    assert memory.sum() == 16

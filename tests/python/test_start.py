@@ -68,7 +68,8 @@ def test_the_transport_follows_the_nodes_and_the_socket():
     assert plan("aabb") == ("reduce", 2)
     assert plan("aaaabb") == ("reduce", 2)
     assert plan("abab") == ("reduce", 1)
-    assert plan("aabb", ranks_per_source=4) == ("shm", 2)
+    assert plan("aabb", ranks_per_source=4) == ("shm", 4)
+    assert plan("aabbccdd", ranks_per_source=4) == ("reduce", 4)
     assert plan("aabb", socket="tcp://127.0.0.1:1") == ("grpc", 2)
     assert plan("aabb", socket="tcp://127.0.0.1:1", transport="nccl") == ("reduce", 2)
     with pytest.raises(UnsupportedError, match="from 2 nodes; unset it"):

@@ -37,8 +37,8 @@ def batch_of(
     ids: Tensor,
     micro_batch: int,
     valid_tokens: Tensor | None,
-    slot_counts: Tensor | None,
-    slot_counts_on: Tensor | None,
+    slot_counts: Tensor | None = None,
+    slot_counts_on: Tensor | None = None,
 ) -> tuple[_abi.Batch, Tensor]:
     """The batch, and the new tensor that will hold its result."""
     if ids.dim() != 2 or ids.dtype not in _ID_BYTES or ids.device != device:

@@ -1,4 +1,4 @@
-"""torch.ops.tempod.route, which is how a route appears in a compiled graph.
+"""torch.ops.tempod, which is how a route appears in a compiled graph.
 
 Routes commute, and steps and placements stay outside graphs, so data flow orders them enough.
 """
@@ -39,9 +39,12 @@ def _shape_of_route(ids: Tensor, *_: Any) -> Tensor:
 
 _library = torch.library.Library("tempod", "DEF")
 # With SymInt, one compiled function serves every layer.
+_ARGUMENTS = "Tensor ids, SymInt handle, SymInt layer, SymInt micro_batch, Tensor? valid_tokens"
+# Two ops, because Inductor fails on an optional mutable argument that is None.
+_library.define(f"route({_ARGUMENTS}) -> Tensor")
 _library.define(
-    "route(Tensor ids, SymInt handle, SymInt layer, SymInt micro_batch, Tensor? valid_tokens,"
-    " Tensor(a!)? slot_counts, Tensor? slot_counts_on) -> Tensor"
+    f"route_and_count({_ARGUMENTS}, Tensor(a!) slot_counts, Tensor? slot_counts_on) -> Tensor"
 )
-_library.impl("route", _route, "CompositeExplicitAutograd")
-torch.library.register_fake("tempod::route", _shape_of_route, lib=_library)
+for _name in ("route", "route_and_count"):
+    _library.impl(_name, _route, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"tempod::{_name}", _shape_of_route, lib=_library)

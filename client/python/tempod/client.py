@@ -124,11 +124,12 @@ class Client:
         slot_counts_on: Tensor | None = None,
     ) -> Tensor:
         """Returns a slot for each of the [tokens, top_k] ids. It may be compiled and captured."""
-        rest = (layer, micro_batch, valid_tokens, slot_counts, slot_counts_on)
+        counting = () if slot_counts is None else (slot_counts, slot_counts_on)
         if torch.compiler.is_compiling() or type(ids) is not Tensor:
-            slots: Tensor = torch.ops.tempod.route(ids, self.handle, *rest)
+            op = torch.ops.tempod.route_and_count if counting else torch.ops.tempod.route
+            slots: Tensor = op(ids, self.handle, layer, micro_batch, valid_tokens, *counting)
             return slots
-        return self._route(ids, *rest)  # saves the dispatcher's time
+        return self._route(ids, layer, micro_batch, valid_tokens, *counting)  # skips the dispatcher
 
     def end_step(self) -> None:
         if result := self._library.tempod_end_step(self._client, self._stream()):

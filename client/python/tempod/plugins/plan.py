@@ -54,12 +54,14 @@ def plan_for(offers: list[Offer], settings: Settings, ranks_per_source: int) -> 
                     "give every node the same tempod, variables and launch line",
                 )
     nodes = [offer["node"] for offer in offers]
+    # Uneven nodes are cut into equal blocks, none of which spans two.
+    block = math.gcd(*(len(list(run)) for _, run in itertools.groupby(nodes)))
     return {
         "launch": uuid.uuid4().hex[:12],
         # Only a source's first rank talks to tempod.
         "transport": _transport(settings, len(set(nodes[::ranks_per_source]))),
-        # Uneven nodes are cut into equal parts, none of which spans two.
-        "ranks_per_node": math.gcd(*(len(list(run)) for _, run in itertools.groupby(nodes))),
+        # The nodes that one source spans count as one.
+        "ranks_per_node": math.lcm(block, ranks_per_source),
     }
 
 
