@@ -4,7 +4,8 @@ tempod_library(tempod_forecast solver/forecast tempod_batch)
 # Its loops vectorise only if the compiler may ignore errno, traps, NaN and -0.
 target_compile_options(tempod_forecast PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math
                        -ffinite-math-only -fno-signed-zeros)
-tempod_library(tempod_place solver/place tempod_model)
+tempod_library(tempod_place solver/place tempod_batch)
+target_compile_options(tempod_place PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math)
 
 # These need only the standard library, and the GPU benchmarks load them into Python.
 foreach(library tempod_model tempod_batch tempod_forecast tempod_place)

@@ -1,0 +1,23 @@
+#include "daemon/solver/place/drift.h"
+
+#include "proto/common/error.h"
+
+namespace tempod {
+
+std::vector<double> expected_parts(std::span<const double> load) {
+  double total = 0;
+  for (const double count : load) {
+    if (!(count >= 0) || !std::isfinite(total += count)) {
+      refuse("an expert's load is ", count, "; it must be finite and not negative");
+    }
+  }
+  const double even = 1.0 / load.size();
+  std::vector<double> parts;
+  parts.reserve(load.size());
+  for (const double count : load) {
+    parts.push_back(total > 0 ? std::lerp(count / total, even, kEvenPart) : even);
+  }
+  return parts;
+}
+
+}  // namespace tempod

@@ -1,0 +1,35 @@
+// What a placement is made for.
+#pragma once
+
+#include <vector>
+
+#include "daemon/model/cost.h"
+#include "proto/common/limits.h"
+
+namespace tempod {
+
+inline constexpr int kMaxBatchSizes = 16;
+
+struct BatchSize {
+  int tokens_per_rank = 0;
+  Cost cost = kDefaultCost;
+};
+
+struct PlaceGoal {
+  int ranks = 0;
+  int slots = 0;
+  int top_k = 0;
+  std::vector<BatchSize> sizes = {};  // a percent saved counts the same at each
+  // With more than one group, each group of consecutive experts stays within one node.
+  int groups = 1;
+  int ranks_per_node = kMaxRanks;
+  double effort = 1;  // scales the work; at 1, a layer takes about 0.2 s
+
+  void validate(int experts) const;
+
+  // The parts of the cluster that no expert leaves: the nodes, or the whole.
+  int zones() const { return groups > 1 && ranks > ranks_per_node ? ranks / ranks_per_node : 1; }
+  double picks(const BatchSize& size) const { return 1.0 * size.tokens_per_rank * ranks * top_k; }
+};
+
+}  // namespace tempod

@@ -1,0 +1,142 @@
+#include "daemon/solver/place/planned_makespan.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "daemon/solver/place/drift.h"
+
+namespace tempod {
+namespace {
+
+constexpr double kLeastUs = 1e-9;
+// Dispatch absorbs part of the drift, so a plan that never changes is charged for the rest.
+constexpr double kSigma = 0.25;
+
+double square(double x) { return x * x; }
+
+// Where the bound on a maximum of normal variables is tightest.
+double sharpness_for(const MeanRank& mean, int ranks, const Cost& cost) {
+  constexpr double kLeastDeviation = 0.02;
+  const double deviations = std::sqrt(2 * std::log(ranks + 1));
+  const double softness_us =
+      std::numbers::ln2 * std::max(mean.deviation_us, kLeastDeviation * mean.us) / deviations;
+  return 1 / std::max({softness_us, cost.b / RankMoments::kMostBits, cost.beta, cost.gamma});
+}
+
+}  // namespace
+
+MeanRank::MeanRank(std::span<const double> parts, const PlaceGoal& goal, const BatchSize& size)
+    : tokens(goal.picks(size) / goal.ranks) {
+  const Cost& cost = size.cost;
+  double memory_us = cost.a;
+  double memory_variance = 0;
+  double token_variance = 0;
+  for (const double part : parts) {
+    const double rate = goal.picks(size) * part;
+    const double active = -std::expm1(-rate);
+    const double more_tiles = std::max(rate / cost.tile - 0.5, 0.0);
+    memory_us += (cost.b * active + cost.b2 * more_tiles) / goal.ranks;
+    memory_variance += square(cost.b) * active * (1 - active) +
+                       square(cost.b2) * (square(kSigma * more_tiles) + std::min(more_tiles, 0.2));
+    token_variance += rate + square(kSigma * rate);
+  }
+  us = std::max({memory_us, cost.c + cost.beta * tokens, cost.c2 + cost.gamma * tokens, kLeastUs});
+  const double variance =
+      us == memory_us ? memory_variance : square(std::max(cost.beta, cost.gamma)) * token_variance;
+  deviation_us = std::sqrt(variance / goal.ranks);
+}
+
+PlannedMakespan::PlannedMakespan(std::span<const double> parts, const PlaceGoal& goal,
+                                 const BatchSize& size, InUse bit)
+    : bit_(bit),
+      mean_(parts, goal, size),
+      sharpness_(sharpness_for(mean_, goal.ranks, size.cost)),
+      moments_(size.cost, sharpness_),
+      burdens_(parts.size()) {
+  for (const double part : parts) rates_.push_back(goal.picks(size) * part);
+}
+
+PlannedMakespan::Burden PlannedMakespan::burden_at(double rate) const {
+  // A normal variable at -2 to 2 deviations. Its far tail would outweigh all else.
+  constexpr std::array kChances{0.055, 0.244, 0.402, 0.244, 0.055};
+  const auto bits_at = [&](int point) {
+    const SlotMoment moment =
+        moments_.slot_memory<Doubt::kBoth>(rate * drift_factor(point - 2, kSigma));
+    return moment.bits + std::log2(moment.factor);
+  };
+  const double top = bits_at(kChances.size() - 1);
+  double mean = 0;
+  for (int point = 0; point < std::ssize(kChances); ++point) {
+    mean += kChances[point] * std::exp2(bits_at(point) - top);
+  }
+  const double slope = std::max(moments_.compute_slope, moments_.traffic_slope);
+  const double surplus = std::min(std::numbers::ln2 / 2 * slope * kSigma * rate, 2.0) * kSigma;
+  return {static_cast<float>(top + std::log2(mean)), static_cast<float>(rate * (1 + surplus))};
+}
+
+PlannedMakespan::Burden PlannedMakespan::burden_of(int expert, int sharers) {
+  std::vector<Burden>& known = burdens_[expert];
+  while (std::ssize(known) < sharers)
+    known.push_back(burden_at(rates_[expert] / (known.size() + 1)));
+  return known[sharers - 1];
+}
+
+float PlannedMakespan::weight_of(Burden burden) const {
+  return fast_exp2(moments_.idle + burden.memory_bits - level_) +
+         fast_exp2(moments_.by_tokens(burden.tokens) - level_);
+}
+
+void PlannedMakespan::load(const Layout& layout) {
+  slots_.assign(layout.slots(), {});
+  ranks_.assign(layout.ranks(), {});
+  for (int expert = 0; expert < std::ssize(rates_); ++expert) update(layout, expert);
+  level_ = 0;
+  for (const auto& [burden, weight] : ranks_) {
+    level_ =
+        std::max({level_, moments_.idle + burden.memory_bits, moments_.by_tokens(burden.tokens)});
+  }
+  total_ = 0;
+  for (Rank& rank : ranks_) total_ += rank.weight = weight_of(rank.burden);
+  keep();
+}
+
+void PlannedMakespan::update(const Layout& layout, int expert) {
+  const auto in_use = [&](int slot) { return (layout.at(slot).in_use & bit_) == bit_; };
+  const Burden shared = burden_of(expert, std::ranges::count_if(layout.slots_of(expert), in_use));
+  for (const int slot : layout.slots_of(expert)) {
+    const Burden now = in_use(slot) ? shared : Burden{};
+    const Burden was = slots_[slot];
+    if (now.tokens == was.tokens) continue;
+    Rank& rank = ranks_[layout.rank_of(slot)];
+    old_slots_.emplace_back(slot, was);
+    old_ranks_.emplace_back(layout.rank_of(slot), rank);
+    slots_[slot] = now;
+    rank.burden.memory_bits += now.memory_bits - was.memory_bits;
+    rank.burden.tokens += now.tokens - was.tokens;
+    total_ -= rank.weight;
+    total_ += rank.weight = weight_of(rank.burden);
+  }
+}
+
+void PlannedMakespan::keep() {
+  kept_total_ = total_;
+  old_slots_.clear();
+  old_ranks_.clear();
+}
+
+void PlannedMakespan::undo() {
+  for (auto i = old_slots_.size(); i-- > 0;) {
+    slots_[old_slots_[i].first] = old_slots_[i].second;
+    ranks_[old_ranks_[i].first] = old_ranks_[i].second;
+  }
+  total_ = kept_total_;
+  keep();
+}
+
+double PlannedMakespan::value() const {
+  return (level_ + std::log2(std::max(total_, 1e-6))) / (sharpness_ * mean_.us);
+}
+
+}  // namespace tempod

@@ -1,0 +1,72 @@
+// The makespan at one batch size if the replicas that a Layout has in use get the tokens, whatever
+// the drift. This fits small batches, where dispatch chooses replicas and seldom splits an expert.
+//
+// It is log2(sum over ranks and cost lines of E[2^(k·time)]) / k, as for a table, with the mean
+// taken over drift as well as chance. That is in closed form, and costs O(1) for each slot changed.
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "daemon/solver/forecast/rank_moments.h"
+#include "daemon/solver/place/goal.h"
+#include "daemon/solver/place/layout.h"
+
+namespace tempod {
+
+// A rank of a perfectly even cluster, with each expert on one slot.
+struct MeanRank {
+  MeanRank(std::span<const double> parts, const PlaceGoal& goal, const BatchSize& size);
+
+  double tokens = 0;
+  double us = 0;
+  double deviation_us = 0;
+};
+
+class PlannedMakespan {
+ public:
+  // `bit` marks the replicas in use at this size. With none, all are: that is the even split.
+  PlannedMakespan(std::span<const double> parts, const PlaceGoal& goal, const BatchSize& size,
+                  InUse bit);
+
+  void load(const Layout& layout);
+  // To be called for each expert whose slots or use have changed. undo() takes back all updates
+  // since the last keep().
+  void update(const Layout& layout, int expert);
+  void keep();
+  void undo();
+
+  // As a multiple of the mean rank's time.
+  double value() const;
+
+ private:
+  struct Burden {
+    float memory_bits = 0;
+    float tokens = 0;
+  };
+  struct Rank {
+    Burden burden = {};
+    float weight = 0;  // its term of the sum, over 2^level_
+  };
+
+  Burden burden_of(int expert, int sharers);
+  Burden burden_at(double rate) const;
+  float weight_of(Burden burden) const;
+
+  InUse bit_;
+  MeanRank mean_;
+  double sharpness_;  // k, in bits per microsecond
+  RankMoments moments_;
+  std::vector<double> rates_;                 // [experts]
+  std::vector<std::vector<Burden>> burdens_;  // [experts][sharers - 1], filled when asked for
+  std::vector<Burden> slots_;
+  std::vector<Rank> ranks_;
+  float level_ = 0;
+  double total_ = 0;
+  double kept_total_ = 0;
+  std::vector<std::pair<int, Burden>> old_slots_;
+  std::vector<std::pair<int, Rank>> old_ranks_;
+};
+
+}  // namespace tempod

@@ -1,0 +1,43 @@
+// Random small changes to a layout. None loses an expert, takes one out of its zone, or puts one on
+// a rank that holds it already.
+#pragma once
+
+#include <span>
+
+#include "daemon/solver/place/dice.h"
+#include "daemon/solver/place/layout.h"
+
+namespace tempod {
+
+class Proposals {
+ public:
+  // The layout may change between calls. `sizes` are the bits of InUse that matter.
+  Proposals(const Layout& layout, std::span<const double> parts, std::span<const InUse> sizes,
+            int zones, Dice& dice)
+      : layout_(layout),
+        parts_(parts),
+        sizes_(sizes),
+        zone_slots_(layout.slots() / zones),
+        dice_(dice) {}
+
+  // It may have no edits.
+  Change next();
+
+ private:
+  int any_replica();
+  int in_zone_of(int slot);
+  int other_replica(int slot);
+  double load_of(int slot) const;
+
+  Change exchange(int slot);
+  Change reassign(int slot);
+  Change reuse(int slot);
+
+  const Layout& layout_;
+  std::span<const double> parts_;
+  std::span<const InUse> sizes_;
+  int zone_slots_;
+  Dice& dice_;
+};
+
+}  // namespace tempod

@@ -1,0 +1,115 @@
+#include "daemon/solver/place/start.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <queue>
+#include <utility>
+
+#include "daemon/solver/batch/solve.h"
+#include "daemon/solver/place/zones.h"
+
+namespace tempod {
+namespace {
+
+// [experts], each at most `ranks`.
+std::vector<int> replica_counts(std::span<const double> load, int ranks, int slots, double spread) {
+  std::vector<int> counts(load.size(), 1);
+  std::priority_queue<std::pair<double, int>> neediest;
+  for (int expert = 0; ranks > 1 && expert < std::ssize(load); ++expert) {
+    neediest.emplace(load[expert], expert);
+  }
+  for (auto filled = std::ssize(load); filled < slots && !neediest.empty(); ++filled) {
+    const int expert = neediest.top().second;
+    neediest.pop();
+    if (++counts[expert] == ranks) continue;
+    neediest.emplace(load[expert] / std::pow(counts[expert], spread), expert);
+  }
+  return counts;
+}
+
+struct Bin {
+  int first_copies = 0;  // room left for each kind
+  int spares = 0;
+  double load = 0;
+  std::vector<Replica> replicas = {};
+};
+
+// An expert's replicas come one after another, so only a bin's last can be of the same expert.
+void put_in_lightest(std::vector<Bin>& bins, int Bin::*room, Replica replica, double load) {
+  Bin* lightest = nullptr;
+  for (Bin& bin : bins) {
+    const bool has_it = !bin.replicas.empty() && bin.replicas.back().expert == replica.expert;
+    if (bin.*room > 0 && !has_it && (lightest == nullptr || bin.load < lightest->load)) {
+      lightest = &bin;
+    }
+  }
+  if (lightest == nullptr) return;
+  --(lightest->*room);
+  lightest->load += load;
+  lightest->replicas.push_back(replica);
+}
+
+// Packing can end with room only where the last experts already are.
+void fill_up(Bin& bin, std::span<const int> heaviest_first) {
+  if (bin.spares == 0) return;
+  std::vector<bool> held(heaviest_first.size());
+  for (const Replica& replica : bin.replicas) held[replica.expert] = true;
+  for (std::size_t turn = 0; bin.spares > 0; ++turn) {
+    const int expert = heaviest_first[turn % held.size()];
+    if (held[expert] && turn < held.size()) continue;
+    bin.replicas.push_back({.expert = expert});
+    --bin.spares;
+  }
+}
+
+std::vector<Bin> pack(std::span<const double> load, int ranks, int slots, double spread) {
+  const int experts = static_cast<int>(load.size());
+  const std::vector<int> counts = replica_counts(load, ranks, slots, spread);
+  const auto replica_load = [&](int expert) { return load[expert] / counts[expert]; };
+  std::vector<int> heaviest_first(experts);
+  std::iota(heaviest_first.begin(), heaviest_first.end(), 0);
+  std::ranges::stable_sort(heaviest_first, std::greater(), replica_load);
+
+  std::vector<Bin> bins(ranks);
+  for (int rank = 0; rank < ranks; ++rank) {
+    bins[rank].first_copies = (experts + rank) / ranks;
+    bins[rank].spares = slots / ranks - bins[rank].first_copies;
+  }
+  for (const int expert : heaviest_first) {
+    put_in_lightest(bins, &Bin::first_copies, {expert, kAlways}, replica_load(expert));
+    for (int copy = 1; copy < counts[expert]; ++copy) {
+      put_in_lightest(bins, &Bin::spares, {expert, 0}, replica_load(expert));
+    }
+  }
+  for (Bin& bin : bins) fill_up(bin, heaviest_first);
+  return bins;
+}
+
+}  // namespace
+
+Layout packed_layout(std::span<const double> load, const PlaceGoal& goal, double spread) {
+  const int zones = goal.zones();
+  std::vector<Replica> replicas;
+  for (const Zone& zone : pack_groups(load, goal)) {
+    for (const Bin& bin : pack(zone.load, goal.ranks / zones, goal.slots / zones, spread)) {
+      for (const auto& [index, in_use] : bin.replicas) {
+        replicas.push_back({zone.experts[index], in_use});
+      }
+    }
+  }
+  return {goal.ranks, static_cast<int>(load.size()), std::move(replicas)};
+}
+
+Layout layout_of(const Placement& placement) {
+  const Dispatch tokens = dispatch_batch(Policy::kTempo, placement, {.cost = {.b = 1}},
+                                         std::vector<Count>(placement.experts(), 1));
+  std::vector<Replica> replicas;
+  replicas.reserve(tokens.size());
+  for (int slot = 0; slot < placement.slots(); ++slot) {
+    replicas.push_back({placement.phy2log()[slot], tokens[slot] > 0 ? kAlways : InUse{0}});
+  }
+  return {placement.ranks(), placement.experts(), std::move(replicas)};
+}
+
+}  // namespace tempod

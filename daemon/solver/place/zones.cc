@@ -1,0 +1,63 @@
+#include "daemon/solver/place/zones.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "daemon/solver/place/eplb.h"
+
+namespace tempod {
+
+std::vector<Zone> pack_groups(std::span<const double> load, const PlaceGoal& goal) {
+  const int group_size = static_cast<int>(load.size()) / goal.groups;
+  std::vector<double> group_load(goal.groups);
+  for (int expert = 0; expert < std::ssize(load); ++expert) {
+    group_load[expert / group_size] += load[expert];
+  }
+  std::vector<int> heaviest_first(goal.groups);
+  std::iota(heaviest_first.begin(), heaviest_first.end(), 0);
+  std::ranges::stable_sort(heaviest_first, std::greater(),
+                           [&](int group) { return group_load[group]; });
+
+  std::vector<Zone> zones(goal.zones());
+  std::set<std::pair<double, int>> with_room;
+  for (int zone = 0; zone < goal.zones(); ++zone) with_room.emplace(0, zone);
+  for (const int group : heaviest_first) {
+    const auto [packed, lightest] = with_room.extract(with_room.begin()).value();
+    Zone& zone = zones[lightest];
+    for (int expert = group * group_size; expert < (group + 1) * group_size; ++expert) {
+      zone.experts.push_back(expert);
+      zone.load.push_back(load[expert]);
+    }
+    if (zone.experts.size() < load.size() / zones.size()) {
+      with_room.emplace(packed + group_load[group], lightest);
+    }
+  }
+  return zones;
+}
+
+bool keeps_groups(const Placement& placement, const PlaceGoal& goal) {
+  const int group_size = placement.experts() / goal.groups;
+  const int zone_slots = placement.slots() / goal.zones();
+  for (int expert = 0; expert < placement.experts(); ++expert) {
+    const int zone = placement.replicas().of(expert - expert % group_size).front() / zone_slots;
+    for (const int slot : placement.replicas().of(expert)) {
+      if (slot / zone_slots != zone) return false;
+    }
+  }
+  return true;
+}
+
+Placement eplb_placement(std::span<const double> load, const PlaceGoal& goal) {
+  goal.validate(static_cast<int>(load.size()));
+  std::vector<std::int32_t> phy2log;
+  for (const Zone& zone : pack_groups(load, goal)) {
+    const Placement part =
+        eplb_placement(zone.load, goal.ranks / goal.zones(), goal.slots / goal.zones());
+    for (const int index : part.phy2log()) phy2log.push_back(zone.experts[index]);
+  }
+  return {goal.ranks, static_cast<int>(load.size()), std::move(phy2log)};
+}
+
+}  // namespace tempod
