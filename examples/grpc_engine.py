@@ -23,12 +23,21 @@ REPLICAS = [[slot for slot, held in enumerate(PHY2LOG) if held == e] for e in ra
 pb, services = grpc.protos_and_services("tempod.proto")
 
 
-def epoch_of(phy2log: list[int]) -> int:
+def hash_of(words: Iterable[int]) -> int:
     value = 0xCBF29CE484222325
-    for expert in phy2log:
-        value = (value ^ expert % 2**32) * 0x9E3779B97F4A7C15 % 2**64
+    for word in words:
+        value = (value ^ word) * 0x9E3779B97F4A7C15 % 2**64
         value ^= value >> 32
-    return value | 1
+    return value
+
+
+def epoch_of(phy2log: list[int]) -> int:
+    return hash_of(expert % 2**32 for expert in phy2log) | 1
+
+
+def is_sampled(step: int, every: int) -> bool:
+    bits = range(every.bit_length() - 1)
+    return all((step >> bit) % 2 == hash_of([step >> bit + 1]) % 2 for bit in bits)
 
 
 def pick(expert: int, cuts: list[int] | None) -> int:
@@ -44,7 +53,7 @@ class Rank:
 
     def __init__(self, stub: Any, launch: str, rank: int) -> None:
         self.rows: dict[tuple[int, int], Any] = {}
-        self.version, self.lease_end = 0, 0.0
+        self.version, self.sample_every, self.lease_end = 0, 1, 0.0
         self.outbox: queue.Queue[Any] = queue.Queue()
         shape = {"layers": 1, "experts": EXPERTS, "slots": len(PHY2LOG), "micro_batches": 1}
         place = {"rank": rank, "ranks": RANKS, "ranks_per_node": RANKS}
@@ -60,7 +69,7 @@ class Rank:
         try:
             for update in updates:
                 self.rows.update({(row.size_class, row.layer): row for row in update.rows})
-                self.version = update.version
+                self.version, self.sample_every = update.version, update.sample_every
                 self.lease_end = time.monotonic() + update.lease_ms / 1000
         except grpc.RpcError as error:
             if error.code() != grpc.StatusCode.CANCELLED:
@@ -73,8 +82,9 @@ class Rank:
         if row and row.epoch == epoch_of(PHY2LOG) and time.monotonic() < self.lease_end:
             cuts = list(row.cuts)
         if self.outbox.qsize() < 32:  # else tempod is behind or gone, and the step is dropped
-            counts = [ids.count(expert) for expert in range(EXPERTS)]
-            self.send(step=pb.StepCounts(step=step, group_tokens=group_tokens, counts=counts))
+            if is_sampled(step, self.sample_every):
+                counts = [ids.count(expert) for expert in range(EXPERTS)]
+                self.send(step=pb.StepCounts(step=step, group_tokens=group_tokens, counts=counts))
             self.send(ack=pb.Ack(version=self.version, layers_on_table=1 if cuts else 0))
         return [pick(expert, cuts) for expert in ids], cuts is not None
 

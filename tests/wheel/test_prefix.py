@@ -47,3 +47,20 @@ def test_the_demo_runs_from_the_prefix(prefix):
 def test_grpc_alone_gets_tables_with_the_wheels_proto(venv, package, start_tempod):
     example = (sys.executable, ROOT / "examples/grpc_engine.py", start_tempod(venv / "bin/tempod"))
     assert_tables_balanced(run(*example, PYTHONPATH=package / "share/tempod"))
+
+
+def test_the_grpc_example_samples_the_steps_that_tempod_does(tmp_path):
+    (tmp_path / "sampled.cc").write_text(r"""
+        #include <cstdio>
+        #include <initializer_list>
+        #include "proto/common/sampling.h"
+        int main() {
+          for (int every : {0, 1, 2, 16})
+            for (int step = 0; step < 256; ++step)
+              std::printf("%d", tempod::is_sampled(step, every));
+        }""")
+    run("c++", "-std=c++20", "-I", ROOT, tmp_path / "sampled.cc", "-o", tmp_path / "sampled")
+    script = """from grpc_engine import is_sampled
+print(*(int(is_sampled(step, every)) for every in (0, 1, 2, 16) for step in range(256)), sep="")"""
+    ours = run(sys.executable, "-c", script, PYTHONPATH=f"{ROOT}/examples:{ROOT}/proto")
+    assert ours.strip() == run(tmp_path / "sampled")

@@ -2,6 +2,7 @@ import json
 import platform
 import re
 import subprocess
+from socket import create_server
 
 import pytest
 from installs import (
@@ -67,6 +68,33 @@ def test_an_engine_gets_tables_without_debians_libraries(
     assert_tables_balanced(run(*bare, engine, "grpc", TEMPOD_SOCKET=socket))
     status = json.loads(run(*bare, venv / "bin/tempoctl", "status", "--json", "--socket", socket))
     assert [group["name"] for group in status["groups"]] == ["c-example"]
+
+
+def test_an_engine_gets_tables_over_tls_without_debians_libraries(
+    bare, venv, package, start_tempod, build_example, tmp_path
+):
+    run(
+        *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=tempod"),
+        *("-addext", "subjectAltName=IP:127.0.0.1"),
+        *("-keyout", tmp_path / "tls.key", "-out", tmp_path / "tls.crt"),
+    )
+    (tmp_path / "ca.crt").symlink_to("tls.crt")
+    with create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    start_tempod(*bare, venv / "bin/tempod", "--listen", address, "--tls", tmp_path)
+    engine = build_example(package / "lib/libtempod.so.1")
+    assert_tables_balanced(
+        run(*bare, engine, TEMPOD_SOCKET=f"tcp://{address}", TEMPOD_TLS=tmp_path)
+    )
+
+
+def test_the_calibrator_runs_in_the_wheels_environment(venv, tmp_path):
+    model = {"num_experts": 8, "num_experts_per_tok": 2, "num_hidden_layers": 2}
+    model |= {"hidden_size": 128, "moe_intermediate_size": 128, "torch_dtype": "bfloat16"}
+    (tmp_path / "config.json").write_text(json.dumps(model))
+    command = [venv / "bin/tempoctl", "calibrate", "--model", "config.json"]
+    finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert re.search(rf"{venv}/bin/python\S* has no torch", finished.stderr), finished.stderr
 
 
 def test_python_finds_the_wheels_library(bare, venv, package):
