@@ -12,6 +12,9 @@ namespace {
 
 using Json = nlohmann::json;
 
+// Steps with no experts to run can outpace a client, which drops those past 16.
+constexpr int kMostUnsentSteps = 8;
+
 std::string program(const char* name) {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
 }
@@ -48,6 +51,7 @@ Deployment::Deployment(const Scenario& scenario, const std::vector<std::string>&
 }
 
 double Deployment::play(int batch) {
+  if (steps_ % kMostUnsentSteps == 0) await_steps();
   for (Process& engine : engines_) engine.write(fmt::format("step {} {}\n", steps_, batch));
   ++steps_;
   const std::vector<Placement>& placements = scenario_.placements;
@@ -66,10 +70,14 @@ double Deployment::play(int batch) {
   return sum_us / static_cast<double>(placements.size());
 }
 
-void Deployment::switch_to(Policy policy) {
+void Deployment::await_steps() const {
   await_group("tempod has every step", [this](const Json& group) {
     return group["steps_recorded"].get<int>() + group["steps_dropped"].get<int>() >= steps_;
   });
+}
+
+void Deployment::switch_to(Policy policy) {
+  await_steps();
   tempoctl({"policy", std::string(name_of(policy))});
   const Json group = await_group("the tables are solved",
                                  [](const Json& each) { return each["solves_pending"] == 0; });

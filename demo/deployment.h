@@ -32,6 +32,7 @@ class Deployment {
   void stop();
 
  private:
+  void await_steps() const;
   nlohmann::json await_group(const char* what,
                              const std::function<bool(const nlohmann::json&)>& is) const;
 
