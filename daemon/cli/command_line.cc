@@ -13,7 +13,8 @@ CLI::Option* add(CLI::App& app, const Option& option, bool* target) {
   return app.add_flag(option.name, *target, option.help);
 }
 
-CLI::Option* add(CLI::App& app, const Option& option, std::vector<double>* target) {
+template <typename Number>
+CLI::Option* add(CLI::App& app, const Option& option, std::vector<Number>* target) {
   return app.add_option(option.name, *target, option.help)->delimiter(',')->allow_extra_args(false);
 }
 

@@ -14,7 +14,7 @@ struct Option {
   std::string help;
   // Where the value goes. What it holds beforehand is the default; a list is comma-separated.
   std::variant<bool*, int*, std::string*, std::optional<int>*, std::optional<double>*,
-               std::vector<double>*>
+               std::vector<double>*, std::vector<int>*>
       target;
   bool required = false;
 };

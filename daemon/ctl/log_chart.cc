@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "daemon/ctl/svg.h"
+
 namespace tempod {
 namespace {
 
@@ -21,25 +23,6 @@ constexpr const char* kGrey = "#999999";
 constexpr std::array<const char*, kMaxNamedSeries> kColours{
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
     "#56b4e9", "#6a3d9a", "#8c564b", "#7f8f00", "#222222"};
-
-// A name may hold any bytes, and XML takes neither control characters nor broken UTF-8.
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char byte : text) {
-    if (byte < ' ' || byte > '~') {
-      safe += '?';
-    } else if (byte == '<' || byte == '>' || byte == '&') {
-      safe += fmt::format("&#{};", static_cast<int>(byte));
-    } else {
-      safe += byte;
-    }
-  }
-  return safe;
-}
-
-std::string label(double x, double y, std::string_view text, std::string_view style = "") {
-  return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, style, escaped(text));
-}
 
 std::string grid_line(double x1, double y1, double x2, double y2) {
   return fmt::format("<path d='M{:.1f} {:.1f}L{:.1f} {:.1f}' stroke='#e3e3e3'/>\n", x1, y1, x2, y2);
@@ -83,20 +66,20 @@ class Axis {
 };
 
 std::string frame(const LogChart& chart, const Axis& x, const Axis& y) {
-  std::string svg = label(kLeft, 20, chart.title, "font-weight='bold'") +
-                    label(kLeft, 40, chart.subtitle, "fill='#555555'");
+  std::string svg = svg_text(kLeft, 20, chart.title, "font-weight='bold'") +
+                    svg_text(kLeft, 40, chart.subtitle, "fill='#555555'");
   for (const double tick : x.ticks()) {
     svg += grid_line(x.pixel(tick), kTop, x.pixel(tick), kBottom) +
-           label(x.pixel(tick), kBottom + 20, fmt::format("{}", tick), "text-anchor='middle'");
+           svg_text(x.pixel(tick), kBottom + 20, fmt::format("{}", tick), "text-anchor='middle'");
   }
   for (const double tick : y.ticks()) {
     svg += grid_line(kLeft, y.pixel(tick), kRight, y.pixel(tick)) +
-           label(kLeft - 8, y.pixel(tick) + 4, fmt::format("{}", tick), "text-anchor='end'");
+           svg_text(kLeft - 8, y.pixel(tick) + 4, fmt::format("{}", tick), "text-anchor='end'");
   }
-  return svg + label((kLeft + kRight) / 2, kBottom + 42, chart.x_label, "text-anchor='middle'") +
-         label(-(kTop + kBottom) / 2, 18, chart.y_label,
-               "text-anchor='middle' transform='rotate(-90)'") +
-         label(kRight + 18, kTop + 10, chart.legend_title);
+  return svg + svg_text((kLeft + kRight) / 2, kBottom + 42, chart.x_label, "text-anchor='middle'") +
+         svg_text(-(kTop + kBottom) / 2, 18, chart.y_label,
+                  "text-anchor='middle' transform='rotate(-90)'") +
+         svg_text(kRight + 18, kTop + 10, chart.legend_title);
 }
 
 std::string draw(const LogChart& chart) {
@@ -114,7 +97,7 @@ std::string draw(const LogChart& chart) {
     for (const ChartPoint& dot : series.dots) svg += circle(x.pixel(dot.x), y.pixel(dot.y), colour);
     if (series.name.empty()) continue;
     const double row = kTop + 10 + 20 * named;
-    svg += circle(kRight + 22, row - 4, colour) + label(kRight + 32, row, series.name);
+    svg += circle(kRight + 22, row - 4, colour) + svg_text(kRight + 32, row, series.name);
   }
   return svg;
 }
@@ -122,18 +105,15 @@ std::string draw(const LogChart& chart) {
 }  // namespace
 
 std::string to_svg(const std::string& heading, const std::vector<LogChart>& charts) {
-  std::string svg = fmt::format(
-      "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "
-      "font-family='sans-serif' font-size='12'>\n<rect width='{0}' height='{1}' fill='white'/>\n",
-      kWidth, kHeadingHeight + kChartHeight * charts.size());
-  svg += label(kLeft, 28,
+  std::string svg =
+      svg_text(kLeft, 28,
                heading.substr(0, kLongestHeading) + (heading.size() > kLongestHeading ? "..." : ""),
                "font-size='14'");
   for (std::size_t i = 0; i < charts.size(); ++i) {
     svg += fmt::format("<g transform='translate(0 {})'>\n{}</g>\n",
                        kHeadingHeight + kChartHeight * i, draw(charts[i]));
   }
-  return svg + "</svg>\n";
+  return svg_document(kWidth, kHeadingHeight + kChartHeight * charts.size(), svg);
 }
 
 }  // namespace tempod

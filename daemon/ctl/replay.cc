@@ -1,59 +1,44 @@
 // tempoctl replay: every policy on the same routing data, with no daemon.
-#include <fmt/core.h>
-
 #include <memory>
 
 #include "daemon/cli/text_table.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/profile_flags.h"
 #include "daemon/ctl/replay_report.h"
 #include "daemon/formats/input_file.h"
-#include "proto/common/size_class.h"
 
 namespace tempod {
 namespace {
 
 struct ReplayFlags {
-  ScenarioOptions scenario;
-  ProfileFlags profile;
-  std::optional<int> ranks_per_node;
-  std::string baseline = "uniform";
+  SetupFlags setup;
+  std::string bars;
+  std::optional<int> layer;
   bool synthetic = false;
   bool json = false;
 };
 
-Baseline baseline_named(const std::string& name) {
-  for (const Baseline baseline : {Baseline::kUniform, Baseline::kNearest}) {
-    if (name == name_of(policy_of(baseline))) return baseline;
+std::optional<std::array<Policy, 2>> policies_to_draw(const ReplayFlags& flags) {
+  if (flags.bars.empty()) {
+    if (flags.layer) refuse("--layer chooses what --bars draws; add --bars uniform,tempo");
+    return std::nullopt;
   }
-  refuse("--baseline is ", excerpt(name), "; it must be uniform or nearest");
+  if (std::ranges::count(flags.bars, ',') != 1) {
+    refuse("--bars is ", excerpt(flags.bars), "; name two policies, as in uniform,tempo");
+  }
+  const std::size_t comma = flags.bars.find(',');
+  return {{parse_policy(flags.bars.substr(0, comma)), parse_policy(flags.bars.substr(comma + 1))}};
 }
 
 int replay(const ReplayFlags& flags) {
-  ScenarioOptions options = flags.scenario;
-  if (options.file.empty() != flags.synthetic) {
-    refuse("give either FILE, a routed-experts .npy or logical_count JSON, or --synthetic");
+  if (flags.setup.names_routing() == flags.synthetic) {
+    refuse("give either FILE, a recorder dump or routed experts, or --synthetic");
   }
-  const Baseline baseline = baseline_named(flags.baseline);
-  Cluster& cluster = options.cluster;
-  const ChosenProfile chosen = flags.profile.choose();
-  cluster.cost = chosen.profile.cost_for(size_class_of(options.tokens_per_rank, 1));
-  if (chosen.model) options.model_top_k = chosen.model->top_k;
-  cluster.ranks_per_node = flags.ranks_per_node.value_or(cluster.ranks_per_node);
-
-  Scenario scenario = make_scenario(options);
-  if (!chosen.assumed.empty()) scenario.assumed.push_back(chosen.assumed);
-  const Workload& workload = *scenario.workload;
-  if (chosen.model &&
-      (chosen.model->experts != workload.experts() || chosen.model->top_k != workload.top_k())) {
-    scenario.assumed.push_back(
-        fmt::format("that this routing stands for the model's, which is top-{} of {} experts",
-                    chosen.model->top_k, chosen.model->experts));
-  }
-  if (!flags.ranks_per_node && options.ranks > cluster.ranks_per_node) {
-    scenario.assumed.push_back(fmt::format("{} ranks a node", cluster.ranks_per_node));
-  }
-  const ReplayReport report{scenario, baseline, evaluate(scenario, baseline)};
+  const auto drawn = policies_to_draw(flags);
+  const ChosenSetup chosen = flags.setup.choose();
+  if (flags.layer) require_range("--layer", *flags.layer, 0, chosen.setup.routing.layers() - 1);
+  const Scenario scenario = chosen.setup.scenario(flags.setup.scenario.tokens_per_rank);
+  ReplayReport report{chosen, scenario, evaluate(scenario, chosen.baseline)};
+  if (drawn) report.bars.emplace(report.of((*drawn)[0]), report.of((*drawn)[1]), flags.layer);
   print_report(flags.json ? report.json() : report.text());
   return 0;
 }
@@ -62,32 +47,20 @@ int replay(const ReplayFlags& flags) {
 
 Command replay_command() {
   const auto flags = std::make_shared<ReplayFlags>();
-  ScenarioOptions& scenario = flags->scenario;
   return {
       .name = "replay",
       .summary = "Compares the policies on recorded routing, in modelled time. Needs no daemon.",
       .example = "tempoctl replay counts.json --ranks 32 --slots 320 --tokens-per-rank 8",
-      .options = {{"FILE", "Routed experts (.npy) or logical_count (JSON)", &scenario.file},
-                  {"--synthetic", "In place of FILE, a workload of DeepSeek-V3's shape",
-                   &flags->synthetic},
-                  {"--ranks", "GPUs that hold experts", &scenario.ranks},
-                  {"--slots", "Over all ranks (default: experts + max(experts/8, 2*ranks))",
-                   &scenario.slots},
-                  {"--tokens-per-rank", "Tokens that each rank routes in a step",
-                   &scenario.tokens_per_rank},
-                  flags->profile.cost_option(),
-                  flags->profile.model_option(),
-                  flags->profile.gpu_option(),
-                  {"--top-k", "Experts that a token picks (default: a .npy's or --model's, else 8)",
-                   &scenario.top_k},
-                  {"--experts", "Experts in a .npy; ids from here up are padding",
-                   &scenario.experts},
-                  {"--ranks-per-node", "GPUs in a node (default: 8)", &flags->ranks_per_node},
-                  {"--speeds", "A speed factor for each rank, as in 1,1,0.8,1",
-                   &scenario.cluster.speeds},
-                  {"--baseline", "The engine's own split: uniform or nearest", &flags->baseline},
-                  {"--steps", "Steps to judge, after the warm-up", &scenario.judged_steps},
-                  {"--json", "Print one JSON object", &flags->json}},
+      .options = flags->setup.options(
+          {{"--tokens-per-rank", "Tokens that each rank routes in a step",
+            &flags->setup.scenario.tokens_per_rank},
+           {"--synthetic", "In place of FILE, a workload of --model's shape or DeepSeek-V3's",
+            &flags->synthetic},
+           {"--bars", "Draw each rank's time under two policies, as in uniform,tempo",
+            &flags->bars},
+           {"--layer", "The MoE layer to draw, from 0 (default: that of the median gain)",
+            &flags->layer},
+           {"--json", "Print one JSON object", &flags->json}}),
       .run = [flags] { return replay(*flags); }};
 }
 

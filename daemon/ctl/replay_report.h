@@ -4,15 +4,18 @@
 #include <string>
 #include <vector>
 
-#include "daemon/replay/evaluate.h"
+#include "daemon/ctl/rank_bars.h"
+#include "daemon/ctl/setup_flags.h"
 
 namespace tempod {
 
 struct ReplayReport {
+  const ChosenSetup& chosen;
   const Scenario& scenario;
-  Baseline baseline;
   std::vector<PolicyResult> results;  // of all of kPolicies
+  std::optional<RankBars> bars = {};
 
+  const PolicyResult& of(Policy policy) const;
   std::string text() const;
   std::string json() const;
 };

@@ -4,32 +4,59 @@
 #include "daemon/replay/parallel.h"
 
 namespace tempod {
+namespace {
+
+PolicyResult summarise(std::span<const LayerReplay> layers, Policy policy, int index, int steps) {
+  PolicyResult result{.policy = policy};
+  double picks = 0;
+  double crossing_picks = 0;
+  for (const LayerReplay& layer : layers) {
+    const LayerReplay::Tally& tally = layer.tally(index);
+    picks += tally.picks;
+    crossing_picks += tally.crossing_picks;
+    result.makespan_us += tally.makespan_us;
+    for (std::size_t at = 0; at < tally.bound_by.size(); ++at) {
+      result.bound_by[at] += tally.bound_by[at] / layers.size() / steps;
+    }
+    result.layers.push_back({tally.makespan_us / steps, tally.rank_us});
+    for (double& time_us : result.layers.back().rank_us) time_us /= steps;
+  }
+  result.makespan_us = result.makespan_us / layers.size() / steps;
+  result.cross_node_share = picks > 0 ? crossing_picks / picks : 0;
+  return result;
+}
+
+}  // namespace
 
 std::vector<PolicyResult> evaluate(const Scenario& scenario, Baseline baseline,
                                    std::span<const Policy> policies) {
+  return evaluate_placements(scenario, {&scenario.placements, 1}, baseline, policies).front();
+}
+
+std::vector<std::vector<PolicyResult>> evaluate_placements(
+    const Scenario& scenario, std::span<const std::vector<Placement>> candidates, Baseline baseline,
+    std::span<const Policy> policies, const std::function<void(const StepCounts&)>& watch) {
   StepCounts counts(scenario);
   const int layer_count = scenario.workload->layers();
-  std::vector<LayerReplay> layers;
-  layers.reserve(layer_count);
-  for (int layer = 0; layer < layer_count; ++layer) {
-    layers.emplace_back(scenario, layer, policies, baseline);
+  std::vector<LayerReplay> layers;  // [candidates][layers]
+  layers.reserve(candidates.size() * layer_count);
+  for (const std::vector<Placement>& placements : candidates) {
+    for (int layer = 0; layer < layer_count; ++layer) {
+      layers.emplace_back(placements[layer], scenario.cluster, layer, policies, baseline);
+    }
   }
   for (int step = 0; step < kWarmUpSteps + scenario.judged_steps; ++step) {
     counts.load(step);
-    parallel_for(layer_count, [&](int layer) { layers[layer].play(step, counts); });
+    parallel_for(std::ssize(layers), [&](int index) { layers[index].play(step, counts); });
+    if (watch && step >= kWarmUpSteps) watch(counts);
   }
 
-  std::vector<PolicyResult> results;
-  for (int index = 0; index < std::ssize(policies); ++index) {
-    LayerReplay::Tally sum;
-    for (const LayerReplay& layer : layers) {
-      sum.makespan_us += layer.tally(index).makespan_us;
-      sum.picks += layer.tally(index).picks;
-      sum.crossing_picks += layer.tally(index).crossing_picks;
+  std::vector<std::vector<PolicyResult>> results(candidates.size());
+  for (std::size_t candidate = 0; candidate < candidates.size(); ++candidate) {
+    const auto own = std::span(layers).subspan(candidate * layer_count, layer_count);
+    for (int index = 0; index < std::ssize(policies); ++index) {
+      results[candidate].push_back(summarise(own, policies[index], index, scenario.judged_steps));
     }
-    results.push_back({.policy = policies[index],
-                       .makespan_us = sum.makespan_us / layer_count / scenario.judged_steps,
-                       .cross_node_share = sum.picks > 0 ? sum.crossing_picks / sum.picks : 0});
   }
   return results;
 }

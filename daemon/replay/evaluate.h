@@ -3,23 +3,39 @@
 // its replica by itself from its rank's shares. The result does not depend on the number of cores.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "daemon/model/policy.h"
-#include "daemon/replay/scenario.h"
+#include "daemon/replay/regime.h"
+#include "daemon/replay/step_counts.h"
 
 namespace tempod {
+
+// Means over the judged steps.
+struct LayerResult {
+  double makespan_us = 0;
+  std::vector<double> rank_us = {};  // [ranks]
+};
 
 struct PolicyResult {
   Policy policy = Policy::kUniform;
   double makespan_us = 0;       // modelled; the mean over layers and judged steps
   double cross_node_share = 0;  // of picks, those served on another node than they started on
+  ByResource bound_by = {};     // the part of the batches in which each set the slowest rank's time
+  std::vector<LayerResult> layers = {};
 };
 
 // One result for each of `policies`, in their order.
 std::vector<PolicyResult> evaluate(const Scenario& scenario, Baseline baseline = Baseline::kUniform,
                                    std::span<const Policy> policies = kPolicies);
+
+// [candidates][policies]: the same for several placements of the scenario's layers, in one pass
+// over its batches. `watch`, if given, sees each judged step.
+std::vector<std::vector<PolicyResult>> evaluate_placements(
+    const Scenario& scenario, std::span<const std::vector<Placement>> candidates, Baseline baseline,
+    std::span<const Policy> policies, const std::function<void(const StepCounts&)>& watch = {});
 
 // The part of the baseline's time that is saved; negative for a loss.
 inline double gain_over(double baseline_us, double makespan_us) {

@@ -38,18 +38,21 @@ void append_chances(const Placement& placement, const Shares& shares, std::vecto
 
 }  // namespace
 
-LayerReplay::LayerReplay(const Scenario& scenario, int layer, std::span<const Policy> policies,
-                         Baseline baseline)
+LayerReplay::LayerReplay(const Placement& placement, const Cluster& cluster, int layer,
+                         std::span<const Policy> policies, Baseline baseline)
     : layer_(layer),
-      placement_(scenario.placements[layer]),
-      cluster_(scenario.cluster),
+      placement_(placement),
+      cluster_(cluster),
       baseline_(baseline),
       history_(placement_.experts(), cluster_.nodes(placement_.ranks())),
       by_node_(history_.nodes() * placement_.experts()) {
   for (int slot = 0; slot < placement_.slots(); ++slot) {
     node_of_slot_.push_back(cluster_.node_of(placement_.rank_of(slot)));
   }
-  for (const Policy policy : policies) contenders_.push_back({policy});
+  for (const Policy policy : policies) {
+    contenders_.push_back(
+        {.policy = policy, .tally = {.rank_us = std::vector<double>(placement.ranks())}});
+  }
 }
 
 void LayerReplay::play(int step, const StepCounts& counts) {
@@ -113,10 +116,24 @@ void LayerReplay::judge(int step, const StepCounts& counts) {
   for (Contender& contender : contenders_) {
     Dispatch dispatch = fixed;
     const std::int64_t staying = fixed_staying + draw_replicas(step, contender, counts, dispatch);
-    contender.tally.makespan_us += makespan(placement_, cluster_, dispatch);
+    add_times(dispatch, contender.tally);
     contender.tally.picks += picks;
     contender.tally.crossing_picks += picks - staying;
   }
+}
+
+void LayerReplay::add_times(const Dispatch& dispatch, Tally& tally) const {
+  double slowest_us = 0;
+  RankLoad slowest;
+  for (int rank = 0; rank < placement_.ranks(); ++rank) {
+    const RankLoad load = rank_load(placement_, cluster_.cost, dispatch, rank);
+    const double time_us = cluster_.time(rank, load);
+    tally.rank_us[rank] += time_us;
+    if (time_us > slowest_us) slowest = load;
+    slowest_us = std::max(slowest_us, time_us);
+  }
+  tally.makespan_us += slowest_us;
+  ++tally.bound_by[static_cast<int>(binding_resource(cluster_.cost, slowest))];
 }
 
 std::int64_t LayerReplay::draw_replicas(int step, const Contender& contender,

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "daemon/replay/regime.h"
 #include "daemon/replay/step_counts.h"
 
 namespace tempod {
@@ -15,11 +16,13 @@ class LayerReplay {
   struct Tally {
     double makespan_us = 0;
     double picks = 0;
-    double crossing_picks = 0;  // served on another node than they started on
+    double crossing_picks = 0;         // served on another node than they started on
+    std::vector<double> rank_us = {};  // [ranks]
+    ByResource bound_by = {};          // steps in which each set the slowest rank's time
   };
 
-  LayerReplay(const Scenario& scenario, int layer, std::span<const Policy> policies,
-              Baseline baseline);
+  LayerReplay(const Placement& placement, const Cluster& cluster, int layer,
+              std::span<const Policy> policies, Baseline baseline);
 
   // Steps must come in order from 0. A step joins the history only after it is judged.
   void play(int step, const StepCounts& counts);
@@ -47,6 +50,7 @@ class LayerReplay {
   std::vector<Sender> senders(const Table& table, const StepCounts& counts) const;
   void refresh(Contender& contender, const StepCounts& counts) const;
   void judge(int step, const StepCounts& counts);
+  void add_times(const Dispatch& dispatch, Tally& tally) const;
   // Adds the picks of replicated experts to `dispatch`, and returns how many stay on their node.
   std::int64_t draw_replicas(int step, const Contender& contender, const StepCounts& counts,
                              Dispatch& dispatch) const;

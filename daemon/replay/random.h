@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <span>
+#include <utility>
 
 namespace tempod {
 
@@ -29,6 +31,12 @@ class Random {
   // Exact while fewer than 16 of the rarer outcome are expected. Above that it is a normal curve
   // with the binomial's mean, variance and skew, so its time does not grow with `trials`.
   std::int64_t binomial(std::int64_t trials, double chance);
+
+  template <typename Item>
+  void shuffle(std::span<Item> items) {
+    for (std::size_t at = 1; at < items.size(); ++at)
+      std::swap(items[at], items[bits() % (at + 1)]);
+  }
 
  private:
   std::uint64_t state_ = 0;

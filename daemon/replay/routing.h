@@ -15,15 +15,15 @@ struct Excerpt {
   BatchShape batch;
   std::vector<int> layers;  // positions among the MoE layers
   int steps = 0;            // it changes only what the description says about reuse
-
-  template <typename Item>
-  std::vector<Item> of(const std::vector<Item>& by_layer) const {
-    std::vector<Item> chosen;
-    chosen.reserve(layers.size());
-    for (const int layer : layers) chosen.push_back(by_layer[layer]);
-    return chosen;
-  }
 };
+
+template <typename Item>
+std::vector<Item> of_layers(const std::vector<Item>& by_layer, std::span<const int> layers) {
+  std::vector<Item> chosen;
+  chosen.reserve(layers.size());
+  for (const int layer : layers) chosen.push_back(by_layer[layer]);
+  return chosen;
+}
 
 struct Routing {
   std::vector<std::vector<double>> totals = {};  // [layers][experts]: how often each is picked

@@ -72,7 +72,8 @@ Routing sampled_routing(std::vector<std::vector<double>> totals, int top_k,
   }
   Routing routing{.totals = totals, .dense = std::vector<bool>(totals.size()), .top_k = top_k};
   routing.play = [totals = std::move(totals), top_k, origin](const Excerpt& excerpt) {
-    return std::make_unique<SampledWorkload>(excerpt.of(totals), top_k, excerpt.batch, origin);
+    return std::make_unique<SampledWorkload>(of_layers(totals, excerpt.layers), top_k,
+                                             excerpt.batch, origin);
   };
   return routing;
 }

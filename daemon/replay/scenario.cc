@@ -46,7 +46,6 @@ Routing load_routing(const ScenarioOptions& options, std::vector<std::string>& a
 }
 
 void place_from_file(const ScenarioOptions& options, Setup& setup) {
-  if (options.drift > 0) refuse("--drift ages EPLB's placement; leave it out with --placement");
   const PlacementFile file = read_placement_file(options.placement_file);
   require_agreement("--slots", options.slots, "placement", file.slots());
   setup.placements = naming(options.placement_file, [&] {
@@ -60,10 +59,11 @@ void place_as_eplb(const ScenarioOptions& options, Setup& setup) {
   const int slots = options.slots.value_or(default_slots(routing.experts(), options.ranks));
   if (!options.slots) setup.assumed.push_back(fmt::format("{} slots", slots));
   require_range("layers times slots", std::int64_t{routing.layers()} * slots, 1, kMaxLayerSlots);
-  setup.placements = stale_placements(routing.totals, options.ranks, slots, options.drift);
-  setup.is_fresh = options.drift == 0;
+  setup.placements =
+      eplb_placements(before_drift(routing.totals, options.drift), options.ranks, slots);
+  setup.is_eplb = true;
   setup.placed = "placed as EPLB would";
-  if (!setup.is_fresh) setup.placed += fmt::format(" before a drift of {}", options.drift);
+  if (options.drift > 0) setup.placed += fmt::format(" before a drift of {}", options.drift);
 }
 
 }  // namespace
@@ -72,14 +72,20 @@ int default_slots(int experts, int ranks) {
   return (experts + std::max(experts / 8, 2 * ranks) + ranks - 1) / ranks * ranks;
 }
 
-std::vector<Placement> stale_placements(const std::vector<std::vector<double>>& totals, int ranks,
-                                        int slots, double drift) {
-  std::vector<Placement> placements;
+std::vector<std::vector<double>> before_drift(std::vector<std::vector<double>> totals,
+                                              double drift) {
   Random random{-1};  // no workload's stream
-  for (std::vector<double> weights : totals) {
+  for (std::vector<double>& weights : totals) {
     for (double& weight : weights) weight *= std::exp(drift * random.normal());
-    placements.push_back(eplb_placement(weights, ranks, slots));
   }
+  return totals;
+}
+
+std::vector<Placement> eplb_placements(const std::vector<std::vector<double>>& totals, int ranks,
+                                       int slots) {
+  std::vector<Placement> placements;
+  placements.reserve(totals.size());
+  for (const auto& weights : totals) placements.push_back(eplb_placement(weights, ranks, slots));
   return placements;
 }
 
@@ -97,15 +103,23 @@ Scenario Setup::scenario(int tokens_per_rank, int layers, bool by_rank) const {
                         .layers = evenly_spaced(routing.layers(), layers),
                         .steps = kWarmUpSteps + judged_steps};
   return {.workload = routing.play(excerpt),
-          .placements = excerpt.of(placements),
+          .placements = of_layers(placements, excerpt.layers),
           .cluster = cluster_at(tokens_per_rank),
           .judged_steps = judged_steps,
           .assumed = assumed};
 }
 
+Scenario Setup::scenario_for(Baseline baseline, int tokens_per_rank, int layers) const {
+  const bool sources_matter = baseline == Baseline::kNearest;
+  Scenario quick = scenario(tokens_per_rank, layers, sources_matter);
+  if (!sources_matter) quick.cluster.ranks_per_node = ranks();
+  return quick;
+}
+
 Setup make_setup(const ScenarioOptions& options) {
   validate(options);
-  Setup setup{.cluster = options.cluster, .judged_steps = options.judged_steps};
+  Setup setup{
+      .drift = options.drift, .cluster = options.cluster, .judged_steps = options.judged_steps};
   setup.routing = load_routing(options, setup.assumed);
   require_agreement("--top-k", options.top_k, "routing data", setup.routing.top_k);
   require_agreement("--experts", options.experts, "routing data", setup.routing.experts());

@@ -13,6 +13,10 @@
 
 namespace tempod {
 
+// For advice and maps, which must not take a placement to be perfect. docs/advise.md has its
+// source.
+inline constexpr double kAssumedDrift = 0.2;
+
 struct ScenarioOptions {
   std::string file = {};  // routing data; empty for synthetic
   int ranks = 8;
@@ -24,7 +28,7 @@ struct ScenarioOptions {
   Cluster cluster = {.cost = kDefaultCost, .ranks_per_node = 8};
   int judged_steps = kDefaultJudgedSteps;
   std::string placement_file = {};  // empty for EPLB's placement
-  double drift = 0;                 // of traffic since EPLB placed it; see stale_placements
+  double drift = 0;                 // of traffic since EPLB placed it; see before_drift
   int synthetic_layers = 58;        // DeepSeek-V3's shape
   int synthetic_experts = 256;
 };
@@ -42,7 +46,8 @@ struct Setup {
   Routing routing = {};
   std::vector<Placement> placements = {};  // [layers]
   std::string placed = {};                 // how, to follow "288 slots": "placed as EPLB would"
-  bool is_fresh = false;                   // the placement is EPLB's for this very traffic
+  bool is_eplb = false;                    // the placement is not the user's
+  double drift = 0;                        // of traffic since any placement of ours was made
   Cluster cluster = {};
   std::optional<Profile> profile = {};  // if there is one, it replaces the cluster's cost
   int judged_steps = kDefaultJudgedSteps;
@@ -53,15 +58,20 @@ struct Setup {
   Cluster cluster_at(int tokens_per_rank) const;
   // Of at most `layers` layers, evenly spaced. `by_rank` is BatchShape's.
   Scenario scenario(int tokens_per_rank, int layers = kMaxLayers, bool by_rank = true) const;
+  // A quicker one, for makespans alone. They do not depend on where tokens start, unless the
+  // baseline is `nearest`; so for any other, the group is played as one node.
+  Scenario scenario_for(Baseline baseline, int tokens_per_rank, int layers) const;
 };
 
 // The same options give the same result in every process.
 Setup make_setup(const ScenarioOptions& options);
 Scenario make_scenario(const ScenarioOptions& options);
 
-// EPLB's placements, from totals that are each off by a log-normal factor of sigma `drift`.
-std::vector<Placement> stale_placements(const std::vector<std::vector<double>>& totals, int ranks,
-                                        int slots, double drift);
+// The totals as a placement saw them, before each drifted by a log-normal factor of sigma `drift`.
+std::vector<std::vector<double>> before_drift(std::vector<std::vector<double>> totals,
+                                              double drift);
+std::vector<Placement> eplb_placements(const std::vector<std::vector<double>>& totals, int ranks,
+                                       int slots);
 
 // An eighth more than the experts, and at least two spare slots a rank.
 int default_slots(int experts, int ranks);

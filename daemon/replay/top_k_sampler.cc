@@ -43,9 +43,7 @@ TopKSampler::TopKSampler(std::span<const double> weights, int top_k, Random rand
 
   // Experts of one stratum never share a token, so the order must not follow their ids.
   std::vector<int> order = all_experts(weights.size());
-  for (std::size_t at = 1; at < order.size(); ++at) {
-    std::swap(order[at], order[random.bits() % (at + 1)]);
-  }
+  random.shuffle(std::span(order));
   const std::vector<std::int64_t> lengths = lengths_of(weights, top_k);
   std::int64_t start = 0;
   for (const int expert : order) {

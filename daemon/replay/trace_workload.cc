@@ -25,7 +25,7 @@ class TraceWorkload final : public Workload {
         part_tokens_(std::clamp<std::int64_t>(trace_->tokens() / kLeastParts, 1,
                                               kRefreshBatches * batch_tokens_)),
         parts_(trace_->tokens() / part_tokens_) {
-    define(excerpt.of(trace_->totals()), trace_->top_k(), describe(excerpt.steps));
+    define(of_layers(trace_->totals(), excerpt.layers), trace_->top_k(), describe(excerpt.steps));
   }
 
   void fill(int step, int layer, int rank, std::span<std::int32_t> ids) const override {

@@ -3,6 +3,7 @@
 #include "daemon/cli/scratch_folder.h"
 #include "tests/cli/tempoctl.h"
 #include "tests/support/npy_bytes.h"
+#include "tests/support/pt_bytes.h"
 
 namespace tempod {
 namespace {
@@ -58,6 +59,37 @@ TEST_CASE("replay times a trace by the cost and the speeds given") {
   CHECK_THAT(report["verdict"].get<std::string>(), Contains("nothing to win"));
 }
 
+TEST_CASE("replay plays a user's placement, and draws each rank's time") {
+  // Every token of the second layer picks experts 0 and 1; rank 1 has a spare copy of expert 0.
+  const ScratchFolder folder;
+  const std::string trace =
+      npy_bytes({100, 2, 2}, [](int, int layer, int pick) { return layer * pick; });
+  std::vector<std::string> flags{
+      "--ranks=2",
+      "--experts=3",
+      "--tokens-per-rank=50",
+      "--bars=static,token-lp",
+      "--cost",
+      folder.write("cost.json", R"({"a": 0, "b": 0, "c": 0, "beta": 1})"),
+      "--placement",
+      folder.write("map.json", R"({"physical_to_logical_map": [[2, 0, 1, 0], [0, 1, 2, 0]]})")};
+  const json report = report_of(trace, flags);
+  CHECK(report["slots"].get<int>() == 4);
+  const json& bars = report["bars"]["policies"];
+  CHECK(bars["static"]["rank_us"].get<std::vector<double>>() == std::vector{200.0, 0.0});
+  CHECK(bars["token-lp"]["rank_us"].get<std::vector<double>>() == std::vector{100.0, 100.0});
+  CHECK_THAT(replay("a.npy", trace, flags).output,
+             Contains("0    200.0 ████████████████████████    100.0 ████████████\n"));
+  flags.emplace_back("--slots=6");
+  check_refused(replay("a.npy", trace, flags), "--slots is 6, but the placement has 4");
+}
+
+TEST_CASE("replay reads a .pt as it reads the same counts in JSON") {
+  const std::string dump =
+      pt_bytes({{2, 8}, {8, 1}}, {0, 0, 0, 0, 0, 0, 0, 0, 40, 3, 9, 21, 2, 5, 14, 1});
+  CHECK(report_of(dump, {"--top-k=2"}).dump() == report_of(kTotals, {"--top-k=2"}).dump());
+}
+
 TEST_CASE("replay's table says what is modelled and assumed, in 80 columns") {
   const Finished run = replay("totals.json", kTotals, {"--tokens-per-rank=2"});
   CHECK(run.status == 0);
@@ -86,6 +118,8 @@ TEST_CASE("replay names the cause of a bad file or flag") {
   check_refused(replay("a.json", kTotals, {"--steps=0"}), "--steps is 0");
   check_refused(replay("a.json", kTotals, {"--speeds=1,1"}), "2 entries for 8 ranks");
   check_refused(replay("a.json", kTotals, {"--baseline=metro"}), "uniform or nearest");
+  check_refused(replay("a.json", kTotals, {"--bars=tempo"}), "name two policies");
+  check_refused(replay("a.json", kTotals, {"--bars=tempo,metro", "--layer=1"}), "--layer is 1");
 }
 
 }  // namespace tempod

@@ -1,0 +1,113 @@
+#include "daemon/ctl/setup_flags.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/text_table.h"
+#include "daemon/formats/input_file.h"
+
+namespace tempod {
+namespace {
+
+Baseline baseline_named(const std::string& name) {
+  for (const Baseline baseline : {Baseline::kUniform, Baseline::kNearest}) {
+    if (name == name_of(policy_of(baseline))) return baseline;
+  }
+  refuse("--baseline is ", excerpt(name), "; it must be uniform or nearest");
+}
+
+ScenarioOptions options_of(const SetupFlags& flags, const std::optional<ModelConfig>& model) {
+  ScenarioOptions options = flags.scenario;
+  options.ranks = flags.ranks.value_or(options.ranks);
+  options.cluster.ranks_per_node = flags.ranks_per_node.value_or(options.cluster.ranks_per_node);
+  options.drift = flags.drift.value_or(options.drift);
+  if (model) {
+    options.model_top_k = model->top_k;
+    options.synthetic_layers = model->moe_layers;
+    options.synthetic_experts = model->experts;
+  }
+  return options;
+}
+
+}  // namespace
+
+std::vector<Option> SetupFlags::options(std::vector<Option> own) {
+  own.insert(
+      own.begin(),
+      {{"FILE", "Routing data: SGLang's dump (.pt or JSON), or routed experts (.npy)",
+        &scenario.file},
+       profile.model_option(),
+       profile.gpu_option(),
+       profile.cost_option(),
+       {"--ranks", "GPUs that hold experts (default: 8)", &ranks},
+       {"--slots", "Over all ranks (default: experts + max(experts/8, 2*ranks))", &scenario.slots},
+       {"--placement", "SGLang's, vllm-ascend's or TensorRT-LLM's file (default: EPLB's)",
+        &scenario.placement_file},
+       {"--drift",
+        fmt::format("Of traffic since it was placed, as a log-normal's sigma (default: {})",
+                    scenario.drift),
+        &drift},
+       {"--baseline", "The engine's own split: uniform or nearest", &baseline},
+       {"--top-k", "Experts that a token picks (default: a .npy's or --model's, else 8)",
+        &scenario.top_k},
+       {"--experts", "Experts in a .npy; ids from here up are padding", &scenario.experts},
+       {"--ranks-per-node", "GPUs in a node (default: 8)", &ranks_per_node},
+       {"--speeds", "A speed factor for each rank, as in 1,1,0.8,1", &scenario.cluster.speeds},
+       {"--steps", "Steps to judge, after the warm-up", &scenario.judged_steps}});
+  return own;
+}
+
+ChosenSetup SetupFlags::choose() const {
+  const Baseline engine_split = baseline_named(baseline);
+  const ChosenProfile chosen = profile.choose();
+  Setup setup = make_setup(options_of(*this, chosen.model));
+  setup.profile = chosen.profile;
+
+  if (!chosen.assumed.empty()) setup.assumed.push_back(chosen.assumed);
+  if (chosen.model && (chosen.model->experts != setup.routing.experts() ||
+                       chosen.model->top_k != setup.routing.top_k)) {
+    setup.assumed.push_back(
+        fmt::format("that this routing stands for the model's, which is top-{} of {} experts",
+                    chosen.model->top_k, chosen.model->experts));
+  }
+  if (!drift && setup.drift > 0) {
+    setup.assumed.push_back(fmt::format("a drift of {} after placing", setup.drift));
+  }
+  if (!ranks) setup.assumed.push_back(fmt::format("{} ranks", setup.ranks()));
+  if (!ranks_per_node && setup.ranks() > setup.cluster.ranks_per_node) {
+    setup.assumed.push_back(fmt::format("{} ranks a node", setup.cluster.ranks_per_node));
+  }
+  return {std::move(setup), engine_split, chosen.model};
+}
+
+std::string ChosenSetup::model_text() const {
+  return fmt::format("{} layers of {} experts, top-{}", setup.routing.layers(),
+                     setup.routing.experts(), setup.routing.top_k);
+}
+
+std::string ChosenSetup::group_text() const {
+  return fmt::format("{} ranks ({} a node), {} slots {}", setup.ranks(),
+                     std::min(setup.cluster.ranks_per_node, setup.ranks()), setup.slots(),
+                     setup.placed);
+}
+
+void ChosenSetup::describe(nlohmann::ordered_json& object) const {
+  object["baseline"] = name_of(policy_of(baseline));
+  object["modelled"] = true;
+  object["assumed"] = setup.assumed;
+  object["layers"] = setup.routing.layers();
+  object["experts"] = setup.routing.experts();
+  object["top_k"] = setup.routing.top_k;
+  object["ranks"] = setup.ranks();
+  object["ranks_per_node"] = setup.cluster.ranks_per_node;
+  object["slots"] = setup.slots();
+  object["drift"] = setup.drift;
+  object["steps"] = setup.judged_steps;
+  object["speeds"] = setup.cluster.speeds;
+}
+
+std::string assumed_paragraph(const std::vector<std::string>& assumed) {
+  return assumed.empty() ? "" : paragraph("Assumed   ", fmt::to_string(fmt::join(assumed, "; ")));
+}
+
+}  // namespace tempod

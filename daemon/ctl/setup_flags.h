@@ -1,0 +1,43 @@
+// The flags that name a group and its traffic, shared by replay, advise and phase.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "daemon/ctl/profile_flags.h"
+#include "daemon/replay/scenario.h"
+
+namespace tempod {
+
+struct ChosenSetup {
+  Setup setup;  // it has a profile
+  Baseline baseline;
+  std::optional<ModelConfig> model;
+
+  // "58 layers of 256 experts, top-8"
+  std::string model_text() const;
+  // "32 ranks (8 a node), 320 slots placed as EPLB would"
+  std::string group_text() const;
+  // Adds the keys that tell what was played.
+  void describe(nlohmann::ordered_json& object) const;
+};
+
+struct SetupFlags {
+  ScenarioOptions scenario;
+  ProfileFlags profile;
+  std::optional<int> ranks;
+  std::optional<int> ranks_per_node;
+  std::optional<double> drift;  // else `scenario` has the command's default
+  std::string baseline = "uniform";
+
+  // These flags, and then a command's `own`.
+  std::vector<Option> options(std::vector<Option> own);
+
+  bool names_routing() const { return !scenario.file.empty(); }
+  // The one place where a source becomes a Setup. With none, the routing is synthetic.
+  ChosenSetup choose() const;
+};
+
+// "a; b", under the label "Assumed"; empty if nothing was.
+std::string assumed_paragraph(const std::vector<std::string>& assumed);
+
+}  // namespace tempod
