@@ -39,12 +39,31 @@ def forward_pass(client: Client) -> Callable[[], None]:
     return graph.replay
 
 
-def around_us(session: Session | None, forward: Callable[[], None], pause_s: float) -> float:
+def work() -> None:
+    """10 ms of Python and of torch's host code, as an engine's scheduler runs between steps."""
+    until = time.perf_counter() + 0.01
+    while time.perf_counter() < until:
+        torch.tensor(sorted({request: request % 7 for request in range(4096)}.values())).cumsum(0)
+
+
+def sleep() -> None:
+    time.sleep(0.01)  # the core is given away, and comes back with cold caches
+
+
+GAPS = (
+    ("nothing", lambda: None, 2000),
+    ("10 ms of work", work, 300),
+    ("10 ms of sleep", sleep, 300),
+)
+
+
+def around_us(
+    session: Session | None, forward: Callable[[], None], gap: Callable[[], None]
+) -> float:
     """The time before and after one forward pass. With no session, that is the clock's own."""
     if torch.cuda.is_available():
         torch.cuda.synchronize()
-    if pause_s:
-        time.sleep(pause_s)
+    gap()
     started = time.perf_counter_ns()
     if session is None:
         begun = time.perf_counter_ns()
@@ -58,7 +77,7 @@ def around_us(session: Session | None, forward: Callable[[], None], pause_s: flo
     return (begun - started + time.perf_counter_ns() - done) / 1000
 
 
-def measure(socket: Path, device: str) -> bool:
+def measure(socket: Path, device: str) -> None:
     with Client(
         launch="bench",
         rank=0,
@@ -77,23 +96,21 @@ def measure(socket: Path, device: str) -> bool:
         while client.stats().layers_on_table < LAYERS:
             if time.monotonic() > deadline:
                 sys.exit(f"no tables came: {client.stats()}")
-            around_us(session, forward, 0.01)
+            around_us(session, forward, sleep)
 
         where = torch.cuda.get_device_name() if device == "cuda" else "the CPU twin"
         print(f"Host time added to a step on {where}, in us (target: {TARGET_US})")
-        print(f"{'steps':<16}{'median':>8}{'p99':>8}{'clock alone':>13}")
-        medians = []
-        # A pause leaves the caches cold, as the rest of an engine's step does.
-        for name, pause_s, steps in (("back to back", 0.0, 2000), ("10 ms apart", 0.01, 400)):
+        print(f"{'between steps':<16}{'median':>8}{'p99':>8}{'clock alone':>13}  target")
+        for name, gap, steps in GAPS:
             times, clock = [], []
             for _ in range(steps):
-                clock.append(around_us(None, forward, pause_s))
-                times.append(around_us(session, forward, pause_s))
+                clock.append(around_us(None, forward, gap))
+                times.append(around_us(session, forward, gap))
             floor = statistics.median(clock)
-            medians.append(statistics.median(times) - floor)
+            median = statistics.median(times) - floor
             p99 = statistics.quantiles(times, n=100)[-1] - floor
-            print(f"{name:<16}{medians[-1]:8.1f}{p99:8.1f}{floor:13.1f}")
-        return max(medians) <= TARGET_US
+            verdict = "met" if median <= TARGET_US else "missed"
+            print(f"{name:<16}{median:8.1f}{p99:8.1f}{floor:13.1f}  {verdict}")
 
 
 def main() -> None:
@@ -108,10 +125,9 @@ def main() -> None:
         command = [build / "bin/tempod", "--socket", socket, "--config", config]
         with subprocess.Popen(command) as daemon:
             try:
-                met = measure(socket, "cuda" if torch.cuda.is_available() else "cpu")
+                measure(socket, "cuda" if torch.cuda.is_available() else "cpu")
             finally:
                 daemon.terminate()
-    print("The target is met." if met else "The target is missed.")
 
 
 if __name__ == "__main__":
