@@ -33,6 +33,10 @@ engine-check:
 	@$(or $(PYTHON),python3) scripts/engine_check/check.py --launch "$$LAUNCH_LINE" --url "$(URL)" \
 	  --logs $(BUILD)/engine-check $(FLAGS)
 
+.PHONY: vllm-test
+vllm-test: configure
+	@scripts/engine-test vllm $(BUILD) $(FLAGS)
+
 .PHONY: wheel wheel-test
 wheel: all
 	@scripts/python-env $(BUILD)/venv
