@@ -27,7 +27,7 @@ def wrapping(
 def unknown_vllm(cause: str) -> UnsupportedError:
     return UnsupportedError(
         f"vLLM {version('vllm')} is not one that the plugin knows ({cause})",
-        "install a version listed in docs/vllm.md",
+        "install a version listed in docs/engines.md",
     )
 
 
