@@ -9,6 +9,7 @@ Command policy_command();
 Command mode_command();
 Command solve_command();
 Command replay_command();
+Command advise_command();
 Command phase_command();
 Command fit_command();
 Command profile_command();

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
                                    mode_command(),
                                    solve_command(),
                                    replay_command(),
+                                   advise_command(),
                                    phase_command(),
                                    fit_command(),
                                    profile_command(),

@@ -104,7 +104,7 @@ class Reader final : public nlohmann::json_sax<Json> {
     if (depth_ != 1) return true;
     inside_ = name == "logical_count";
     if (inside_ && std::exchange(found_, true)) refuse("logical_count is given twice; keep one");
-    if (name == "model_type") other_kind_ = "a model's config.json";
+    if (name == "model_type") other_kind_ = "a model's config.json (for --model)";
     if (name == "physical_to_logical_map" || name == "layer_list") other_kind_ = "a placement";
     return true;
   }

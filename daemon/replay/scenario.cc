@@ -36,22 +36,29 @@ void require_agreement(const char* flag, std::optional<int> given, const char* s
   }
 }
 
-Routing load_routing(const ScenarioOptions& options, std::vector<std::string>& assumed) {
+Routing load_routing(const ScenarioOptions& options, int synthetic_layers,
+                     std::vector<std::string>& assumed) {
   const std::optional<int> top_k = options.top_k ? options.top_k : options.model_top_k;
   if (!options.file.empty()) return read_routing(options.file, {top_k, options.experts}, assumed);
   const int experts = options.experts.value_or(options.synthetic_experts);
-  return sampled_routing(synthetic_totals(options.synthetic_layers, experts),
-                         top_k.value_or(kAssumedTopK),
+  return sampled_routing(synthetic_totals(synthetic_layers, experts), top_k.value_or(kAssumedTopK),
                          "synthetic totals, as uneven as DeepSeek-V3's");
 }
 
-void place_from_file(const ScenarioOptions& options, Setup& setup) {
-  const PlacementFile file = read_placement_file(options.placement_file);
+void place_from_file(const ScenarioOptions& options, const PlacementFile& file, Setup& setup) {
   require_agreement("--slots", options.slots, "placement", file.slots());
   setup.placements = naming(options.placement_file, [&] {
+    if (const int held = std::ranges::max(file.rows.front()) + 1; held > setup.routing.experts()) {
+      refuse("it places ", held, " experts, and the model or routing data has ",
+             setup.routing.experts(), "; give all of them for one model");
+    }
     return placements_of_layers(file, setup.routing.dense, options.ranks, setup.routing.experts());
   });
   setup.placed = "placed as in " + options.placement_file;
+  if (options.file.empty()) {
+    setup.assumed.emplace_back(
+        "that the placement was made for quite other traffic, which inflates every gain");
+  }
 }
 
 void place_as_eplb(const ScenarioOptions& options, Setup& setup) {
@@ -120,10 +127,18 @@ Setup make_setup(const ScenarioOptions& options) {
   validate(options);
   Setup setup{
       .drift = options.drift, .cluster = options.cluster, .judged_steps = options.judged_steps};
-  setup.routing = load_routing(options, setup.assumed);
+  std::optional<PlacementFile> file;
+  if (!options.placement_file.empty()) file = read_placement_file(options.placement_file);
+  // A file may have rows for dense or draft layers, which only real routing data can tell apart.
+  const int synthetic_layers = file ? std::ssize(file->rows) : options.synthetic_layers;
+  setup.routing = load_routing(options, synthetic_layers, setup.assumed);
   require_agreement("--top-k", options.top_k, "routing data", setup.routing.top_k);
   require_agreement("--experts", options.experts, "routing data", setup.routing.experts());
-  (options.placement_file.empty() ? place_as_eplb : place_from_file)(options, setup);
+  if (file) {
+    place_from_file(options, *file, setup);
+  } else {
+    place_as_eplb(options, setup);
+  }
   return setup;
 }
 

@@ -1,0 +1,98 @@
+// tempoctl advise: what tempod would gain, before it is deployed.
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "daemon/cli/text_table.h"
+#include "daemon/ctl/advice_report.h"
+#include "daemon/ctl/commands.h"
+#include "daemon/model/data_type.h"
+#include "proto/common/error.h"
+
+namespace tempod {
+namespace {
+
+struct AdviseFlags {
+  SetupFlags setup;
+  std::vector<int> sizes;
+  std::optional<double> expert_share;
+  std::optional<int> layers;
+  bool json = false;
+};
+
+// A profile that names a data type tells how the model is served, which may not be how it is
+// stored.
+double slot_gigabytes(ChosenSetup& chosen) {
+  const Hardware& costed = chosen.setup.profile->hardware;
+  const Hardware shape = chosen.model ? chosen.model->hardware() : costed;
+  if (!shape.has_shape()) refuse("the cost does not say how large an expert is; add --model");
+  const DataType* type = find_data_type(costed.dtype.empty() ? shape.dtype : costed.dtype);
+  if (type == nullptr) {
+    type = find_data_type("bf16");
+    chosen.setup.assumed.emplace_back("weights in bf16");
+  }
+  const int layers = chosen.model ? chosen.model->moe_layers : chosen.setup.routing.layers();
+  return 3.0 * shape.hidden * shape.ffn * type->weight_bytes * layers / 1e9;
+}
+
+AdviceOptions options_of(const AdviseFlags& flags, ChosenSetup& chosen) {
+  AdviceOptions options{.baseline = chosen.baseline, .layers = flags.layers};
+  options.stakes.slot_gigabytes = slot_gigabytes(chosen);
+  std::vector<std::string>& assumed = chosen.setup.assumed;
+  if (!flags.setup.names_routing()) {
+    assumed.insert(assumed.begin(),
+                   "synthetic routing, as uneven as DeepSeek-V3's (give yours as FILE)");
+  }
+  if (chosen.setup.is_eplb) assumed.emplace_back("EPLB's placement (--placement)");
+  if (flags.sizes.empty()) {
+    assumed.push_back(
+        fmt::format("steps of {} tokens a rank, which count alike (--tokens-per-rank)",
+                    fmt::join(options.sizes, ", ")));
+  } else {
+    options.sizes = flags.sizes;
+  }
+  if (flags.expert_share) {
+    options.stakes.expert_share = *flags.expert_share;
+  } else {
+    assumed.push_back(fmt::format(
+        "that experts take {:.0f} to {:.0f}% of a step, as in the TEMPO paper (--expert-share)",
+        100 * kLowExpertShare, 100 * kHighExpertShare));
+  }
+  return options;
+}
+
+int run(const AdviseFlags& flags) {
+  if (!flags.setup.names_routing() && flags.setup.profile.model_file.empty()) {
+    refuse("give the model's config.json with --model, routing data as FILE, or both");
+  }
+  if (const double share = flags.expert_share.value_or(1); !(share > 0 && share <= 1)) {
+    refuse("--expert-share is ", share, "; it must be above 0 and at most 1, as in 0.4");
+  }
+  ChosenSetup chosen = flags.setup.choose();
+  const AdviceOptions options = options_of(flags, chosen);
+  const AdviceReport report{chosen, options, flags.expert_share.has_value(),
+                            advise(chosen.setup, options)};
+  print_report(flags.json ? report.json() : report.text());
+  return 0;
+}
+
+}  // namespace
+
+Command advise_command() {
+  const auto flags = std::make_shared<AdviseFlags>();
+  flags->setup.scenario.drift = kAssumedDrift;
+  return {
+      .name = "advise",
+      .summary = "Says what tempod would gain for a model, and what to do next. Needs no daemon.",
+      .example = "tempoctl advise dump.pt --model config.json --gpu H200 --ranks 32 --slots 320",
+      .options = flags->setup.options(
+          {{"--tokens-per-rank", "The batch sizes that you serve (default: 8,32,128,512)",
+            &flags->sizes},
+           {"--expert-share", "The experts' part of a step (default: 0.27 to 0.51)",
+            &flags->expert_share},
+           {"--layers", "Layers to play (default: what fits in a few seconds)", &flags->layers},
+           {"--json", "Print one JSON object", &flags->json}}),
+      .run = [flags] { return run(*flags); }};
+}
+
+}  // namespace tempod

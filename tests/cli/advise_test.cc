@@ -1,0 +1,91 @@
+#include <nlohmann/json.hpp>
+
+#include <sstream>
+
+#include "daemon/cli/scratch_folder.h"
+#include "tests/cli/tempoctl.h"
+
+namespace tempod {
+namespace {
+
+using Catch::Contains;
+using nlohmann::json;
+
+constexpr const char* kQwen3 =
+    R"({"num_experts": 128, "num_experts_per_tok": 8, "hidden_size": 4096, "dtype": "fp8",
+        "moe_intermediate_size": 1536, "num_hidden_layers": 94})";
+
+// The TEMPO paper's fit for Qwen3-235B, with this traffic term.
+Finished advise(double c2, double gamma, std::vector<std::string> flags) {
+  const ScratchFolder folder;
+  const json cost{{"a", 34.9}, {"b", 3.95}, {"b2", 1.23},    {"c", 0},
+                  {"beta", 0}, {"c2", c2},  {"gamma", gamma}};
+  flags.insert(flags.begin(),
+               {"advise", "--layers=4", "--model", folder.write("config.json", kQwen3), "--cost",
+                folder.write("cost.json", cost.dump())});
+  return tempoctl(flags);
+}
+
+json report_of(const Finished& run) {
+  INFO(run.errors);
+  REQUIRE(run.status == 0);
+  return json::parse(run.output);
+}
+
+}  // namespace
+
+TEST_CASE("advise predicts a gain for Qwen3-235B, and next to none when communication dominates") {
+  const std::vector<std::string> flags{"--ranks=16", "--slots=160", "--json"};
+  const json paper = report_of(advise(25, 0.1, flags));
+  CHECK(paper["end_to_end_gain"].get<double>() > 0.02);
+  CHECK(paper["next_step"]["deploy"].get<bool>());
+
+  const json slow = report_of(advise(2000, 0.1, flags));
+  CHECK(slow["gain"].get<double>() < 0.01);
+  CHECK(slow["regime"].get<std::string>() == "communication-bound");
+  CHECK(slow["limit"].get<std::string>() == "communication");
+  CHECK_FALSE(slow["next_step"]["deploy"].get<bool>());
+  CHECK_THAT(slow["words"]["next_step"].get<std::string>(),
+             Contains("No gain here: do not deploy"));
+}
+
+TEST_CASE("advise scales the gain by the experts' share, and prices slots in memory") {
+  const json report = report_of(advise(25, 0.1,
+                                       {"--ranks=16", "--slots=144", "--tokens-per-rank=16",
+                                        "--expert-share=0.5", "--drift=0", "--json"}));
+  CHECK(report["end_to_end_gain"].get<double>() == Approx(report["gain"].get<double>() / 2));
+  const json& largest = report["choices"].back();
+  CHECK(largest["slots"].get<int>() == 176);
+  CHECK(largest["extra_gb_per_rank"].get<double>() ==
+        Approx(2 * 94 * 3 * 4096 * 1536e-9).epsilon(1e-3));
+  CHECK_THAT(report["assumed"].dump(), Contains("synthetic routing") && !Contains("slots") &&
+                                           !Contains("tokens a rank") && !Contains("of a step") &&
+                                           !Contains("drift"));
+}
+
+TEST_CASE("advise answers in words, names what it assumed, and fits 80 columns") {
+  const Finished run = advise(25, 0.1, {});
+  std::string flowed;
+  std::istringstream words(run.output);
+  for (std::string word; words >> word;) flowed += word + " ";
+  for (const char* part : {"Regime It is", "Gain With", "Limit ", "Next ", "modelled", "144 slots;",
+                           "8 ranks;", "a drift of 0.2", "27 to 51%", "8, 32, 128, 512 tokens"}) {
+    CHECK_THAT(flowed, Contains(part));
+  }
+  std::istringstream lines(run.output);
+  for (std::string line; std::getline(lines, line);) CHECK(line.size() <= 80);
+}
+
+TEST_CASE("advise names the cause of a bad flag") {
+  check_refused(tempoctl({"advise"}), "--model");
+  check_refused(advise(25, 0.1, {"--expert-share=40"}), "--expert-share is 40");
+  check_refused(advise(25, 0.1, {"--tokens-per-rank=8,0"}), "--tokens-per-rank is 0");
+  check_refused(advise(25, 0.1, {"--slots=64"}), "cannot hold 128 experts");
+  const ScratchFolder folder;
+  check_refused(tempoctl({"advise", folder.write("counts.json", R"({"logical_count": [[1, 2]]})"),
+                          "--top-k=1", "--cost",
+                          folder.write("cost.json", R"({"a": 0, "b": 1, "c": 0, "beta": 1})")}),
+                "add --model");
+}
+
+}  // namespace tempod
