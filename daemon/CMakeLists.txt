@@ -34,6 +34,8 @@ target_link_libraries(tempod_formats PRIVATE ${CSV_LIBRARY})
 embed_texts(tempod_formats shipped_profiles.inc ${PROJECT_SOURCE_DIR}/config/profiles/*.json)
 tempod_library(tempod_replay replay tempod_formats tempod_place tempod_forecast Threads::Threads)
 
+tempod_library(tempod_recording recording tempod_replay tempod_proto)
+
 tempod_library(tempod_cli cli fmt::fmt)
 target_link_libraries(tempod_cli PRIVATE CLI11::CLI11)
 
@@ -41,7 +43,7 @@ file(GLOB ctl_sources CONFIGURE_DEPENDS ctl/*.cc)
 add_executable(tempoctl ${ctl_sources})
 target_link_libraries(tempoctl PRIVATE tempod_cli nlohmann_json::nlohmann_json)
 target_link_libraries(tempoctl PRIVATE tempod_replay tempod_batch)
-target_link_libraries(tempoctl PRIVATE tempod_proto)
+target_link_libraries(tempoctl PRIVATE tempod_recording)
 # Where `tempoctl calibrate` looks for the Python package.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tempod)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/client/python ${PROJECT_BINARY_DIR}/share/tempod/python SYMBOLIC)
@@ -49,7 +51,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/client/python ${PROJECT_BINARY_DIR}/share
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 # The concurrent core needs only the standard library's threads, and no gRPC server.
-tempod_library(tempod_core server/core tempod_forecast tempod_proto spdlog::spdlog)
+tempod_library(tempod_core server/core tempod_recording spdlog::spdlog)
 tempod_library(tempod_net server/net tempod_core)
 add_library(tempod_config STATIC server/config_file.cc)
 target_link_libraries(tempod_config PUBLIC tempod_formats PRIVATE tomlplusplus::tomlplusplus)

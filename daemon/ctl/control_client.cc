@@ -2,6 +2,9 @@
 
 #include <google/protobuf/util/json_util.h>
 
+#include <atomic>
+#include <thread>
+
 #include "proto/grpc/channel.h"
 #include "proto/tempod.grpc.pb.h"
 
@@ -9,6 +12,14 @@ namespace tempod {
 namespace {
 
 constexpr std::chrono::seconds kDeadline{5};
+constexpr std::chrono::milliseconds kPollEvery{20};
+
+v1::GroupRequest request_for(const std::string& group) {
+  if (!group.empty()) check_name("a group's name", group);
+  v1::GroupRequest request;
+  request.set_group(group);
+  return request;
+}
 
 std::unique_ptr<v1::Control::Stub> connect(const Endpoint& endpoint) {
   try {
@@ -52,6 +63,30 @@ v1::Modes get_modes(const std::string& socket) {
 
 v1::Modes set_mode(const std::string& socket, const v1::SetModeRequest& request) {
   return call(socket, &v1::Control::Stub::SetMode, request);
+}
+
+v1::Snapshot get_snapshot(const std::string& socket, const std::string& group) {
+  return call(socket, &v1::Control::Stub::GetSnapshot, request_for(group));
+}
+
+std::string follow_group(const std::string& socket, const std::string& group,
+                         const std::function<bool()>& stop,
+                         const std::function<bool(const v1::Recorded&)>& take) {
+  const Endpoint endpoint = complete({socket});
+  const auto stub = connect(endpoint);
+  grpc::ClientContext context;
+  const auto reader = stub->Record(&context, request_for(group));
+  std::atomic<bool> cancelled = false;
+  std::jthread watcher([&](const std::stop_token& done) {
+    while (!done.stop_requested() && !stop()) std::this_thread::sleep_for(kPollEvery);
+    cancelled = true;
+    context.TryCancel();
+  });
+  for (v1::Recorded entry; reader->Read(&entry);) {
+    if (!take(entry)) return {};
+  }
+  const grpc::Status status = reader->Finish();
+  return status.ok() || cancelled ? "" : explain(status, endpoint);
 }
 
 std::string to_json(const google::protobuf::Message& message) {

@@ -1,6 +1,7 @@
 // How tempoctl's commands reach a running tempod.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "proto/tempod.pb.h"
@@ -13,6 +14,13 @@ v1::Policies get_policies(const std::string& socket);
 v1::Policies set_policy(const std::string& socket, const v1::SetPolicyRequest& request);
 v1::Modes get_modes(const std::string& socket);
 v1::Modes set_mode(const std::string& socket, const v1::SetModeRequest& request);
+v1::Snapshot get_snapshot(const std::string& socket, const std::string& group);
+
+// Gives `take` a group's entries until it returns false, the group ends, or `stop`, which another
+// thread polls, is true. Returns why the call failed, if it did.
+std::string follow_group(const std::string& socket, const std::string& group,
+                         const std::function<bool()>& stop,
+                         const std::function<bool(const v1::Recorded&)>& take);
 
 // One line, with the field names of tempod.proto.
 std::string to_json(const google::protobuf::Message& message);

@@ -1,8 +1,12 @@
 #include "daemon/server/core/group.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
+#include "daemon/formats/output_file.h"
+#include "daemon/formats/profile_json.h"
 #include "daemon/server/core/health.h"
+#include "proto/grpc/convert.h"
 
 namespace tempod {
 namespace {
@@ -11,10 +15,24 @@ constexpr std::chrono::seconds kIdleAfter{2};
 constexpr std::chrono::milliseconds kSlowStep{100};
 // A rank lags once both have passed: time alone would blame one that has merely been idle.
 constexpr std::chrono::seconds kLagTime{1};
-constexpr int kSilentAfterSteps = 16;
+constexpr std::size_t kMaxTaps = 4;
 
 int lag_steps(const GroupShape& shape) {
   return shape.ranks_per_reporter > 1 ? 2 * kMaxExchangeEvery : 8;
+}
+
+// Where every rank holds every token, there is no all-to-all.
+ProfileChoice for_shape(ProfileChoice choice, const GroupShape& shape) {
+  for (SizedCost& each : choice.profile.costs) {
+    if (shape.ranks_per_source == shape.ranks && shape.ranks > 1)
+      each.cost.c2 = each.cost.gamma = 0;
+  }
+  return choice;
+}
+
+void fill(v1::Placement& message, int layer, const Placement& placement) {
+  message.set_layer(layer);
+  message.mutable_phy2log()->Add(placement.phy2log().begin(), placement.phy2log().end());
 }
 
 std::string text_of(const GroupShape& shape) {
@@ -30,17 +48,16 @@ std::string text_of(const GroupShape& shape) {
 
 Group::Group(const Hello& first, ProfileChoice profile, const std::vector<double>& speeds,
              double node_bytes_per_s, SolverPool& pool)
-    : name_(first.group),
-      launch_(first.launch),
+    : first_(first),
       shape_(first.shape),
-      profile_(std::move(profile)),
+      profile_(for_shape(std::move(profile), shape_)),
+      speeds_(speeds),
       tables_(std::make_shared<TableBoard>(shape_, profile_.profile, speeds, pool)),
       seats_(shape_.ranks),
       votes_(shape_.layers, PlacementVote(shape_)),
       sampler_(shape_, node_bytes_per_s),
       assembler_(shape_, [this](const WholeStep& step) { record(step); }),
-      totals_(shape_.layers * shape_.experts),
-      quiet_steps_(shape_.layers) {}
+      traffic_(shape_, /*fades=*/true) {}
 
 void Group::join(const Hello& hello, std::string transport) {
   if (hello.shape != shape_) {
@@ -61,8 +78,9 @@ void Group::leave(int rank) {
   assembler_.set_live(rank, false);
   for (int layer = 0; layer < shape_.layers; ++layer) {
     votes_[layer].withdraw(rank);
-    tables_->set_placement(layer, votes_[layer].winner());
+    follow_vote(layer);
   }
+  if (is_empty()) std::ranges::for_each(taps_, &Tap::on_end);
   last_leave_ = Clock::now();
 }
 
@@ -70,7 +88,15 @@ void Group::on_placement(int rank, int layer, std::span<const std::int32_t> phy2
   require_range("a placement's layer", layer, 0, shape_.layers - 1);
   const std::lock_guard lock(mutex_);
   votes_[layer].cast(rank, phy2log);
-  tables_->set_placement(layer, votes_[layer].winner());
+  follow_vote(layer);
+}
+
+void Group::follow_vote(int layer) {
+  const auto& winner = votes_[layer].winner();
+  if (!tables_->set_placement(layer, winner) || taps_.empty()) return;
+  v1::Recorded entry;
+  fill(*entry.mutable_placement(), layer, *winner);
+  for (Tap* tap : taps_) tap->on_entry(entry);
 }
 
 void Group::on_step(int rank, const StepCounts& step, std::size_t network_bytes) {
@@ -95,27 +121,14 @@ void Group::on_ack(int rank, const Ack& ack) {
 }
 
 void Group::record(const WholeStep& step) {
-  const Count* count = step.counts.data();
-  std::vector<bool> counted(shape_.layers);
-  for (int pass = 0; pass < shape_.micro_batches * shape_.layers; ++pass) {
-    std::uint64_t* totals = &totals_[pass % shape_.layers * shape_.experts];
-    Count any = 0;
-    for (int node = 0; node < shape_.nodes(); ++node) {
-      for (int expert = 0; expert < shape_.experts; ++expert, ++count) {
-        totals[expert] += *count;
-        any |= *count;
-      }
-    }
-    if (any != 0) counted[pass % shape_.layers] = true;
-  }
-  if (step.has_tokens || std::ranges::count(counted, true) > 0) {
-    for (int layer = 0; layer < shape_.layers; ++layer) {
-      quiet_steps_[layer] =
-          counted[layer] ? 0 : std::min(quiet_steps_[layer] + 1, kSilentAfterSteps);
-    }
-  }
-  ++steps_recorded_;
+  traffic_.record(step);
   tables_->record(step);
+  if (taps_.empty()) return;
+  v1::Recorded entry;
+  entry.mutable_step()->set_group_tokens(step.group_tokens);
+  entry.mutable_step()->set_ranks(step.ranks);
+  entry.mutable_step()->mutable_counts()->Add(step.counts.begin(), step.counts.end());
+  for (Tap* tap : taps_) tap->on_entry(entry);
 }
 
 std::uint64_t Group::advance(Clock::time_point now) {
@@ -132,13 +145,54 @@ std::uint32_t Group::sample_every() const {
 
 std::optional<Clock::time_point> Group::empty_since() const {
   const std::lock_guard lock(mutex_);
-  const bool empty = std::ranges::none_of(seats_, &std::optional<Seat>::has_value);
-  return empty ? std::optional(last_leave_) : std::nullopt;
+  return is_empty() ? std::optional(last_leave_) : std::nullopt;
+}
+
+bool Group::is_empty() const {
+  return std::ranges::none_of(seats_, &std::optional<Seat>::has_value);
+}
+
+Clock::time_point Group::last_report() const {
+  const std::lock_guard lock(mutex_);
+  return last_report_;
+}
+
+v1::Snapshot Group::snapshot() const {
+  const std::lock_guard lock(mutex_);
+  return snapshot_locked();
+}
+
+v1::Snapshot Group::snapshot_locked() const {
+  v1::Snapshot snapshot;
+  *snapshot.mutable_group() = to_proto(first_);
+  snapshot.set_profile_json(json_text(profile_to_json(profile_.profile)));
+  snapshot.mutable_speeds()->Add(speeds_.begin(), speeds_.end());
+  for (int layer = 0; layer < shape_.layers; ++layer) {
+    if (const auto& winner = votes_[layer].winner())
+      fill(*snapshot.add_placements(), layer, *winner);
+  }
+  traffic_.describe_recent(snapshot);
+  return snapshot;
+}
+
+void Group::add_tap(Tap& tap) {
+  const std::lock_guard lock(mutex_);
+  if (taps_.size() == kMaxTaps) refuse(kMaxTaps, " recordings of the group are running; stop one");
+  v1::Recorded entry;
+  *entry.mutable_snapshot() = snapshot_locked();
+  taps_.push_back(&tap);
+  tap.on_entry(entry);
+  if (is_empty()) tap.on_end();
+}
+
+void Group::remove_tap(Tap& tap) {
+  const std::lock_guard lock(mutex_);
+  std::erase(taps_, &tap);
 }
 
 void Group::describe(v1::GroupStatus& status, bool with_counts) const {
-  status.set_name(name_);
-  status.set_launch(launch_);
+  status.set_name(first_.group);
+  status.set_launch(first_.launch);
   status.set_baseline(std::string(name_of(policy_of(shape_.baseline))));
   status.set_ranks(shape_.ranks);
   status.set_ranks_per_source(shape_.ranks_per_source);
@@ -151,11 +205,11 @@ void Group::describe(v1::GroupStatus& status, bool with_counts) const {
 
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
-  status.set_steps_recorded(static_cast<double>(steps_recorded_));
+  status.set_steps_recorded(static_cast<double>(traffic_.steps()));
   status.set_steps_dropped(static_cast<double>(assembler_.dropped()));
   status.set_sample_every(static_cast<int>(sampler_.asked()));
   for (int layer = 0; layer < shape_.layers; ++layer) {
-    if (votes_[layer].winner() && quiet_steps_[layer] == kSilentAfterSteps) {
+    if (votes_[layer].winner() && traffic_.is_silent(layer)) {
       status.add_silent_layers(layer);
     }
   }
@@ -178,10 +232,7 @@ void Group::describe(v1::GroupStatus& status, bool with_counts) const {
       symptoms.lagging_rank = rank;
     }
   }
-  for (int layer = 0; with_counts && layer < shape_.layers; ++layer) {
-    const auto row = std::span(totals_).subspan(layer * shape_.experts, shape_.experts);
-    status.add_counts()->mutable_logical_count()->Add(row.begin(), row.end());
-  }
+  if (with_counts) traffic_.describe_totals(status);
   diagnose(status, symptoms);
 }
 

@@ -7,10 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "daemon/recording/traffic.h"
 #include "daemon/server/core/placement_vote.h"
 #include "daemon/server/core/step_assembler.h"
 #include "daemon/server/core/step_sampler.h"
 #include "daemon/server/core/table_board.h"
+#include "daemon/server/core/tap.h"
 
 namespace tempod {
 
@@ -36,6 +38,12 @@ class Group {
   // When its last rank left, if none is connected.
   std::optional<Clock::time_point> empty_since() const;
   void describe(v1::GroupStatus& status, bool with_counts) const;
+  v1::Snapshot snapshot() const;
+  Clock::time_point last_report() const;
+
+  // The tap gets a snapshot at once. Refuses one too many.
+  void add_tap(Tap& tap);
+  void remove_tap(Tap& tap);
 
  private:
   struct Seat {
@@ -48,11 +56,14 @@ class Group {
   };
 
   void record(const WholeStep& step);
+  void follow_vote(int layer);
+  v1::Snapshot snapshot_locked() const;
+  bool is_empty() const;
 
-  const std::string name_;
-  const std::string launch_;
+  const Hello first_;
   const GroupShape shape_;
   const ProfileChoice profile_;
+  const std::vector<double> speeds_;
   const std::shared_ptr<TableBoard> tables_;
 
   mutable std::mutex mutex_;
@@ -60,9 +71,8 @@ class Group {
   std::vector<PlacementVote> votes_;        // [layers]
   StepSampler sampler_;
   StepAssembler assembler_;
-  std::vector<std::uint64_t> totals_;  // [layers][experts]
-  std::vector<int> quiet_steps_;       // [layers]: steps with tokens since it last counted any
-  std::int64_t steps_recorded_ = 0;
+  Traffic traffic_;
+  std::vector<Tap*> taps_;
   std::uint64_t published_ = 0;
   Clock::time_point last_report_;
   Clock::time_point last_leave_;

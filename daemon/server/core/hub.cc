@@ -65,6 +65,24 @@ v1::Status Hub::status(bool with_counts) {
   return status;
 }
 
+std::shared_ptr<Group> Hub::running_group(const std::string& name) {
+  if (!name.empty()) check_name("a group's name", name);
+  const std::lock_guard lock(mutex_);
+  const decltype(groups_)::value_type* found = nullptr;
+  for (const auto& entry : groups_) {
+    const auto& [key, group] = entry;
+    if (group->empty_since() || !(name.empty() || key.first == name)) continue;
+    if (found != nullptr && found->first.first != key.first) {
+      refuse("several groups are running, such as ", key.first, "; choose one with --group");
+    }
+    if (found == nullptr || group->last_report() > found->second->last_report()) found = &entry;
+  }
+  if (found == nullptr) {
+    refuse("no group ", name, name.empty() ? "" : " ", "is running; `tempoctl status` lists them");
+  }
+  return found->second;
+}
+
 template <typename Value>
 void Hub::show(const Choices<Value>& choices,
                google::protobuf::Map<std::string, std::string>& shown) const {

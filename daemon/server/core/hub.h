@@ -32,6 +32,8 @@ class Hub {
 
   RefusalLog& refusals() { return refusals_; }
   v1::Status status(bool with_counts);
+  // Of its launches, the one that stepped last. An empty name means the only group.
+  std::shared_ptr<Group> running_group(const std::string& name);
   v1::Policies policies();
   v1::Modes modes();
   // An empty name means every group. These refuse a name that is not known.

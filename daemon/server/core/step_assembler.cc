@@ -25,7 +25,6 @@ void StepAssembler::add(int rank, const StepCounts& report, Clock::time_point no
   if (step == open_.end()) step = open(report, now);
   step->reported[rank] = true;
   step->disputed |= step->sum.size_class != size_class_of(report.group_tokens, shape_.ranks);
-  step->sum.has_tokens |= report.group_tokens > 0;
   step->sum.ranks += shape_.ranks_behind(rank);
 
   const int experts = shape_.experts;
@@ -71,6 +70,7 @@ StepAssembler::Steps::iterator StepAssembler::open(const StepCounts& report,
                     .reported = std::vector<bool>(shape_.ranks),
                     .disputed = false,
                     .sum = {.size_class = size_class_of(report.group_tokens, shape_.ranks),
+                            .group_tokens = report.group_tokens,
                             .counts = std::vector<Count>(shape_.step_counts() * shape_.nodes())}});
 }
 

@@ -8,16 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "daemon/model/whole_step.h"
 #include "proto/common/messages.h"
 
 namespace tempod {
-
-struct WholeStep {
-  int size_class = 0;
-  bool has_tokens = false;  // by the engine's own word
-  int ranks = 0;  // that it was counted on; fewer than the group's if some are not connected
-  std::vector<Count> counts;  // [micro_batches][layers][nodes][experts]
-};
 
 class StepAssembler {
  public:

@@ -31,10 +31,7 @@ TableBoard::TableBoard(const GroupShape& shape, const Profile& profile,
     : shape_(shape), pool_(pool), placements_(shape.layers) {
   for (int index = 0; index < kSizeClasses; ++index) {
     classes_[index].cells.resize(shape.layers);
-    Cost cost = profile.cost_for(index);
-    // Where every rank holds every token, there is no all-to-all.
-    if (shape.ranks_per_source == shape.ranks) cost.c2 = cost.gamma = 0;
-    clusters_[index] = {cost, speeds, shape.ranks_per_node};
+    clusters_[index] = {profile.cost_for(index), speeds, shape.ranks_per_node};
     clusters_[index].validate(shape.ranks);
   }
 }
@@ -64,10 +61,11 @@ void TableBoard::ask_all() {
   }
 }
 
-void TableBoard::set_placement(int layer, const std::shared_ptr<const Placement>& placement) {
+bool TableBoard::set_placement(int layer, const std::shared_ptr<const Placement>& placement) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(placements_[layer], placement) == placement) return;
+  if (std::exchange(placements_[layer], placement) == placement) return false;
   for (int size_class = 0; size_class < kSizeClasses; ++size_class) ask(size_class, layer);
+  return true;
 }
 
 void TableBoard::record(const WholeStep& step) {

@@ -25,7 +25,8 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
 
   void set_policy(Policy policy);
   void set_mode(Mode mode);
-  void set_placement(int layer, const std::shared_ptr<const Placement>& placement);
+  // Returns whether it is new.
+  bool set_placement(int layer, const std::shared_ptr<const Placement>& placement);
   void record(const WholeStep& step);
   // Asks for the size classes that have new steps and were last asked for before `before`.
   void refresh_older_than(Clock::time_point before);

@@ -4,6 +4,7 @@
 #include <grpcpp/server_posix.h>
 
 #include "daemon/server/net/grpc_peer.h"
+#include "daemon/server/net/recorder.h"
 #include "proto/common/endpoint.h"
 #include "proto/grpc/convert.h"
 #include "proto/tempod.grpc.pb.h"
@@ -59,6 +60,17 @@ class ControlService final : public v1::Control::CallbackService {
       hub_.set_mode(request->group(), parse_mode(request->mode()));
       *reply = hub_.modes();
     });
+  }
+
+  grpc::ServerUnaryReactor* GetSnapshot(grpc::CallbackServerContext* context,
+                                        const v1::GroupRequest* request,
+                                        v1::Snapshot* reply) override {
+    return answer(context, [&] { *reply = hub_.running_group(request->group())->snapshot(); });
+  }
+
+  grpc::ServerWriteReactor<v1::Recorded>* Record(grpc::CallbackServerContext*,
+                                                 const v1::GroupRequest* request) override {
+    return start_recorder(hub_, request->group());
   }
 
  private:

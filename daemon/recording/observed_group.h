@@ -1,0 +1,34 @@
+// A group that really ran, as the offline commands take it: from tempod, or from a recording.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/model/placement.h"
+#include "daemon/model/profile.h"
+#include "daemon/replay/routing.h"
+#include "proto/common/messages.h"
+#include "proto/tempod.pb.h"
+
+namespace tempod {
+
+struct ObservedGroup {
+  GroupShape shape = {};
+  Profile profile = {};
+  std::vector<double> speeds = {};
+  Routing routing = {};
+  std::vector<Placement> placements = {};  // [routing's layers]: the latest
+  std::vector<int> sizes = {};             // tokens a rank that it served, the commonest first
+  std::vector<std::string> assumed = {};
+};
+
+// Batches are sampled from the snapshot's counts. `top_k` is for a group whose engine does not tell
+// its tokens, and `origin` opens the workloads' description. Refuses a snapshot with no traffic.
+ObservedGroup observe(const v1::Snapshot& snapshot, std::optional<int> top_k,
+                      const std::string& origin);
+
+// Recorded batches are played where there are enough of the size that is asked for.
+ObservedGroup read_recording(const std::string& path, std::optional<int> top_k);
+
+}  // namespace tempod

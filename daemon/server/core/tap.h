@@ -1,0 +1,16 @@
+#pragma once
+
+#include "proto/tempod.pb.h"
+
+namespace tempod {
+
+// Someone who records a group. It is called under the group's lock, so no call may wait.
+class Tap {
+ public:
+  virtual ~Tap() = default;
+  virtual void on_entry(const v1::Recorded& entry) = 0;
+  // The group's last rank has left. It may be called more than once.
+  virtual void on_end() = 0;
+};
+
+}  // namespace tempod
