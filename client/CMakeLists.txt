@@ -16,7 +16,7 @@ set_target_properties(tempod_client PROPERTIES OUTPUT_NAME tempod SOVERSION 1 LI
 
 if(TEMPOD_DAEMON)
   add_library(tempod_grpc MODULE grpc_transport.cc)
-  target_link_libraries(tempod_grpc PRIVATE tempod_proto)
+  target_link_libraries(tempod_grpc PRIVATE tempod_proto_lite)
   target_link_options(tempod_grpc PRIVATE LINKER:--version-script=${exports})
   set_target_properties(tempod_grpc PROPERTIES PREFIX "" OUTPUT_NAME ${grpc_module})
 endif()
