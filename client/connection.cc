@@ -62,7 +62,7 @@ void Connection::exchange(const Placements& placements) {
   });
 }
 
-void Connection::send_step(const StepCounts& step) {
+void Connection::send_step(const StepReport& step) {
   if (accepted_) or_disconnect([&] { transport_->send_step(step); });
 }
 

@@ -24,7 +24,7 @@ class Connection {
   // For the link's thread. A failure ends the connection, and a later exchange makes a new one.
   void exchange(const Placements& placements);
   // Without a connection the step is dropped: it would be stale by the time there is one.
-  void send_step(const StepCounts& step);
+  void send_step(const StepReport& step);
 
   // For the engine's thread, and wait-free. The tables are null without a lease, and valid until
   // the next call.

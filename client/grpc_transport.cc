@@ -47,7 +47,7 @@ class GrpcTransport final : public Transport,
     send(std::move(message));
   }
 
-  void send_step(const StepCounts& step) override {
+  void send_step(const StepReport& step) override {
     if (!is_sampled(step.step, sample_every_)) return;
     v1::RankMessage message;
     message.mutable_step()->set_step(step.step);

@@ -27,7 +27,7 @@ class ShmTransport final : public Transport {
   void send_placement(int layer, std::span<const std::int32_t> phy2log) override {
     writing().write_placement(layer, phy2log);
   }
-  void send_step(const StepCounts& step) override { writing().write_step(step); }
+  void send_step(const StepReport& step) override { writing().write_step(step); }
   void send_ack(const Ack& ack) override { writing().write_ack(ack); }
 
   // If the socket is full, tempod has a wake-up waiting already.

@@ -51,7 +51,7 @@ class StepRing {
   bool has_finished_step() const {
     return popped_ != pushed_ && is_finished(entries_[popped_ % kRows].ticket);
   }
-  StepCounts front(int part) const {
+  StepReport front(int part) const {
     const Entry& entry = entries_[popped_ % kRows];
     const auto* counts = reinterpret_cast<const Count*>(row(popped_) + part * part_chunks_);
     return {entry.step, entry.group_tokens, {counts, step_counts_}};

@@ -19,7 +19,7 @@ class Transport {
 
   virtual void send_placement(int layer, std::span<const std::int32_t> phy2log) = 0;
   // A step is dropped if tempod is behind, or has not asked for it.
-  virtual void send_step(const StepCounts& step) = 0;
+  virtual void send_step(const StepReport& step) = 0;
   virtual void send_ack(const Ack& ack) = 0;
   virtual void flush() {}
 };

@@ -34,6 +34,7 @@ int phase(const PhaseFlags& flags) {
   PhaseOptions options = flags.options;
   options.baseline = chosen.baseline;
   options.own_size = flags.tokens_per_rank;
+  if (!options.own_size && !chosen.sizes.empty()) options.own_size = chosen.sizes.front();
   if (flags.setup.names_routing() && !options.own_size) {
     options.own_size = flags.setup.scenario.tokens_per_rank;
     chosen.setup.assumed.push_back(fmt::format("{} tokens a rank", *options.own_size));

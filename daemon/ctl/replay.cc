@@ -11,6 +11,7 @@ namespace {
 
 struct ReplayFlags {
   SetupFlags setup;
+  std::optional<int> tokens_per_rank;
   std::string bars;
   std::optional<int> layer;
   bool synthetic = false;
@@ -31,12 +32,13 @@ std::optional<std::array<Policy, 2>> policies_to_draw(const ReplayFlags& flags) 
 
 int replay(const ReplayFlags& flags) {
   if (flags.setup.names_routing() == flags.synthetic) {
-    refuse("give either FILE, a recorder dump or routed experts, or --synthetic");
+    refuse("give either FILE, a recorder dump or routed experts, or --group, or --synthetic");
   }
   const auto drawn = policies_to_draw(flags);
   const ChosenSetup chosen = flags.setup.choose();
   if (flags.layer) require_range("--layer", *flags.layer, 0, chosen.setup.routing.layers() - 1);
-  const Scenario scenario = chosen.setup.scenario(flags.setup.scenario.tokens_per_rank);
+  const Scenario scenario = chosen.setup.scenario(flags.tokens_per_rank.value_or(
+      chosen.sizes.empty() ? flags.setup.scenario.tokens_per_rank : chosen.sizes.front()));
   ReplayReport report{chosen, scenario, evaluate(scenario, chosen.baseline)};
   if (drawn) report.bars.emplace(report.of((*drawn)[0]), report.of((*drawn)[1]), flags.layer);
   print_report(flags.json ? report.json() : report.text());
@@ -52,8 +54,9 @@ Command replay_command() {
       .summary = "Compares the policies on recorded routing, in modelled time. Needs no daemon.",
       .example = "tempoctl replay counts.json --ranks 32 --slots 320 --tokens-per-rank 8",
       .options = flags->setup.options(
-          {{"--tokens-per-rank", "Tokens that each rank routes in a step",
-            &flags->setup.scenario.tokens_per_rank},
+          {{"--tokens-per-rank",
+            "Tokens that each rank routes in a step (default: a group's commonest, else 256)",
+            &flags->tokens_per_rank},
            {"--synthetic", "In place of FILE, a workload of --model's shape or DeepSeek-V3's",
             &flags->synthetic},
            {"--bars", "Draw each rank's time under two policies, as in uniform,tempo",

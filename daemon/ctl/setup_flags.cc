@@ -16,8 +16,18 @@ Baseline baseline_named(const std::string& name) {
   refuse("--baseline is ", excerpt(name), "; it must be uniform or nearest");
 }
 
-ScenarioOptions options_of(const SetupFlags& flags, const std::optional<ModelConfig>& model) {
+ScenarioOptions options_of(const SetupFlags& flags, const std::optional<ModelConfig>& model,
+                           const std::optional<ObservedGroup>& group) {
   ScenarioOptions options = flags.scenario;
+  if (group) {
+    options.routing = group->routing;
+    options.placements = group->placements;
+    options.ranks = group->shape.ranks;
+    options.cluster.ranks_per_node = group->shape.ranks_per_node;
+    if (options.cluster.speeds.empty() && flags.ranks.value_or(options.ranks) == options.ranks) {
+      options.cluster.speeds = group->speeds;
+    }
+  }
   options.ranks = flags.ranks.value_or(options.ranks);
   options.cluster.ranks_per_node = flags.ranks_per_node.value_or(options.cluster.ranks_per_node);
   options.drift = flags.drift.value_or(options.drift);
@@ -34,8 +44,10 @@ ScenarioOptions options_of(const SetupFlags& flags, const std::optional<ModelCon
 std::vector<Option> SetupFlags::options(std::vector<Option> own) {
   own.insert(
       own.begin(),
-      {{"FILE", "Routing data: SGLang's dump (.pt or JSON), or routed experts (.npy)",
+      {{"FILE", "Routing data: SGLang's dump (.pt or JSON), routed experts (.npy) or a recording",
         &scenario.file},
+       group.name_option(),
+       group.socket_option(),
        profile.model_option(),
        profile.gpu_option(),
        profile.cost_option(),
@@ -47,7 +59,7 @@ std::vector<Option> SetupFlags::options(std::vector<Option> own) {
         fmt::format("Of traffic since it was placed, as a log-normal's sigma (default: {})",
                     scenario.drift),
         &drift},
-       {"--baseline", "The engine's own split: uniform or nearest", &baseline},
+       {"--baseline", "The engine's own split: uniform (default) or nearest", &baseline},
        {"--top-k", "Experts that a token picks (default: a .npy's or --model's, else 8)",
         &scenario.top_k},
        {"--experts", "Experts in a .npy; ids from here up are padding", &scenario.experts},
@@ -58,9 +70,20 @@ std::vector<Option> SetupFlags::options(std::vector<Option> own) {
 }
 
 ChosenSetup SetupFlags::choose() const {
-  const Baseline engine_split = baseline_named(baseline);
-  const ChosenProfile chosen = profile.choose();
-  Setup setup = make_setup(options_of(*this, chosen.model));
+  ChosenProfile chosen = profile.choose();
+  const auto real = group.observe(
+      scenario.file, scenario.top_k || !chosen.model ? scenario.top_k : chosen.model->top_k);
+  Baseline engine_split = real ? real->shape.baseline : Baseline::kUniform;
+  if (!baseline.empty()) engine_split = baseline_named(baseline);
+  Setup setup = make_setup(options_of(*this, chosen.model, real));
+  if (real) std::ranges::copy(real->assumed, std::back_inserter(setup.assumed));
+  if (real && profile.cost_file.empty() && profile.gpu.empty()) {
+    chosen.profile = real->profile;
+    chosen.assumed = real->profile.origin == Origin::kMeasured
+                         ? ""
+                         : fmt::format("the group's profile, {} (origin: {})", real->profile.name,
+                                       name_of(real->profile.origin));
+  }
   setup.profile = chosen.profile;
 
   if (!chosen.assumed.empty()) setup.assumed.push_back(chosen.assumed);
@@ -73,11 +96,11 @@ ChosenSetup SetupFlags::choose() const {
   if (!drift && setup.drift > 0) {
     setup.assumed.push_back(fmt::format("a drift of {} after placing", setup.drift));
   }
-  if (!ranks) setup.assumed.push_back(fmt::format("{} ranks", setup.ranks()));
-  if (!ranks_per_node && setup.ranks() > setup.cluster.ranks_per_node) {
+  if (!ranks && !real) setup.assumed.push_back(fmt::format("{} ranks", setup.ranks()));
+  if (!ranks_per_node && !real && setup.ranks() > setup.cluster.ranks_per_node) {
     setup.assumed.push_back(fmt::format("{} ranks a node", setup.cluster.ranks_per_node));
   }
-  return {std::move(setup), engine_split, chosen.model};
+  return {std::move(setup), engine_split, chosen.model, real ? real->sizes : std::vector<int>()};
 }
 
 std::string ChosenSetup::model_text() const {

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "daemon/ctl/group_flags.h"
 #include "daemon/ctl/profile_flags.h"
 #include "daemon/replay/scenario.h"
 
@@ -12,6 +13,7 @@ struct ChosenSetup {
   Setup setup;  // it has a profile
   Baseline baseline;
   std::optional<ModelConfig> model;
+  std::vector<int> sizes;  // tokens a rank that a real group served, the commonest first
 
   // "58 layers of 256 experts, top-8"
   std::string model_text() const;
@@ -24,15 +26,16 @@ struct ChosenSetup {
 struct SetupFlags {
   ScenarioOptions scenario;
   ProfileFlags profile;
+  GroupFlags group;
   std::optional<int> ranks;
   std::optional<int> ranks_per_node;
   std::optional<double> drift;  // else `scenario` has the command's default
-  std::string baseline = "uniform";
+  std::string baseline;
 
   // These flags, and then a command's `own`.
   std::vector<Option> options(std::vector<Option> own);
 
-  bool names_routing() const { return !scenario.file.empty(); }
+  bool names_routing() const { return !scenario.file.empty() || !group.name.empty(); }
   // The one place where a source becomes a Setup. With none, the routing is synthetic.
   ChosenSetup choose() const;
 };

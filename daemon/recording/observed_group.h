@@ -9,9 +9,11 @@
 #include "daemon/model/profile.h"
 #include "daemon/replay/routing.h"
 #include "proto/common/messages.h"
-#include "proto/tempod.pb.h"
 
 namespace tempod {
+namespace v1 {
+class Snapshot;
+}
 
 struct ObservedGroup {
   GroupShape shape = {};

@@ -38,6 +38,7 @@ void require_agreement(const char* flag, std::optional<int> given, const char* s
 
 Routing load_routing(const ScenarioOptions& options, int synthetic_layers,
                      std::vector<std::string>& assumed) {
+  if (options.routing) return *options.routing;
   const std::optional<int> top_k = options.top_k ? options.top_k : options.model_top_k;
   if (!options.file.empty()) return read_routing(options.file, {top_k, options.experts}, assumed);
   const int experts = options.experts.value_or(options.synthetic_experts);
@@ -55,10 +56,16 @@ void place_from_file(const ScenarioOptions& options, const PlacementFile& file, 
     return placements_of_layers(file, setup.routing.dense, options.ranks, setup.routing.experts());
   });
   setup.placed = "placed as in " + options.placement_file;
-  if (options.file.empty()) {
+  if (options.file.empty() && !options.routing) {
     setup.assumed.emplace_back(
         "that the placement was made for quite other traffic, which inflates every gain");
   }
+}
+
+bool has_fitting_placements(const ScenarioOptions& options) {
+  if (options.placements.empty()) return false;
+  const Placement& first = options.placements.front();
+  return first.ranks() == options.ranks && options.slots.value_or(first.slots()) == first.slots();
 }
 
 void place_as_eplb(const ScenarioOptions& options, Setup& setup) {
@@ -136,6 +143,9 @@ Setup make_setup(const ScenarioOptions& options) {
   require_agreement("--experts", options.experts, "routing data", setup.routing.experts());
   if (file) {
     place_from_file(options, *file, setup);
+  } else if (has_fitting_placements(options)) {
+    setup.placements = options.placements;
+    setup.placed = "placed as in the engine";
   } else {
     place_as_eplb(options, setup);
   }

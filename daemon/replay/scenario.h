@@ -31,6 +31,9 @@ struct ScenarioOptions {
   double drift = 0;                 // of traffic since EPLB placed it; see before_drift
   int synthetic_layers = 58;        // DeepSeek-V3's shape
   int synthetic_experts = 256;
+  // A real group's, in place of `file`. Its placements are used if the ranks and slots are theirs.
+  std::optional<Routing> routing = {};
+  std::vector<Placement> placements = {};
 };
 
 struct Scenario {

@@ -101,7 +101,7 @@ struct Hello {
   }
 };
 
-struct StepCounts {
+struct StepReport {
   std::uint64_t step = 0;
   std::uint64_t group_tokens = 0;
   std::span<const Count> counts;  // GroupShape::step_counts() of them

@@ -18,7 +18,7 @@ class RankEnd {
   }
 
   // Overwrites the oldest step, read or not.
-  void write_step(const StepCounts& step) {
+  void write_step(const StepReport& step) {
     ++steps_;
     segment_.step(steps_).write(steps_, {step.step, step.group_tokens}, std::as_bytes(step.counts));
   }

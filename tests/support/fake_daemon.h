@@ -69,7 +69,7 @@ class FakeDaemon {
       daemon.updates_.pop_front();
       return update;
     }
-    void send_step(const StepCounts& step) override {
+    void send_step(const StepReport& step) override {
       const std::lock_guard lock(daemon.mutex_);
       daemon.steps_.push_back({step.step, {step.counts.begin(), step.counts.end()}});
     }

@@ -56,7 +56,7 @@ TEST_CASE_METHOD(Recording, "a recording replays its own steps, placement and pr
   CHECK(replayed["top_k"] == 1);
   CHECK(replayed["slots"] == Engine::kSlots);
   CHECK(replayed["tokens_per_rank"] == Engine::kTokens);
-  CHECK(replayed["assumed"].empty());
+  CHECK(replayed["assumed"].size() == 1);  // the cost, which is not measured
   // Under `static` nothing is drawn, and tempod too has judged the last 32 steps or fewer.
   engine.await_tables();
   CHECK(replayed["policies"]["static"]["makespan_us"].get<double>() * Engine::kLayers ==

@@ -99,7 +99,7 @@ void Group::follow_vote(int layer) {
   for (Tap* tap : taps_) tap->on_entry(entry);
 }
 
-void Group::on_step(int rank, const StepCounts& step, std::size_t network_bytes) {
+void Group::on_step(int rank, const StepReport& step, std::size_t network_bytes) {
   const std::lock_guard lock(mutex_);
   last_report_ = Clock::now();
   if (!sampler_.admit(rank, step.step, network_bytes)) return;

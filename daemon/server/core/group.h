@@ -29,7 +29,7 @@ class Group {
 
   // These refuse bad input, and then change nothing.
   void on_placement(int rank, int layer, std::span<const std::int32_t> phy2log);
-  void on_step(int rank, const StepCounts& step, std::size_t network_bytes);
+  void on_step(int rank, const StepReport& step, std::size_t network_bytes);
   void on_ack(int rank, const Ack& ack);
 
   // Drops overdue steps and gives changed tables a version, which it returns.

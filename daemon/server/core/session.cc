@@ -51,7 +51,7 @@ void Session::on_placement(int layer, std::span<const std::int32_t> phy2log) {
   hear([&] { group_->on_placement(rank_, layer, phy2log); });
 }
 
-void Session::on_step(const StepCounts& step, std::size_t network_bytes) {
+void Session::on_step(const StepReport& step, std::size_t network_bytes) {
   hear([&] { group_->on_step(rank_, step, network_bytes); });
 }
 

@@ -33,7 +33,7 @@ class Session {
 
   // A refusal names the rank.
   void on_placement(int layer, std::span<const std::int32_t> phy2log);
-  void on_step(const StepCounts& step, std::size_t network_bytes = 0);
+  void on_step(const StepReport& step, std::size_t network_bytes = 0);
   void on_ack(const Ack& ack);
 
   // For the hub: sends new tables or renews the lease, if either is due, or dismisses a rank that

@@ -16,7 +16,7 @@ void StepAssembler::set_live(int rank, bool live) {
   for (auto step = open_.begin(); step != open_.end();) close_if_whole(step++);
 }
 
-void StepAssembler::add(int rank, const StepCounts& report, Clock::time_point now) {
+void StepAssembler::add(int rank, const StepReport& report, Clock::time_point now) {
   validate(report);
   // An engine may use a number twice; each rank's second report then makes a second step.
   auto step = std::ranges::find_if(open_, [&](const OpenStep& each) {
@@ -45,7 +45,7 @@ void StepAssembler::expire(Clock::time_point now) {
 
 std::string StepAssembler::trouble() const { return dropped_in_a_row_ >= 3 ? last_cause_ : ""; }
 
-void StepAssembler::validate(const StepCounts& report) const {
+void StepAssembler::validate(const StepReport& report) const {
   if (report.counts.size() != shape_.step_counts()) {
     refuse("step ", report.step, " has ", report.counts.size(), " counts; send ",
            shape_.step_counts(), " (micro_batches times layers times experts)");
@@ -61,7 +61,7 @@ void StepAssembler::validate(const StepCounts& report) const {
   }
 }
 
-StepAssembler::Steps::iterator StepAssembler::open(const StepCounts& report,
+StepAssembler::Steps::iterator StepAssembler::open(const StepReport& report,
                                                    Clock::time_point now) {
   if (open_.size() == kMaxOpenSteps) drop(open_.begin());
   return open_.insert(

@@ -23,7 +23,7 @@ class StepAssembler {
   // A step is whole when every live rank has reported it.
   void set_live(int rank, bool live);
   // Refuses counts of the wrong size, or larger than any batch.
-  void add(int rank, const StepCounts& report, Clock::time_point now);
+  void add(int rank, const StepReport& report, Clock::time_point now);
   // Drops the steps that are past their deadline.
   void expire(Clock::time_point now);
 
@@ -41,8 +41,8 @@ class StepAssembler {
   };
   using Steps = std::list<OpenStep>;
 
-  void validate(const StepCounts& report) const;
-  Steps::iterator open(const StepCounts& report, Clock::time_point now);
+  void validate(const StepReport& report) const;
+  Steps::iterator open(const StepReport& report, Clock::time_point now);
   int first_missing_rank(const OpenStep& step) const;
   void close_if_whole(Steps::iterator step);
   void drop(Steps::iterator step);

@@ -15,7 +15,7 @@ struct Received {
   void on_placement(int layer, std::span<const std::int32_t> phy2log) {
     placements.emplace_back(layer, std::vector(phy2log.begin(), phy2log.end()));
   }
-  void on_step(const StepCounts& step) {
+  void on_step(const StepReport& step) {
     steps.push_back(step.step);
     last_counts.assign(step.counts.begin(), step.counts.end());
   }

@@ -44,7 +44,7 @@ class StandIn {
       const std::lock_guard lock(daemon.mutex_);
       return TableUpdate{daemon.version_, kMaxLeaseMs, std::exchange(daemon.unsent_, {})};
     }
-    void send_step(const StepCounts& step) override {
+    void send_step(const StepReport& step) override {
       const std::lock_guard lock(daemon.mutex_);
       ++daemon.arrivals_.steps;
       daemon.arrivals_.latest_counts.assign(step.counts.begin(), step.counts.end());
