@@ -147,8 +147,8 @@ tempod_result tempod_end_step(tempod_client* client, void* stream) {
 tempod_result tempod_get_stats(const tempod_client* client, tempod_stats* stats) {
   return guarded([&] {
     tempod_stats& out = sized(stats, "stats");
-    const tempod::Link& link = required(client, "client").link();
-    const tempod::Link::State state = link.state();
+    const tempod::LinkThread& link = required(client, "client").link();
+    const tempod::LinkThread::State state = link.state();
     const tempod::Ack ack = link.acknowledged();
     out.received_version = state.version;
     out.applied_version = ack.version;

@@ -22,7 +22,7 @@ class Client {
   void route(int layer, const tempod_batch& batch, void* stream);
   void end_step(void* stream);
 
-  const Link& link() const { return link_; }
+  const LinkThread& link() const { return link_; }
 
  private:
   const std::unique_ptr<Backend> backend_;
@@ -37,7 +37,7 @@ class Client {
   Placements placements_;
   std::optional<OpenStep> open_step_;
   std::optional<Reduction> reduction_;
-  Link link_;
+  LinkThread link_;
   std::unique_ptr<TableFeed> feed_;
 };
 

@@ -31,7 +31,7 @@ class SignalsBlocked {
 
 }  // namespace
 
-Link::Link(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& steps)
+LinkThread::LinkThread(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& steps)
     : steps_(steps), placements_(hello.shape.layers) {
   for (int part = 0; part < steps.parts(); ++part) {
     connections_.emplace_back(connect, endpoint, hello);
@@ -42,7 +42,7 @@ Link::Link(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& ste
   thread_ = std::thread([this] { run(); });
 }
 
-Link::~Link() {
+LinkThread::~LinkThread() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -51,12 +51,12 @@ Link::~Link() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Link::set_placement(int layer, std::shared_ptr<const PlacedLayer> placed) {
+void LinkThread::set_placement(int layer, std::shared_ptr<const PlacedLayer> placed) {
   const std::lock_guard lock(mutex_);
   placements_[layer].swap(placed);
 }
 
-Link::State Link::state() const {
+LinkThread::State LinkThread::state() const {
   std::optional<State> worst;
   for (const Connection& connection : connections_) {
     State state = connection.state();
@@ -65,11 +65,11 @@ Link::State Link::state() const {
   return worst.value_or(State{.error = "this rank gets its tables from another, by a broadcast"});
 }
 
-Ack Link::acknowledged() const {
+Ack LinkThread::acknowledged() const {
   return connections_.empty() ? Ack{} : connections_.front().acknowledged();
 }
 
-void Link::run() {
+void LinkThread::run() {
   pthread_setname_np(pthread_self(), "tempod-link");
   Placements placements = Placements(placements_.size());
   Clock::time_point last_step;

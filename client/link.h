@@ -12,14 +12,14 @@
 
 namespace tempod {
 
-class Link {
+class LinkThread {
  public:
   using State = Connection::State;
 
   // A connection for each part of `steps`, the first as `hello.rank` and the others as the
   // reporters after it. With none, there is no thread.
-  Link(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& steps);
-  ~Link();
+  LinkThread(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& steps);
+  ~LinkThread();
 
   int connections() const { return static_cast<int>(connections_.size()); }
   Connection& connection(int part) { return connections_[part]; }

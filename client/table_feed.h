@@ -17,7 +17,7 @@ struct FeedContext {
   Chunk* records;
   const Placements& placements;
   const StepRing& steps;
-  Link& link;
+  LinkThread& link;
 };
 
 class TableFeed {

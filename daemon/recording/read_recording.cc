@@ -47,7 +47,7 @@ Survey survey(const std::string& path) {
   const GroupShape shape = from_proto(found.snapshot.group()).shape;
   shape.validate();
 
-  Traffic traffic(shape, /*fades=*/false);
+  GroupTraffic traffic(shape, /*fades=*/false);
   auto& placements = *found.snapshot.mutable_placements();
   for (std::int64_t offset = reader.offset(); const auto entry = reader.next();
        offset = reader.offset()) {

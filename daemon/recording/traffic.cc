@@ -5,14 +5,14 @@
 
 namespace tempod {
 
-Traffic::Traffic(const GroupShape& shape, bool fades)
+GroupTraffic::GroupTraffic(const GroupShape& shape, bool fades)
     : shape_(shape),
       fades_(fades),
       totals_(shape.layers * shape.experts),
       faded_(totals_.size()),
       quiet_steps_(shape.layers) {}
 
-void Traffic::record(const WholeStep& step) {
+void GroupTraffic::record(const WholeStep& step) {
   const Count* count = step.counts.data();
   std::vector<std::uint64_t> layer_picks(shape_.layers);
   const double to_whole_group = static_cast<double>(shape_.ranks) / step.ranks;
@@ -42,19 +42,19 @@ void Traffic::record(const WholeStep& step) {
   if (++steps_ % kHalfLifeSteps == 0 && fades_) fade();
 }
 
-void Traffic::fade() {
+void GroupTraffic::fade() {
   for (std::size_t i = 0; i < totals_.size(); ++i) faded_[i] += (totals_[i] - faded_[i]) / 2;
   for (Size& size : sizes_) size = {size.batches / 2, size.picks / 2};
 }
 
-void Traffic::describe_totals(v1::GroupStatus& status) const {
+void GroupTraffic::describe_totals(v1::GroupStatus& status) const {
   for (int layer = 0; layer < shape_.layers; ++layer) {
     const auto row = std::span(totals_).subspan(layer * shape_.experts, shape_.experts);
     status.add_counts()->mutable_logical_count()->Add(row.begin(), row.end());
   }
 }
 
-void Traffic::describe_recent(v1::Snapshot& snapshot) const {
+void GroupTraffic::describe_recent(v1::Snapshot& snapshot) const {
   snapshot.clear_recent_counts();
   snapshot.clear_sizes();
   snapshot.set_steps(steps_);

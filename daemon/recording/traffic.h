@@ -11,13 +11,13 @@
 
 namespace tempod {
 
-class Traffic {
+class GroupTraffic {
  public:
   // If it fades, recent figures are halved this often, so that a placement made from them fits
   // today's traffic.
   static constexpr int kHalfLifeSteps = 2048;
 
-  Traffic(const GroupShape& shape, bool fades);
+  GroupTraffic(const GroupShape& shape, bool fades);
 
   void record(const WholeStep& step);
 

@@ -71,7 +71,7 @@ class Group {
   std::vector<PlacementVote> votes_;        // [layers]
   StepSampler sampler_;
   StepAssembler assembler_;
-  Traffic traffic_;
+  GroupTraffic traffic_;
   std::vector<Tap*> taps_;
   std::uint64_t published_ = 0;
   Clock::time_point last_report_;

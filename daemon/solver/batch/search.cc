@@ -36,7 +36,7 @@ Search::Search(const Problem& problem, const Split& start)
       overruns_(problem.ranks()),
       late_(problem.ranks()) {}
 
-Verdict Search::try_deadline(double deadline_us, std::int64_t work_limit) {
+Reach Search::try_deadline(double deadline_us, std::int64_t work_limit) {
   ranges_.reset(deadline_us);
   path_.clear();
   for (int rank = 0; rank < problem_.ranks(); ++rank) tokens_.flow().touched().push(rank);
@@ -44,13 +44,13 @@ Verdict Search::try_deadline(double deadline_us, std::int64_t work_limit) {
   int failures = 0;
   do {
     if (!consistent()) {
-      if (path_.empty()) return Verdict::kImpossible;
+      if (path_.empty()) return Reach::kImpossible;
       backtrack();
       ++failures;
       continue;
     }
     const std::optional<int> rank = pick_rank();
-    if (!rank) return Verdict::kMet;
+    if (!rank) return Reach::kMet;
     if (failures > patience) {
       restart();
       failures = 0;
@@ -60,7 +60,7 @@ Verdict Search::try_deadline(double deadline_us, std::int64_t work_limit) {
       ranges_.set_high(path_.back().link, path_.back().tokens);
     }
   } while (work() < work_limit);
-  return Verdict::kUnknown;
+  return Reach::kUnknown;
 }
 
 // Takes the other side of the latest branch.

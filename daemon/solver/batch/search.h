@@ -14,7 +14,7 @@
 
 namespace tempod {
 
-enum class Verdict { kMet, kImpossible, kUnknown };
+enum class Reach { kMet, kImpossible, kUnknown };
 
 class Search {
  public:
@@ -23,7 +23,7 @@ class Search {
   Search& operator=(const Search&) = delete;
 
   // Gives up once `work()` passes `work_limit`.
-  Verdict try_deadline(double deadline_us, std::int64_t work_limit);
+  Reach try_deadline(double deadline_us, std::int64_t work_limit);
   // The split that met the last deadline.
   Split split() const { return tokens_.flow().amounts(); }
   // Links visited so far.

@@ -36,7 +36,7 @@ class DeadlineSearch {
       const double gap = bracket_.makespan() - floor;
       if (!first && gap > kWideGap * floor) {
         const double guess = floor + 0.6 * gap;
-        if (attempt(guess, limit_ / kGlances) != Verdict::kMet) floor = guess;
+        if (attempt(guess, limit_ / kGlances) != Reach::kMet) floor = guess;
       } else {
         const double useful = bracket_.makespan() * (1 - kLeastUsefulGain);
         attempt(useful > bracket_.bound() ? useful : bracket_.makespan(), limit_ - search_.work());
@@ -54,13 +54,13 @@ class DeadlineSearch {
   }
 
  private:
-  Verdict attempt(double deadline, std::int64_t work) {
+  Reach attempt(double deadline, std::int64_t work) {
     deadline = std::min(deadline, bracket_.next_deadline());
-    const Verdict verdict = search_.try_deadline(deadline, search_.work() + work);
-    if (verdict == Verdict::kMet) {
+    const Reach verdict = search_.try_deadline(deadline, search_.work() + work);
+    if (verdict == Reach::kMet) {
       bracket_.offer(search_.split());
       bracket_.polish();
-    } else if (verdict == Verdict::kImpossible) {
+    } else if (verdict == Reach::kImpossible) {
       bracket_.rule_out(deadline);
     } else {
       least_undecided_ = std::min(least_undecided_, deadline);
