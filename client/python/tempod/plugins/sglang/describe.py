@@ -1,0 +1,85 @@
+"""A loaded SGLang model runner, in the shared core's words."""
+
+from typing import Any, Literal
+
+import torch
+from sglang.srt.eplb.eplb_algorithms import compute_algorithm
+from sglang.srt.eplb.expert_location import (
+    ModelConfigForExpertLocation,
+    get_global_expert_location_metadata,
+)
+from sglang.srt.layers.moe.fused_moe_triton.layer import FusedMoE
+from sglang.srt.layers.moe.hash_topk import HashTopK
+from sglang.srt.layers.moe.topk import TopK
+from sglang.srt.runtime_context import get_disagg, get_exec, get_parallel
+
+from tempod.plugins.decline import UnsupportedError
+from tempod.plugins.engine import Engine, ExpertShape, expert_shape
+from tempod.plugins.sglang.modes import require_supported_mode
+
+# SGLang's names for the kernels that `tempoctl calibrate` can time.
+_KERNELS = {"deep_gemm": "deepgemm", "triton": "sglang"}
+
+
+def describe(runner: Any, placed_by_eplb: bool) -> Engine:
+    metadata = get_global_expert_location_metadata()
+    if metadata is None:
+        raise UnsupportedError("SGLang cannot replicate experts of this model", "unset TEMPOD")
+    require_supported_mode()
+
+    group = get_parallel().moe_ep_group
+    same_tokens = get_exec().moe.moe_a2a_backend == "none"
+    # The placement has rows for dense layers too, and for those of other pipeline stages.
+    layers = {
+        router.layer_id
+        for router in runner.model.modules()
+        if isinstance(router, TopK | HashTopK) and not router.is_draft
+    }
+    return Engine(
+        device=torch.device(runner.device),
+        layers=metadata.num_layers,
+        experts=metadata.num_logical_experts,
+        slots=metadata.num_physical_experts,
+        placements={layer: metadata.physical_to_logical_map_cpu[layer] for layer in sorted(layers)},
+        device_group=group.device_group,
+        ranks_per_source=group.world_size if same_tokens else 1,
+        source_group=group.device_group if same_tokens else None,
+        baseline="uniform" if same_tokens else _all_to_all_baseline(placed_by_eplb),
+        micro_batches=2 if get_exec().overlap.enable_two_batch_overlap else 1,
+        shape=_expert_shape(runner),
+        expert_groups=_expert_groups(runner),
+        name_suffix=_name_suffix(),
+    )
+
+
+def _all_to_all_baseline(placed_by_eplb: bool) -> Literal["uniform", "nearest"]:
+    """`dynamic` draws from a list of replicas, but only EPLB's lists hold more than the nearest."""
+    moe = get_exec().moe
+    spreads = moe.ep_dispatch_algorithm == "dynamic" and (moe.enable_eplb or placed_by_eplb)
+    return "uniform" if spreads else "nearest"
+
+
+def _expert_shape(runner: Any) -> ExpertShape:
+    model = runner.model_config
+    experts = next((each for each in runner.model.modules() if isinstance(each, FusedMoE)), None)
+    dtype = getattr(getattr(experts, "w13_weight", None), "dtype", None)
+    if dtype is None or not dtype.is_floating_point:  # packed, so only the method tells
+        dtype = "fp4" if getattr(model, "is_fp4_experts", False) else model.quantization
+    kernel = getattr(getattr(experts, "runner_backend", None), "value", None)
+    return expert_shape(model.hf_text_config, dtype, kernel and _KERNELS.get(kernel, kernel))
+
+
+def _expert_groups(runner: Any) -> int:
+    groups = ModelConfigForExpertLocation.from_model_config(runner.model_config).num_groups
+    algorithm = compute_algorithm(get_exec().moe.eplb_algorithm, groups, get_parallel().nnodes)
+    return int(groups or 0) if algorithm.name.endswith("hierarchical") else 0
+
+
+def _name_suffix() -> str:
+    parallel, pool = get_parallel(), get_disagg().disaggregation_mode
+    suffix = f"-{pool}" if pool in ("prefill", "decode") else ""
+    if parallel.dp_size > 1:  # whole copies; attention DP stays within one group
+        suffix += f"-dp{parallel.dp_rank}"
+    if parallel.pp_size > 1:
+        suffix += f"-pp{parallel.pp_rank}"
+    return suffix

@@ -1,0 +1,87 @@
+"""Stand-ins for the three functions through which SGLang turns experts into slots.
+
+None is told its layer, so the plugin labels the `info` that they all get. They leave one with no
+label to the engine. torch.compile traces all of this.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tempod.plugins.session import Session
+
+
+@dataclass
+class Label:
+    session: Session
+    layer: int
+    micro_batch: int
+    valid_tokens: Tensor | None
+
+
+def attach(info: Any, label: Label | None) -> None:
+    info.tempod_label = label
+
+
+def _route(
+    info: Any, ids: Tensor, valid_tokens: Tensor | None, slot_counts: Tensor | None = None
+) -> Tensor | None:
+    label: Label | None = getattr(info, "tempod_label", None)
+    if label is None:
+        return None
+    if valid_tokens is None:
+        valid_tokens = label.valid_tokens
+    if valid_tokens is not None and valid_tokens.dtype != torch.int32:
+        valid_tokens = valid_tokens.int()
+    slots = label.session.route(
+        label.layer,
+        ids,
+        micro_batch=label.micro_batch,
+        valid_tokens=valid_tokens,
+        slot_counts=slot_counts,
+    )
+    if slots is None:
+        attach(info, None)  # the engine's mappers call each other, and must not come back here
+    return slots
+
+
+def map_ids(
+    original: Callable[..., Tensor], topk_ids: Tensor, info: Any, log2phy_prob: Tensor | None = None
+) -> Tensor:
+    slots = _route(info, topk_ids, None)
+    return original(topk_ids, info, log2phy_prob) if slots is None else slots
+
+
+def map_and_record(
+    original: Callable[..., Tensor | None],
+    topk_ids: Tensor,
+    info: Any,
+    load_buffer: Tensor,
+    num_token_non_padded: Tensor | None,
+) -> Tensor | None:
+    """One launch, for `dynamic` too. On None, the engine maps and then records by itself."""
+    if getattr(info, "tempod_label", None) is None:
+        return original(topk_ids, info, load_buffer, num_token_non_padded)
+    if load_buffer.shape != (info.num_physical_experts,):  # the recorder has no current layer
+        return None
+    return _route(info, topk_ids, num_token_non_padded, load_buffer)
+
+
+def map_and_mask(
+    original: Callable[..., Tensor],
+    topk_ids: Tensor,
+    expert_location_dispatch_info: Any,
+    num_token_non_padded: Tensor | None,
+    cast_to_int64: bool = False,
+) -> Tensor:
+    """The original is compiled by itself. Routing first spares it a graph for each label."""
+    info = expert_location_dispatch_info
+    slots = _route(info, topk_ids, num_token_non_padded)
+    if slots is None:
+        return original(topk_ids, info, num_token_non_padded, cast_to_int64)
+    if num_token_non_padded is None and not cast_to_int64:
+        return slots
+    return original(slots, None, num_token_non_padded, cast_to_int64)
