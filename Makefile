@@ -33,9 +33,9 @@ engine-check:
 	@$(or $(PYTHON),python3) scripts/engine_check/check.py --launch "$$LAUNCH_LINE" --url "$(URL)" \
 	  --logs $(BUILD)/engine-check $(FLAGS)
 
-.PHONY: vllm-test
-vllm-test: configure
-	@scripts/engine-test vllm $(BUILD) $(FLAGS)
+.PHONY: sglang-test vllm-test
+sglang-test vllm-test: %-test: configure
+	@scripts/engine-test $* $(BUILD) $(FLAGS)
 
 .PHONY: wheel wheel-test
 wheel: all

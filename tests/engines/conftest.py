@@ -2,6 +2,8 @@ import os
 import tempfile
 from pathlib import Path
 
+os.environ["OMP_NUM_THREADS"] = "1"  # before torch loads: a thread pool hangs forked ranks
+
 import pytest
 from ranks import Daemon
 

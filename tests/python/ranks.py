@@ -79,6 +79,10 @@ class Daemon:
         status = [self._tempoctl, "status", *self._socket]
         eventually(lambda: subprocess.run(status, capture_output=True).returncode == 0)
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def kill(self):
         self._process.kill()
         self._process.wait()

@@ -115,7 +115,8 @@ class Plugin:
         for hook in self._hooks:
             hook.require_applied()
         try:
-            importlib.import_module("tempod.plugins.sglang.serving")  # while ranks can still decline
+            # Now, while the ranks can still decline together.
+            importlib.import_module("tempod.plugins.sglang.serving")
             from tempod.plugins.sglang.describe import describe
 
             return describe(runner, self._placed_by_eplb)

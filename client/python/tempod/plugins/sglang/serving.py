@@ -38,5 +38,5 @@ class Serving:
         """Two-batch overlap runs each half with an attention back end of its own."""
         if not (self._overlaps and has_forward_context()):
             return 0
-        halves = getattr(self.runner.attn_backend, "children", ())
+        halves = getattr(self.runner.attn_backend, "children", [])
         return int(len(halves) == 2 and get_forward_context().attn_backend is halves[1])
