@@ -1,5 +1,6 @@
 """When the plugin cannot serve, it says why in one line and the engine routes as it always did."""
 
+import importlib
 import logging
 import os
 import sys
@@ -19,6 +20,7 @@ from sglang.srt.model_executor.model_runner import ModelRunner
 from sglang.srt.plugins import load_plugins
 from sglang.srt.plugins.hook_registry import HookRegistry
 from sglang.srt.runtime_context import get_device, get_exec, get_parallel
+from sglang.srt.server_args import prepare_server_args
 
 from tempod import TempodError
 from tempod.plugins.decline import UnsupportedError
@@ -112,6 +114,26 @@ def test_strict_mode_refuses_another_version_before_any_weights_load(change):
         change(rank)
         with pytest.raises(SystemExit, match="is not one that the plugin knows"):
             load_plugins()
+
+    on_forked_ranks(1, work)
+
+
+def test_the_launcher_declines_ray(model):
+    def work(rank):
+        load_plugins()
+        flags = prepare_server_args(launch_line(model, f"{EPLB} --use-ray").split())
+        with pytest.raises(TempodError, match="leave out --use-ray"):
+            flags.resolve_once()
+
+    on_forked_ranks(1, work)
+
+
+def test_the_detokenizer_is_left_alone():
+    def work(rank):
+        importlib.import_module("sglang.srt.managers.detokenizer_manager")
+        del sys.modules["sglang.srt.managers.scheduler"]
+        load_plugins()
+        assert not HookRegistry._hooks
 
     on_forked_ranks(1, work)
 

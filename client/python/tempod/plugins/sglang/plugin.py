@@ -28,6 +28,7 @@ class Plugin:
     def __init__(self) -> None:
         self._hooks: list[Hook] = []
         self._mismatch: UnsupportedError | None = None
+        self._declined_ray = False
         self._placed_by_eplb = False
         self._serving: Serving | None = None
 
@@ -46,6 +47,7 @@ class Plugin:
 
     def _serving_hooks(self) -> list[Hook]:
         return [
+            Hook("server_args.ServerArgs.resolve_once", "self ...", self._resolve_flags),
             # Unlike `forward`, this ends before a rebalance begins.
             Hook(f"{_RUNNER}._forward_raw", "self forward_batch ...", self._forward),
             Hook(
@@ -84,6 +86,15 @@ class Plugin:
                 self._choose_placement,
             ),
         ]
+
+    def _resolve_flags(self, original: Original, flags: Any, *args: Any, **kwargs: Any) -> Any:
+        """Ray's ranks would never hear of the plugin, so the launcher must speak for them."""
+        if getattr(flags, "use_ray", False) and not self._declined_ray:
+            decline(
+                UnsupportedError("SGLang loads no plugin in Ray's actors", "leave out --use-ray")
+            )
+            self._declined_ray = True
+        return original(flags, *args, **kwargs)
 
     def _initialize(self, original: Original, runner: Any, *args: Any, **kwargs: Any) -> Any:
         """The weights are loaded; the KV cache is not yet sized, and no graph is captured."""
