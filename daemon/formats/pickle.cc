@@ -82,8 +82,8 @@ class Machine {
 
   // Little-endian, of up to 8 bytes; the bits above them are those of `fill`.
   static std::int64_t decode(std::string_view bytes, std::uint64_t fill) {
-    for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte) {
-      fill = fill << 8 | static_cast<unsigned char>(*byte);
+    for (std::size_t at = bytes.size(); at-- > 0;) {
+      fill = fill << 8 | static_cast<unsigned char>(bytes[at]);
     }
     return static_cast<std::int64_t>(fill);
   }
