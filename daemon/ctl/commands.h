@@ -12,6 +12,7 @@ Command solve_command();
 Command replay_command();
 Command advise_command();
 Command phase_command();
+Command place_command();
 Command fit_command();
 Command profile_command();
 Command calibrate_command();

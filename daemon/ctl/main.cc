@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
                                    replay_command(),
                                    advise_command(),
                                    phase_command(),
+                                   place_command(),
                                    fit_command(),
                                    profile_command(),
                                    calibrate_command(),

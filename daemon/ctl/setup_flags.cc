@@ -63,6 +63,8 @@ std::vector<Option> SetupFlags::options(std::vector<Option> own) {
        {"--top-k", "Experts that a token picks (default: a .npy's or --model's, else 8)",
         &scenario.top_k},
        {"--experts", "Experts in a .npy; ids from here up are padding", &scenario.experts},
+       {"--dense-layers", "Layers that come before the routing data's first, and have no experts",
+        &scenario.dense_layers},
        {"--ranks-per-node", "GPUs in a node (default: 8)", &ranks_per_node},
        {"--speeds", "A speed factor for each rank, as in 1,1,0.8,1", &scenario.cluster.speeds},
        {"--steps", "Steps to judge, after the warm-up", &scenario.judged_steps}});

@@ -84,7 +84,7 @@ std::vector<int> rows_of_layers(const PlacementFile& file, const std::vector<boo
     refuse("the placement has ", file.rows.size(), " layers, numbered ", file.layer_ids.front(),
            " to ", file.layer_ids.back(), ", and the routing data ", rows.size(),
            " MoE layers and ", dense.size() - rows.size(),
-           " dense ones; give both for the same layers of one model");
+           " dense ones; give both for one model, and --dense-layers if the data leaves those out");
   }
   std::iota(rows.begin(), rows.end(), 0);
   return rows;
@@ -104,6 +104,30 @@ std::vector<Placement> placements_of_layers(const PlacementFile& file,
                                 [&] { return Placement(ranks, experts, file.rows[row]); }));
   }
   return placements;
+}
+
+PlacementFile file_of_layers(PlacementFormat format, const std::vector<Placement>& placements,
+                             const std::vector<bool>& dense, const PlacementFile* old) {
+  const Placement& shape = placements.front();
+  const bool is_ascend = format == PlacementFormat::kAscend;
+  PlacementFile file{.format = format, .ranks = is_ascend ? shape.ranks() : 0};
+  if (old != nullptr && old->format == format) {
+    file = *old;
+  } else {
+    file.layer_ids.resize(is_ascend ? placements.size() : dense.size());
+    std::iota(file.layer_ids.begin(), file.layer_ids.end(), 0);
+    file.rows.assign(file.layer_ids.size(), std::vector(shape.slots(), kEmptySlot));
+  }
+  // SGLang checks the rows of dense layers too.
+  for (auto& row : file.rows) {
+    if (std::ranges::count(row, kEmptySlot) == 0) continue;
+    for (int slot = 0; slot < shape.slots(); ++slot) row[slot] = slot % shape.experts();
+  }
+  auto placement = placements.begin();
+  for (const int row : rows_of_layers(file, dense)) {
+    std::ranges::copy((placement++)->phy2log(), file.rows[row].begin());
+  }
+  return file;
 }
 
 }  // namespace tempod

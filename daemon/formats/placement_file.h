@@ -46,4 +46,9 @@ std::vector<int> rows_of_layers(const PlacementFile& file, const std::vector<boo
 std::vector<Placement> placements_of_layers(const PlacementFile& file,
                                             const std::vector<bool>& dense, int ranks, int experts);
 
+// The other way: a file of these placements, with the rows and ids that the format's engine wants.
+// `old` may be null. A file in its format keeps its ids, and its rows for any other layers.
+PlacementFile file_of_layers(PlacementFormat format, const std::vector<Placement>& placements,
+                             const std::vector<bool>& dense, const PlacementFile* old);
+
 }  // namespace tempod

@@ -1,6 +1,8 @@
 // SGLang's physical_to_logical_map and vllm-ascend's expert map.
 #include <fmt/core.h>
 
+#include <set>
+
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/json_input.h"
 #include "daemon/formats/output_file.h"
@@ -86,6 +88,10 @@ std::string ascend_text(const PlacementFile& file) {
     auto devices = nlohmann::ordered_json::array();
     for (int rank = 0; rank < file.ranks; ++rank) {
       const auto first = row.begin() + rank * width;
+      if (std::ssize(std::set(first, first + width)) < width) {
+        refuse("in layer ", layers.size(), ", rank ", rank, " holds an expert twice, which ",
+               "vllm-ascend cannot map; place afresh, with no more slots a rank than experts");
+      }
       devices.push_back(
           {{"device_id", rank}, {"device_expert", std::vector(first, first + width)}});
     }

@@ -139,6 +139,9 @@ Setup make_setup(const ScenarioOptions& options) {
   // A file may have rows for dense or draft layers, which only real routing data can tell apart.
   const int synthetic_layers = file ? std::ssize(file->rows) : options.synthetic_layers;
   setup.routing = load_routing(options, synthetic_layers, setup.assumed);
+  require_range("--dense-layers", options.dense_layers, 0,
+                kMaxLayers - std::ssize(setup.routing.dense));
+  setup.routing.dense.insert(setup.routing.dense.begin(), options.dense_layers, true);
   require_agreement("--top-k", options.top_k, "routing data", setup.routing.top_k);
   require_agreement("--experts", options.experts, "routing data", setup.routing.experts());
   if (file) {

@@ -29,6 +29,7 @@ struct ScenarioOptions {
   int judged_steps = kDefaultJudgedSteps;
   std::string placement_file = {};  // empty for EPLB's placement
   double drift = 0;                 // of traffic since EPLB placed it; see before_drift
+  int dense_layers = 0;             // of the model, before those that the routing data has
   int synthetic_layers = 58;        // DeepSeek-V3's shape
   int synthetic_experts = 256;
   // A real group's, in place of `file`. Its placements are used if the ranks and slots are theirs.

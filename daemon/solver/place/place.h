@@ -1,18 +1,28 @@
 // Chooses which experts of a layer to replicate, and where, for the least expected makespan after
 // dispatch, on traffic that has drifted from `load`. docs/placement.md describes the search.
 //
-// It is a pure function, and its work is limited by counts, never by a clock. No slot is left
-// empty, and no rank holds an expert twice unless it has more slots than there are experts.
+// These are pure functions, and their work is limited by counts, never by a clock. They leave no
+// slot empty, and add no expert to a rank that holds it unless it has more slots than experts.
 #pragma once
 
+#include <optional>
 #include <span>
+#include <vector>
 
-#include "daemon/model/placement.h"
 #include "daemon/solver/place/goal.h"
+#include "daemon/solver/place/moves.h"
 
 namespace tempod {
 
 // `load` is [experts], in any unit.
 Placement place_experts(std::span<const double> load, const PlaceGoal& goal);
+
+// Why a placement does not meet the goal, as in "has empty slots"; null if it does.
+const char* flaw_of(const Placement& placement, const PlaceGoal& goal);
+
+// Ways to improve on `current`, from few moves to many. The first is `current` itself, unless that
+// has a flaw; then a bound on the moves is refused.
+std::vector<Rearrangement> rearrangements(std::span<const double> load, const PlaceGoal& goal,
+                                          const Placement& current, std::optional<int> max_moves);
 
 }  // namespace tempod
