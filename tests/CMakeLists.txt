@@ -55,6 +55,11 @@ add_executable(forecast_bench bench/forecast_bench.cc)
 target_link_libraries(forecast_bench PRIVATE tempod_forecast tempod_place fmt::fmt)
 set_target_properties(forecast_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
+tempod_test(place_test unit/place tempod_place tempod_forecast)
+add_executable(place_bench bench/place_bench.cc)
+target_link_libraries(place_bench PRIVATE tempod_replay tempod_cli)
+set_target_properties(place_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
 tempod_test(kernels_test unit/kernels tempod_kernels)
 tempod_test(shm_test unit/shm Threads::Threads)
 tempod_test(client_test unit/client tempod_client tempod_client_core)

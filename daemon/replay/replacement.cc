@@ -49,8 +49,8 @@ Setup after_drift(Setup setup) {
   Random random{-2};  // no workload's stream
   std::vector<std::vector<double>> totals;
   for (const auto& recorded : setup.routing.totals) {
-    for (double& part : totals.emplace_back(expected_parts(recorded))) {
-      part *= drift_factor(random.normal());
+    for (double& part : totals.emplace_back(expected_parts(recorded, 1))) {
+      part *= drift_factor(random.normal(), 1);
     }
   }
   setup.routing = sampled_routing(std::move(totals), setup.routing.top_k, "drifted totals");

@@ -4,7 +4,7 @@
 
 namespace tempod {
 
-std::vector<double> expected_parts(std::span<const double> load) {
+std::vector<double> expected_parts(std::span<const double> load, double strength) {
   double total = 0;
   for (const double count : load) {
     if (!(count >= 0) || !std::isfinite(total += count)) {
@@ -15,7 +15,7 @@ std::vector<double> expected_parts(std::span<const double> load) {
   std::vector<double> parts;
   parts.reserve(load.size());
   for (const double count : load) {
-    parts.push_back(total > 0 ? std::lerp(count / total, even, kEvenPart) : even);
+    parts.push_back(total > 0 ? std::lerp(count / total, even, strength * kEvenPart) : even);
   }
   return parts;
 }

@@ -23,7 +23,7 @@ struct PlaceGoal {
   // With more than one group, each group of consecutive experts stays within one node.
   int groups = 1;
   int ranks_per_node = kMaxRanks;
-  double effort = 1;  // scales the work; at 1, a layer takes about 0.2 s
+  double effort = 1;  // scales the work; at 1, a layer takes about 0.15 s
 
   void validate(int experts) const;
 

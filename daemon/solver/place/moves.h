@@ -15,8 +15,8 @@ struct Rearrangement {
   double value = 0;  // the search's estimate of the makespan, over a perfectly even cluster's
 };
 
-// The least that a move must take off the value: rewriting a whole layer must save 1%.
-inline double worth_of_a_move(int slots) { return 0.01 / slots; }
+// The least that a move must take off the value: rewriting a whole layer must save 4%.
+inline double worth_of_a_move(int slots) { return 0.04 / slots; }
 
 // `next`, with each rank's slots in the order that leaves the most as they are in `current`.
 Placement aligned(const Placement& next, const Placement& current);

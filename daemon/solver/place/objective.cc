@@ -9,8 +9,11 @@
 namespace tempod {
 namespace {
 
-// Ranks fall back on the engine's own split, so it keeps this part of a large size's weight.
+// Ranks fall back on the engine's own split, so it keeps this part of the weight.
 constexpr double kEvenSplitWeight = 0.2;
+// Dispatch absorbs part of the drift, so a plan that never changes meets only the rest.
+constexpr double kPlannedDrift = 0.5;
+constexpr double kEvenSplitDrift = 0.3;
 // The most that one change is likely to take off the peak, times the ranks. A
 // change that would need more is not simulated.
 constexpr double kMostPeakGain = 0.03;
@@ -41,15 +44,16 @@ Objective::Objective(std::span<const double> parts, const PlaceGoal& goal, const
     : layout_(start), peak_(parts, goal.ranks, goal.slots) {
   load(start);
   const double peak = peak_.of_block(layout_, 0);
-  const double weight = 1.0 / goal.sizes.size();
+  const double weight = (1 - kEvenSplitWeight) / goal.sizes.size();
   for (const BatchSize& size : goal.sizes) {
-    const MeanRank mean(parts, goal, size);
+    terms_.push_back(
+        {{parts, goal, size, 0, kEvenSplitDrift}, kEvenSplitWeight / goal.sizes.size()});
+    const MeanRank mean(parts, goal, size, 0);
     if (is_large(size.cost, layout_.width(), std::llround(peak * mean.tokens))) {
-      peak_weight_ += (1 - kEvenSplitWeight) * weight * token_us(size.cost) * mean.tokens / mean.us;
-      terms_.push_back({{parts, goal, size, 0}, kEvenSplitWeight * weight});
+      peak_weight_ += weight * token_us(size.cost) * mean.tokens / mean.us;
     } else {
       small_sizes_.push_back(1 << small_sizes_.size());
-      terms_.push_back({{parts, goal, size, small_sizes_.back()}, weight});
+      terms_.push_back({{parts, goal, size, small_sizes_.back(), kPlannedDrift}, weight});
     }
   }
 }

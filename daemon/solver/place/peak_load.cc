@@ -12,6 +12,8 @@
 namespace tempod {
 namespace {
 
+// A placement may serve for minutes or for weeks, so the lanes take these in turn.
+constexpr std::array kStrengths{0.0, 0.5, 1.0, 1.5};
 constexpr int kSweeps = 4;
 // Levelling past the middle carries load further along a chain of ranks in the same sweeps.
 constexpr float kOvershoot = 1.3;
@@ -35,22 +37,29 @@ double normal_quantile(double chance) {
 }  // namespace
 
 PeakLoad::PeakLoad(std::span<const double> parts, int ranks, int slots)
-    : factors_(kBlocks * (ranks + parts.size())),
+    : even_load_(1.0 * ranks / parts.size()),
+      factors_(kBlocks * (ranks + parts.size())),
       fixed_(ranks),
       slot_load_(slots),
       rank_load_(ranks) {
   for (const double part : parts) load_.push_back(part * ranks);
-  // All get the same factors in another order, so none is luckier than the rest.
-  std::vector<float> factors(kBlocks * kLanes);
-  for (int i = 0; i < std::ssize(factors); ++i) {
-    factors[i] = drift_factor(normal_quantile((i + 0.5) / factors.size()));
-  }
-  Dice dice;
+  // All ranks and experts get the same factors in another order, so none is luckier than the rest.
+  constexpr int kStride = kStrengths.size();
   const std::size_t owners = factors_.size() / kBlocks;
-  for (std::size_t owner = 0; owner < owners; ++owner) {
-    for (int i = factors.size(); i-- > 0;) {
-      std::swap(factors[i], factors[dice.below(i + 1)]);
-      factors_[i / kLanes * owners + owner][i % kLanes] = factors[i];
+  Dice dice;
+  for (int first = 0; first < kStride; ++first) {
+    const double strength = kStrengths[first];
+    for (int lane = first; lane < kLanes; lane += kStride) evenness_[lane] = strength * kEvenPart;
+    std::vector<float> factors(kBlocks * kLanes / kStride);
+    for (int i = 0; i < std::ssize(factors); ++i) {
+      factors[i] = drift_factor(normal_quantile((i + 0.5) / factors.size()), strength);
+    }
+    for (std::size_t owner = 0; owner < owners; ++owner) {
+      for (int i = factors.size(); i-- > 0;) {
+        std::swap(factors[i], factors[dice.below(i + 1)]);
+        const int lane = i * kStride + first;
+        factors_[lane / kLanes * owners + owner][lane % kLanes] = factors[i];
+      }
     }
   }
 }
@@ -59,11 +68,14 @@ void PeakLoad::update(const Layout& layout, int rank) {
   Fixed fixed;
   for (int slot = rank * layout.width(); slot < (rank + 1) * layout.width(); ++slot) {
     const int expert = layout.at(slot).expert;
-    const float load = layout.slots_of(expert).size() == 1 ? load_[expert] : 0;
-    fixed.mean += load;
-    fixed.norm += load * load;
+    if (layout.slots_of(expert).size() > 1) continue;
+    const float typical = load_[expert] + kEvenPart * (even_load_ - load_[expert]);
+    fixed.mean += load_[expert];
+    fixed.to_even += even_load_ - load_[expert];
+    fixed.norm += typical * typical;
   }
-  fixed_[rank] = {fixed.mean, std::sqrt(fixed.norm)};
+  fixed.norm = std::sqrt(fixed.norm);
+  fixed_[rank] = fixed;
 }
 
 void PeakLoad::split_evenly(const Layout& layout, int block) {
@@ -72,19 +84,21 @@ void PeakLoad::split_evenly(const Layout& layout, int block) {
     return factors_[block * owners + (owner + draw_) % owners];
   };
   for (int rank = 0; rank < std::ssize(fixed_); ++rank) {
-    const float mean = fixed_[rank].mean;
-    const float norm = fixed_[rank].norm;
+    const Fixed fixed = fixed_[rank];
     const Row& factors = factors_of(rank);
     Row& load = rank_load_[rank];
-    along_row([&](int i) { load[i] = mean + norm * (factors[i] - 1); });
+    along_row([&](int i) {
+      load[i] = fixed.mean + fixed.to_even * evenness_[i] + fixed.norm * (factors[i] - 1);
+    });
   }
   for (const int expert : layout.replicated()) {
     const float mean = load_[expert] / layout.slots_of(expert).size();
+    const float to_even = even_load_ / layout.slots_of(expert).size() - mean;
     const Row& factors = factors_of(fixed_.size() + expert);
     for (const int slot : layout.slots_of(expert)) {
       Row& held = slot_load_[slot];
       Row& load = rank_load_[layout.rank_of(slot)];
-      along_row([&](int i) { load[i] += held[i] = mean * factors[i]; });
+      along_row([&](int i) { load[i] += held[i] = (mean + to_even * evenness_[i]) * factors[i]; });
     }
   }
 }

@@ -34,14 +34,17 @@ class PeakLoad {
   struct alignas(64) Row : std::array<float, kLanes> {};
   struct Fixed {
     float mean = 0;
-    float norm = 0;  // the root of the sum of the loads' squares
+    float to_even = 0;  // what it would gain if all experts were alike
+    float norm = 0;     // the root of the sum of the loads' squares
   };
 
   void split_evenly(const Layout& layout, int block);
   void level(const Layout& layout, float step);
   float soft_peak() const;
 
-  std::vector<float> load_;   // [experts], where the mean rank has 1
+  std::vector<float> load_;  // [experts], where the mean rank has 1
+  float even_load_;
+  Row evenness_ = {};         // the part of the traffic that spreads evenly
   std::vector<Row> factors_;  // [blocks][ranks + experts]
   int draw_ = 0;
   std::vector<Fixed> fixed_;    // [ranks]: of the experts with one slot

@@ -15,13 +15,13 @@ namespace {
 constexpr std::array kSpreads{1.0, 1.5};
 constexpr double kTrialEffort = 0.15;
 // Of a move, as multiples of the least that is worth one.
-constexpr std::array kPrices{100, 30, 10, 3, 1};
+constexpr std::array kPrices{30, 10, 3, 1};
 
 class Search {
  public:
   Search(std::span<const double> load, const PlaceGoal& goal)
       : goal_(goal),
-        parts_(expected_parts(load)),
+        parts_(expected_parts(load, 0)),
         objective_(parts_, goal, packed_layout(parts_, goal, kSpreads[0])),
         annealer_(parts_, goal.zones(), objective_) {}
 

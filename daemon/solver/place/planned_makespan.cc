@@ -11,8 +11,6 @@ namespace tempod {
 namespace {
 
 constexpr double kLeastUs = 1e-9;
-// Dispatch absorbs part of the drift, so a plan that never changes is charged for the rest.
-constexpr double kSigma = 0.25;
 
 double square(double x) { return x * x; }
 
@@ -27,9 +25,11 @@ double sharpness_for(const MeanRank& mean, int ranks, const Cost& cost) {
 
 }  // namespace
 
-MeanRank::MeanRank(std::span<const double> parts, const PlaceGoal& goal, const BatchSize& size)
+MeanRank::MeanRank(std::span<const double> parts, const PlaceGoal& goal, const BatchSize& size,
+                   double drift)
     : tokens(goal.picks(size) / goal.ranks) {
   const Cost& cost = size.cost;
+  const double sigma = drift * kDriftSigma;
   double memory_us = cost.a;
   double memory_variance = 0;
   double token_variance = 0;
@@ -39,8 +39,8 @@ MeanRank::MeanRank(std::span<const double> parts, const PlaceGoal& goal, const B
     const double more_tiles = std::max(rate / cost.tile - 0.5, 0.0);
     memory_us += (cost.b * active + cost.b2 * more_tiles) / goal.ranks;
     memory_variance += square(cost.b) * active * (1 - active) +
-                       square(cost.b2) * (square(kSigma * more_tiles) + std::min(more_tiles, 0.2));
-    token_variance += rate + square(kSigma * rate);
+                       square(cost.b2) * (square(sigma * more_tiles) + std::min(more_tiles, 0.2));
+    token_variance += rate + square(sigma * rate);
   }
   us = std::max({memory_us, cost.c + cost.beta * tokens, cost.c2 + cost.gamma * tokens, kLeastUs});
   const double variance =
@@ -49,13 +49,14 @@ MeanRank::MeanRank(std::span<const double> parts, const PlaceGoal& goal, const B
 }
 
 PlannedMakespan::PlannedMakespan(std::span<const double> parts, const PlaceGoal& goal,
-                                 const BatchSize& size, InUse bit)
+                                 const BatchSize& size, InUse bit, double drift)
     : bit_(bit),
-      mean_(parts, goal, size),
+      drift_(drift),
+      mean_(parts, goal, size, drift),
       sharpness_(sharpness_for(mean_, goal.ranks, size.cost)),
       moments_(size.cost, sharpness_),
       burdens_(parts.size()) {
-  for (const double part : parts) rates_.push_back(goal.picks(size) * part);
+  for (const double part : expected_parts(parts, drift)) rates_.push_back(goal.picks(size) * part);
 }
 
 PlannedMakespan::Burden PlannedMakespan::burden_at(double rate) const {
@@ -63,7 +64,7 @@ PlannedMakespan::Burden PlannedMakespan::burden_at(double rate) const {
   constexpr std::array kChances{0.055, 0.244, 0.402, 0.244, 0.055};
   const auto bits_at = [&](int point) {
     const SlotMoment moment =
-        moments_.slot_memory<Doubt::kBoth>(rate * drift_factor(point - 2, kSigma));
+        moments_.slot_memory<Doubt::kBoth>(rate * drift_factor(point - 2, drift_));
     return moment.bits + std::log2(moment.factor);
   };
   const double top = bits_at(kChances.size() - 1);
@@ -71,8 +72,9 @@ PlannedMakespan::Burden PlannedMakespan::burden_at(double rate) const {
   for (int point = 0; point < std::ssize(kChances); ++point) {
     mean += kChances[point] * std::exp2(bits_at(point) - top);
   }
+  const double sigma = drift_ * kDriftSigma;
   const double slope = std::max(moments_.compute_slope, moments_.traffic_slope);
-  const double surplus = std::min(std::numbers::ln2 / 2 * slope * kSigma * rate, 2.0) * kSigma;
+  const double surplus = std::min(std::numbers::ln2 / 2 * slope * sigma * rate, 2.0) * sigma;
   return {static_cast<float>(top + std::log2(mean)), static_cast<float>(rate * (1 + surplus))};
 }
 

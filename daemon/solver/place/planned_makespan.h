@@ -17,7 +17,8 @@ namespace tempod {
 
 // A rank of a perfectly even cluster, with each expert on one slot.
 struct MeanRank {
-  MeanRank(std::span<const double> parts, const PlaceGoal& goal, const BatchSize& size);
+  MeanRank(std::span<const double> parts, const PlaceGoal& goal, const BatchSize& size,
+           double drift);
 
   double tokens = 0;
   double us = 0;
@@ -27,8 +28,9 @@ struct MeanRank {
 class PlannedMakespan {
  public:
   // `bit` marks the replicas in use at this size. With none, all are: that is the even split.
+  // `drift` is a strength, as in drift.h.
   PlannedMakespan(std::span<const double> parts, const PlaceGoal& goal, const BatchSize& size,
-                  InUse bit);
+                  InUse bit, double drift);
 
   void load(const Layout& layout);
   // To be called for each expert whose slots or use have changed. undo() takes back all updates
@@ -55,6 +57,7 @@ class PlannedMakespan {
   float weight_of(Burden burden) const;
 
   InUse bit_;
+  double drift_;
   MeanRank mean_;
   double sharpness_;  // k, in bits per microsecond
   RankMoments moments_;

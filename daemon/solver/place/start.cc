@@ -35,31 +35,39 @@ struct Bin {
   std::vector<Replica> replicas = {};
 };
 
-// An expert's replicas come one after another, so only a bin's last can be of the same expert.
-void put_in_lightest(std::vector<Bin>& bins, int Bin::*room, Replica replica, double load) {
+// `unneeded` is the room for first copies that none will take, over all bins: spares may have it.
+void put_in_lightest(std::vector<Bin>& bins, int& unneeded, Replica replica, double load) {
+  const bool is_spare = replica.in_use == 0;
   Bin* lightest = nullptr;
   for (Bin& bin : bins) {
+    const bool fits =
+        (is_spare && bin.spares > 0) || (bin.first_copies > 0 && (!is_spare || unneeded > 0));
+    // An expert's replicas come one after another.
     const bool has_it = !bin.replicas.empty() && bin.replicas.back().expert == replica.expert;
-    if (bin.*room > 0 && !has_it && (lightest == nullptr || bin.load < lightest->load)) {
-      lightest = &bin;
-    }
+    if (fits && !has_it && (lightest == nullptr || bin.load < lightest->load)) lightest = &bin;
   }
   if (lightest == nullptr) return;
-  --(lightest->*room);
+  if (is_spare && lightest->spares > 0) {
+    --lightest->spares;
+  } else {
+    --lightest->first_copies;
+    unneeded -= is_spare;
+  }
   lightest->load += load;
   lightest->replicas.push_back(replica);
 }
 
 // Packing can end with room only where the last experts already are.
 void fill_up(Bin& bin, std::span<const int> heaviest_first) {
-  if (bin.spares == 0) return;
+  int room = bin.first_copies + bin.spares;
+  if (room == 0) return;
   std::vector<bool> held(heaviest_first.size());
   for (const Replica& replica : bin.replicas) held[replica.expert] = true;
-  for (std::size_t turn = 0; bin.spares > 0; ++turn) {
+  for (std::size_t turn = 0; room > 0; ++turn) {
     const int expert = heaviest_first[turn % held.size()];
     if (held[expert] && turn < held.size()) continue;
     bin.replicas.push_back({.expert = expert});
-    --bin.spares;
+    --room;
   }
 }
 
@@ -71,15 +79,13 @@ std::vector<Bin> pack(std::span<const double> load, int ranks, int slots, double
   std::iota(heaviest_first.begin(), heaviest_first.end(), 0);
   std::ranges::stable_sort(heaviest_first, std::greater(), replica_load);
 
-  std::vector<Bin> bins(ranks);
-  for (int rank = 0; rank < ranks; ++rank) {
-    bins[rank].first_copies = (experts + rank) / ranks;
-    bins[rank].spares = slots / ranks - bins[rank].first_copies;
-  }
+  const int first_copies = (experts + ranks - 1) / ranks;
+  std::vector<Bin> bins(ranks, {first_copies, slots / ranks - first_copies});
+  int unneeded = first_copies * ranks - experts;
   for (const int expert : heaviest_first) {
-    put_in_lightest(bins, &Bin::first_copies, {expert, kAlways}, replica_load(expert));
+    put_in_lightest(bins, unneeded, {expert, kAlways}, replica_load(expert));
     for (int copy = 1; copy < counts[expert]; ++copy) {
-      put_in_lightest(bins, &Bin::spares, {expert, 0}, replica_load(expert));
+      put_in_lightest(bins, unneeded, {expert, 0}, replica_load(expert));
     }
   }
   for (Bin& bin : bins) fill_up(bin, heaviest_first);

@@ -90,6 +90,25 @@ TEST_CASE("rows meet their layers with and without the dense ones") {
                     Contains("layer 1: phy2log has no slot for expert 3"));
 }
 
+TEST_CASE("each engine gets the rows that it wants") {
+  using enum PlacementFormat;
+  const std::vector<bool> dense{true, false};
+  const std::vector placed{Placement(2, 3, {2, 1, 1, 0})};
+  const Rows with_dense{{0, 1, 2, 0}, {2, 1, 1, 0}};
+  CHECK(file_of_layers(kSglang, placed, dense, nullptr).rows == with_dense);
+  CHECK(file_of_layers(kTrtllm, placed, dense, nullptr) ==
+        PlacementFile{kTrtllm, 0, {0, 1}, with_dense});
+  CHECK(file_of_layers(kAscend, placed, dense, nullptr) ==
+        PlacementFile{kAscend, 2, {0}, {{2, 1, 1, 0}}});
+
+  // Layer 2 is a draft model's, of which the routing data knows nothing.
+  const PlacementFile old{kTrtllm, 0, {1, 2}, {{0, 1, 2, 0}, {1, 0, 2, 1}}};
+  CHECK(file_of_layers(kTrtllm, placed, dense, &old) ==
+        PlacementFile{kTrtllm, 0, {1, 2}, {{2, 1, 1, 0}, {1, 0, 2, 1}}});
+  CHECK_THROWS_WITH(placement_text({kAscend, 2, {0}, {{0, 1, 2, 2}}}),
+                    Contains("rank 1 holds an expert twice"));
+}
+
 TEST_CASE("a published TensorRT-LLM placement is read") {
   const char* folder = std::getenv("TEMPOD_TEST_DATA");
   if (folder == nullptr) {

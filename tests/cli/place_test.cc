@@ -1,0 +1,115 @@
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/scratch_folder.h"
+#include "daemon/formats/placement_file.h"
+#include "tests/cli/tempoctl.h"
+
+namespace tempod {
+namespace {
+
+using Catch::Contains;
+using nlohmann::json;
+using Rows = std::vector<std::vector<std::int32_t>>;
+
+// A dense layer, and two in which one expert gets most tokens.
+constexpr const char* kCounts = R"({"logical_count": [[0, 0, 0, 0, 0, 0, 0, 0],
+  [90, 3, 4, 2, 2, 5, 4, 1], [3, 4, 2, 2, 90, 5, 4, 1]]})";
+// Only idle experts have replicas.
+const std::vector<std::int32_t> kPoorRow{0, 1, 7, 2, 3, 7, 4, 5, 3, 6, 7, 3};
+
+struct Placing {
+  Finished run(std::vector<std::string> flags, const std::string& output = "new.json") const {
+    flags.insert(flags.begin(),
+                 {"place", "--counts", folder.write("counts.json", counts), "--ranks=4",
+                  "--top-k=1", "--tokens-per-rank=8,4096", "--output", folder.path(output)});
+    return tempoctl(flags);
+  }
+
+  json report(std::vector<std::string> flags, const std::string& output = "new.json") const {
+    flags.emplace_back("--json");
+    const Finished finished = run(flags, output);
+    CHECK(finished.errors.empty());
+    REQUIRE(finished.status == 0);
+    return json::parse(finished.output);
+  }
+
+  PlacementFile written(const std::string& name = "new.json") const {
+    return read_placement_file(folder.path(name));
+  }
+
+  std::string from(const Rows& rows) const {
+    return "--from=" + folder.write("old.json", json{{"physical_to_logical_map", rows}}.dump());
+  }
+
+  ScratchFolder folder;
+  std::string counts = kCounts;
+};
+
+TEST_CASE_METHOD(Placing, "place writes a row for every layer, with no other key") {
+  const json result = report({"--slots=12"});
+  CHECK(result["replaces"] == "eplb");
+  CHECK(result["moves"].is_null());
+  CHECK(result["sizes"][1]["tokens_per_rank"] == 4096);
+  CHECK(json::parse(std::ifstream(folder.path("new.json"))).size() == 1);
+  const PlacementFile file = written();
+  const auto layers = placements_of_layers(file, {false, false, false}, 4, 8);
+  CHECK(layers[1].replicas().of(0).size() == 4);
+  CHECK(layers[2].replicas().of(4).size() == 4);
+
+  counts = "\xEF\xBB\xBF" + counts + "\r\n";
+  CHECK_THAT(run({"--slots=12"}).output, Contains("modelled") && Contains("EPLB's"));
+  CHECK(written() == file);
+}
+
+TEST_CASE_METHOD(Placing, "place writes the same placement for each engine") {
+  report({"--slots=12"});
+  const Rows rows = written().rows;
+  report({"--slots=12", "--format=vllm-ascend"});
+  CHECK(written() == PlacementFile{PlacementFormat::kAscend, 4, {0, 1}, {rows[1], rows[2]}});
+  report({"--slots=12", "--dense-layers=1"}, "new.yaml");
+  CHECK(written("new.yaml") ==
+        PlacementFile{
+            PlacementFormat::kTrtllm, 0, {0, 1, 2, 3}, {rows[0], rows[0], rows[1], rows[2]}});
+}
+
+TEST_CASE_METHOD(Placing, "place moves no more weights than it may, and says what they gain") {
+  const int max_moves = GENERATE(0, 1, 4);
+  const json result = report({from(Rows(3, kPoorRow)), "--max-moves=" + std::to_string(max_moves)});
+  const Rows rows = written().rows;
+  int changed = 0;
+  for (const auto& row : rows) {
+    for (std::size_t slot = 0; slot < row.size(); ++slot) changed += row[slot] != kPoorRow[slot];
+  }
+  CHECK(rows[0] == kPoorRow);
+  CHECK(changed == max_moves);
+  CHECK(result["moves"] == changed);
+  CHECK((max_moves == 0 ? result["gain"] == 0 : result["gain"] > 0.05));
+}
+
+TEST_CASE_METHOD(Placing, "place fills the empty slots of the current placement") {
+  Rows rows(3, kPoorRow);
+  for (auto& row : rows) row.back() = -1;
+  report({from(rows)});
+  for (const auto& row : written().rows) CHECK(std::ranges::min(row) == 0);
+}
+
+TEST_CASE_METHOD(Placing, "place keeps each group within a node") {
+  report({"--slots=12", "--groups=2", "--ranks-per-node=2"});
+  const std::vector<std::int32_t> row = written().rows[1];
+  for (int slot = 0; slot < 12; ++slot) CHECK(row[slot] / 4 == row[slot / 6 * 6] / 4);
+}
+
+TEST_CASE_METHOD(Placing, "place refuses with the cause, and writes nothing") {
+  check_refused(run({"--slots=4"}), "4 slots cannot hold 8 experts");
+  check_refused(run({"--max-moves=3"}), "name it with --from");
+  check_refused(run({"--format=vllm"}), "sglang, vllm-ascend or trtllm");
+  check_refused(run({"--groups=3"}), "do not divide into 3 groups");
+  check_refused(run({from(Rows(5, kPoorRow))}), "has 5 layers");
+  check_refused(run({from(Rows(3, kPoorRow)), "--slots=16"}), "the placement has 12");
+  check_refused(run({}, "nowhere/new.json"), "no such folder");
+  check_refused(run({}, "counts.json"), "would overwrite the routing data");
+  CHECK_FALSE(std::filesystem::exists(folder.path("new.json")));
+}
+
+}  // namespace
+}  // namespace tempod
