@@ -25,7 +25,8 @@ struct PlaceFlags {
 // The search takes seconds, so these come before it.
 void check(const PlaceFlags& flags) {
   namespace fs = std::filesystem;
-  if (!flags.setup.names_routing()) refuse("give the routing data with --counts FILE");
+  if (!flags.setup.names_routing())
+    refuse("give the routing data with --counts FILE, or --group NAME");
   if (flags.output.empty() || !fs::is_directory(fs::absolute(flags.output).parent_path())) {
     refuse("cannot write ", flags.output, ": there is no such folder");
   }
@@ -47,10 +48,14 @@ ReplaceOptions options_of(const PlaceFlags& flags, ChosenSetup& chosen) {
   if (options.max_moves && chosen.setup.is_eplb) {
     refuse("--max-moves counts from the current placement; name it with --from FILE");
   }
+  if (options.sizes.empty()) options.sizes = chosen.sizes;
   if (options.sizes.empty()) {
     options.sizes = ReplaceOptions().sizes;
     chosen.setup.assumed.push_back(fmt::format("steps of {} tokens a rank (--tokens-per-rank)",
                                                fmt::join(options.sizes, ", ")));
+  }
+  if (!chosen.setup.cluster.speeds.empty()) {
+    chosen.setup.assumed.emplace_back("equal GPUs in the search, though not in the times below");
   }
   return options;
 }
@@ -99,7 +104,8 @@ Command place_command() {
   std::vector<Option> options = shared_options(flags->setup);
   options.insert(
       options.end(),
-      {{"--tokens-per-rank", "The batch sizes that you serve (default: 8,32,128,512)",
+      {{"--tokens-per-rank",
+        "The batch sizes that you serve (default: a group's, else 8,32,128,512)",
         &flags->replace.sizes},
        {"--max-moves", "With --from: the most slots to rewrite, over all layers",
         &flags->replace.max_moves},
@@ -109,11 +115,12 @@ Command place_command() {
        {"--format", "sglang, vllm-ascend or trtllm (default: trtllm for a .yaml, else sglang)",
         &flags->format},
        {"--json", "Print one JSON object", &flags->json}});
-  return {.name = "place",
-          .summary = "Chooses which experts to replicate and where, for dispatch. Needs no daemon.",
-          .example = "tempoctl place --counts dump.pt --ranks 32 --slots 320 --output placed.json",
-          .options = options,
-          .run = [flags] { return run(*flags); }};
+  return {
+      .name = "place",
+      .summary = "Chooses which experts to replicate and where, for the least time after dispatch.",
+      .example = "tempoctl place --counts dump.pt --ranks 32 --slots 320 --output placed.json",
+      .options = options,
+      .run = [flags] { return run(*flags); }};
 }
 
 }  // namespace tempod

@@ -82,9 +82,7 @@ std::string PlaceReport::json() const {
   object["format"] = name_of(format);
   object["groups"] = options.groups;
   chosen.describe(object);
-  // Neither is an input here.
-  object.erase("drift");
-  object.erase("speeds");
+  object.erase("drift");  // not an input here
   return json_text(object);
 }
 

@@ -76,7 +76,7 @@ TEST_CASE("with no drift it keeps up with EPLB, also where few ranks have a spar
 TEST_CASE("one move is spent on the expert that overloads its rank") {
   const PlaceGoal goal{.ranks = 2, .slots = 6, .top_k = 1, .sizes = {{8192}}};
   const Placement current(2, 5, {0, 1, 2, 3, 4, 1});
-  const std::vector layers{rearrangements(std::vector<double>{100, 1, 1, 1, 1}, goal, current, 1)};
+  const std::array layers{rearrangements(std::vector<double>{100, 1, 1, 1, 1}, goal, current, 1)};
   CHECK(std::ranges::equal(spend_moves(layers, 1)[0].phy2log(), std::array{0, 1, 2, 3, 4, 0}));
 }
 
