@@ -15,6 +15,14 @@ target_link_options(tempod_client PRIVATE LINKER:--version-script=${exports})
 set_target_properties(tempod_client PROPERTIES OUTPUT_NAME tempod SOVERSION 1 LINK_DEPENDS ${exports})
 
 if(TEMPOD_DAEMON)
+  # It uses Python's stable ABI, so any release's headers will do.
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(python REQUIRED python3>=3.10)
+  add_library(step_calls MODULE python/step_calls.c)
+  target_include_directories(step_calls SYSTEM PRIVATE ${python_INCLUDE_DIRS})
+  set_target_properties(step_calls PROPERTIES PREFIX "" SUFFIX .abi3.so)
+  add_dependencies(tempod_client step_calls)
+
   add_library(tempod_grpc MODULE grpc_transport.cc)
   target_link_libraries(tempod_grpc PRIVATE tempod_proto_lite)
   target_link_options(tempod_grpc PRIVATE LINKER:--version-script=${exports})

@@ -9,7 +9,7 @@ install(TARGETS tempod_client EXPORT tempod
 install(FILES proto/tempod.proto config/tempod.toml DESTINATION share/tempod)
 if(TEMPOD_DAEMON)
   set_target_properties(tempod-demo PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
-  install(TARGETS tempod tempoctl tempod-demo tempod_grpc
+  install(TARGETS tempod tempoctl tempod-demo tempod_grpc step_calls
           RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
   # For `tempoctl calibrate`. In the wheel, the prefix is the package itself.
   install(DIRECTORY client/python/tempod DESTINATION share/tempod/python COMPONENT python

@@ -44,7 +44,10 @@ AdviceOptions options_of(const AdviseFlags& flags, ChosenSetup& chosen) {
                    "synthetic routing, as uneven as DeepSeek-V3's (give yours as FILE)");
   }
   if (chosen.setup.is_eplb) assumed.emplace_back("EPLB's placement (--placement)");
-  if (flags.sizes.empty()) {
+  if (flags.sizes.empty() && !chosen.sizes.empty()) {
+    options.sizes = chosen.sizes;
+    std::ranges::sort(options.sizes);
+  } else if (flags.sizes.empty()) {
     assumed.push_back(
         fmt::format("steps of {} tokens a rank, which count alike (--tokens-per-rank)",
                     fmt::join(options.sizes, ", ")));
@@ -86,7 +89,8 @@ Command advise_command() {
       .summary = "Says what tempod would gain for a model, and what to do next. Needs no daemon.",
       .example = "tempoctl advise dump.pt --model config.json --gpu H200 --ranks 32 --slots 320",
       .options = flags->setup.options(
-          {{"--tokens-per-rank", "The batch sizes that you serve (default: 8,32,128,512)",
+          {{"--tokens-per-rank",
+            "The batch sizes that you serve (default: a group's own, else 8,32,128,512)",
             &flags->sizes},
            {"--expert-share", "The experts' part of a step (default: 0.27 to 0.51)",
             &flags->expert_share},

@@ -12,6 +12,7 @@ from tempod.plugins.session import Session
 def session_of(same_tokens=False, exchanges=False):
     client = mock.create_autospec(Client, instance=True)
     client.device = torch.device("cpu")
+    client._step_calls = lambda: (client.begin_step, client.end_step)
     return Session(client, same_tokens=same_tokens, exchanges=exchanges or same_tokens), client
 
 
@@ -46,6 +47,19 @@ def test_a_rank_never_leaves_its_peers():
         session.route(0, torch.zeros(1))
     client.begin_step.side_effect = TempodError("collective")
     with pytest.raises(TempodError):
+        session.idle_step()
+
+
+def test_a_real_clients_errors_come_through(library, tmp_path):
+    shape = {"rank": 0, "ranks": 1, "layers": 1, "experts": 1, "slots": 1}
+    client = Client(launch="1", device="cpu", socket=tmp_path / "absent", **shape)
+    session = Session(client, same_tokens=False, exchanges=True)
+    with session.step(3):
+        client.end_step()  # which refuses unless the session has begun one
+    with pytest.raises(TypeError):
+        session.idle_step("many")
+    client.close()
+    with pytest.raises(BadArgumentError, match="closed"):
         session.idle_step()
 
 

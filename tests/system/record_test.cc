@@ -105,6 +105,7 @@ TEST_CASE_METHOD(Recording, "advise and place work from a running group and from
   const Json advice = json_of(live ? daemon.tempoctl({"advise", "--group", "main", "--json"})
                                    : offline({"advise", file}));
   CHECK(advice["ranks"] == Engine::kRanks);
+  CHECK_THAT(advice["assumed"].dump(), !Contains("tokens a rank"));
   CHECK(advice["slots"] == Engine::kSlots);
   const Json placed =
       json_of(live ? daemon.tempoctl({"place", "--group", "main", "--output", output, "--json"})

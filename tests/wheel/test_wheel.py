@@ -21,7 +21,7 @@ def binaries_in(package):
 
 
 def test_one_wheel_serves_every_python(wheel):
-    assert wheel.name.endswith(f"-py3-none-linux_{platform.machine()}.whl")
+    assert wheel.name.endswith(f"-cp310-abi3-linux_{platform.machine()}.whl")
 
 
 def test_it_brings_nothing_that_an_engine_pins(venv):

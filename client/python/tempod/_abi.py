@@ -4,7 +4,9 @@ import ctypes
 import functools
 import os
 from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from pathlib import Path
+from types import ModuleType
 
 from tempod.errors import BadArgumentError, TempodError
 
@@ -83,6 +85,17 @@ def library() -> ctypes.CDLL:
     loaded.tempod_close.argtypes = (c_void_p,)
     loaded.tempod_close.restype = None
     return loaded
+
+
+@functools.cache
+def step_calls() -> ModuleType:
+    """The extension that lies beside the library; see step_calls.c."""
+    path = str(Path(library()._name).with_name("step_calls.abi3.so"))
+    loader = ExtensionFileLoader("step_calls", path)
+    try:
+        return loader.create_module(ModuleSpec(loader.name, loader, origin=path))
+    except ImportError as error:
+        raise TempodError(f"cannot load {path} ({error}); reinstall the tempod wheel") from error
 
 
 def error_for(result: int) -> TempodError:

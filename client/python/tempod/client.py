@@ -150,7 +150,7 @@ class Client:
     def close(self) -> None:
         """Waits for the device. Graphs that captured a route must not be replayed afterwards."""
         _op.unregister(self.handle)
-        client, self._client = self._client, ctypes.c_void_p()
+        client, self._client.value = self._client.value, None  # in place, for _step_calls
         self._library.tempod_close(client)
 
     def __enter__(self) -> "Client":
@@ -158,6 +158,15 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _step_calls(self) -> tuple[Callable[[int, int], None], Callable[[], None]]:
+        """begin_step and end_step for the plugins, without the cost of ctypes."""
+        functions = self._library.tempod_begin_step, self._library.tempod_end_step
+        addresses = [ctypes.cast(function, ctypes.c_void_p).value for function in functions]
+        begin, end = _abi.step_calls().bind(
+            *addresses, ctypes.addressof(self._client), self._stream, self._error
+        )
+        return begin, end
 
     def _route(self, ids: Tensor, layer: int, micro_batch: int, *extras: Tensor | None) -> Tensor:
         batch, slots = batch_of(self.device, self._slots, ids, micro_batch, *extras)
@@ -178,7 +187,7 @@ class Client:
 
 def _stream_getter(device: torch.device) -> Callable[[], int]:
     if device.type == "cpu":
-        return lambda: 0
+        return int  # which returns 0
     # What Triton and Inductor call. torch.cuda.current_stream builds an object each time.
     return functools.partial(torch._C._cuda_getCurrentRawStream, device.index)
 

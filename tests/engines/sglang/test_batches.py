@@ -18,20 +18,21 @@ from sglang.srt.layers.moe.hash_topk import HashTopK
 from tiny_model import EXPERTS, HIDDEN, MOE_LAYERS, TOP_K
 
 from tempod import Client
+from tempod.plugins.session import Session
 
 # As DeepSeek is served. A batch then knows no other rank's number of tokens.
 NO_GATHER = f"{EPLB} {ALL_TO_ALL} --moe-dense-tp-size 1 --enable-dp-lm-head"
 
 
-def watch(method):
-    """The arguments of each later call to one of the client's methods."""
-    calls, original = [], getattr(Client, method)
+def watch(method, owner=Client):
+    """The arguments of each later call to a method."""
+    calls, original = [], getattr(owner, method)
 
     def watched(client, *args, **kwargs):
         calls.append((*args, *kwargs.values()))
         return original(client, *args, **kwargs)
 
-    setattr(Client, method, watched)
+    setattr(owner, method, watched)
     return calls
 
 
@@ -66,10 +67,10 @@ def router_inputs(tokens):
 def test_an_idle_rank_takes_part_in_the_step(model, daemon):
     def work(rank):
         rank.await_connection()
-        steps = watch("begin_step")
+        steps = watch("step", Session)
         rank.prefill([20] if rank.number else [5, 6])
         rank.idle() if rank.number else rank.prefill([7])
-        assert steps == [(1, 31), (2, 7)]
+        assert steps == [(31,), (7,)]
         assert counted(daemon, steps=2)[1].sum() == 38 * TOP_K
 
     launch(model, NO_GATHER, work, before=take_cuda_branch)

@@ -28,6 +28,7 @@ class Session:
         placer: Placer | None = None,
     ) -> None:
         self.client = client
+        self._begin_step, self._end_step = client._step_calls()
         self._same_tokens = same_tokens
         self._exchanges = exchanges
         self._feed = feed
@@ -54,7 +55,7 @@ class Session:
         if self._depth == 0 and not (self._on_gpu and torch.cuda.is_current_stream_capturing()):
             self._steps += 1
             try:
-                self.client.begin_step(self._steps, self._group_tokens)
+                self._begin_step(self._steps, self._group_tokens)
                 self._open = True
             except TempodError as error:
                 if self._exchanges:  # the others have moved on to picks that this rank lacks
@@ -68,7 +69,7 @@ class Session:
             self._open = False
             if failure is None:  # else the next step discards this one's partial counts
                 try:
-                    self.client.end_step()
+                    self._end_step()
                 except TempodError as error:
                     self._report("end a step, so its counts are lost", error)
 

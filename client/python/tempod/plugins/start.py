@@ -51,6 +51,7 @@ def start(
                 client = undo.enter_context(
                     _open(rank, len(members), settings, engine, plan, group)
                 )
+                client._step_calls()  # if they cannot be loaded, all ranks must hear of it
                 for layer, phy2log in engine.placements.items():
                     client.set_placement(layer, phy2log)
             agreement.decide("open", True, all)
