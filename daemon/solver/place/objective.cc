@@ -10,7 +10,9 @@ namespace tempod {
 namespace {
 
 // Ranks fall back on the engine's own split, so it keeps this part of the weight.
-constexpr double kEvenSplitWeight = 0.2;
+// In small batches more would buy replicas of idle experts, which give dispatch little.
+constexpr double kEvenSplitWhenLarge = 0.2;
+constexpr double kEvenSplitWhenSmall = 0.07;
 // Dispatch absorbs part of the drift, so a plan that never changes meets only the rest.
 constexpr double kPlannedDrift = 0.5;
 constexpr double kEvenSplitDrift = 0.3;
@@ -44,16 +46,17 @@ Objective::Objective(std::span<const double> parts, const PlaceGoal& goal, const
     : layout_(start), peak_(parts, goal.ranks, goal.slots) {
   load(start);
   const double peak = peak_.of_block(layout_, 0);
-  const double weight = (1 - kEvenSplitWeight) / goal.sizes.size();
+  const double weight = 1.0 / goal.sizes.size();
   for (const BatchSize& size : goal.sizes) {
-    terms_.push_back(
-        {{parts, goal, size, 0, kEvenSplitDrift}, kEvenSplitWeight / goal.sizes.size()});
     const MeanRank mean(parts, goal, size, 0);
-    if (is_large(size.cost, layout_.width(), std::llround(peak * mean.tokens))) {
-      peak_weight_ += weight * token_us(size.cost) * mean.tokens / mean.us;
+    const bool large = is_large(size.cost, layout_.width(), std::llround(peak * mean.tokens));
+    const double even = weight * (large ? kEvenSplitWhenLarge : kEvenSplitWhenSmall);
+    terms_.push_back({{parts, goal, size, 0, kEvenSplitDrift}, even});
+    if (large) {
+      peak_weight_ += (weight - even) * token_us(size.cost) * mean.tokens / mean.us;
     } else {
       small_sizes_.push_back(1 << small_sizes_.size());
-      terms_.push_back({{parts, goal, size, small_sizes_.back(), kPlannedDrift}, weight});
+      terms_.push_back({{parts, goal, size, small_sizes_.back(), kPlannedDrift}, weight - even});
     }
   }
 }

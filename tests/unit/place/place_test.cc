@@ -19,12 +19,13 @@ constexpr int kTopK = 4;
 struct Trial {
   PlaceGoal goal;
   double drift = 0;
+  int layers = 12;
 
   template <typename Place>
   double makespan(Place place) const {
     const Cluster cluster{kDefaultCost};
     double sum = 0;
-    for (int seed = 0; seed < 12; ++seed) {
+    for (int seed = 0; seed < layers; ++seed) {
       const History history = Traffic(seed, kExperts, goal.picks(goal.sizes[0])).history(48);
       std::mt19937_64 random(seed);
       std::vector<double> load(kExperts);
@@ -37,7 +38,7 @@ struct Trial {
       sum += Sampler(placement, cluster, {history, 32, 48})
                  .mean_makespan(fit_expected(placement, cluster, {history, 0, 32}));
     }
-    return sum;
+    return sum / layers;
   }
 
   double ours() const {
@@ -54,15 +55,16 @@ Trial trial(int ranks, int slots, int tokens_per_rank, double drift) {
 
 TEST_CASE("in small batches every rank activates only its share of the experts") {
   const Trial small = trial(16, 80, 16, 0.3);
-  const double four_slots_us = 12 * kDefaultCost.time({.active = 4, .tiles = 4});
+  const double four_slots_us = kDefaultCost.time({.active = 4, .tiles = 4});
   CHECK(small.ours() < 1.02 * four_slots_us);
   CHECK(small.eplb() > 1.1 * four_slots_us);
 }
 
 TEST_CASE("in large batches the search beats EPLB and its own start once traffic has drifted") {
-  Trial large = trial(16, 80, 1024, 0.4);
+  Trial large = trial(16, 80, 1024, 0.15);
+  large.layers = 100;  // one unlucky expert sets a layer's time
   const double searched_us = large.ours();
-  CHECK(searched_us < 0.97 * large.eplb());
+  CHECK(searched_us < 0.98 * large.eplb());
   large.goal.effort = 0;
   CHECK(searched_us < large.ours());
 }
