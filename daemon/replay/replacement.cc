@@ -94,22 +94,22 @@ Replacement replace_placement(const Setup& setup, const ReplaceOptions& options)
   Replacement result{.placements = both[1], .sizes = compare(setup, options, both)};
   if (setup.is_eplb) return result;
 
-  // The search goes by an estimate. Weights move only if the replay bears it out.
-  const auto may_stay = [&](const Placement& layer) { return flaw_of(layer, goal) == nullptr; };
-  if (result.gain(&SizeResult::recorded) + result.gain(&SizeResult::drifted) <= 0 &&
-      std::ranges::all_of(setup.placements, may_stay)) {
-    result.placements = setup.placements;
-    for (SizeResult& size : result.sizes) {
-      for (BeforeAndAfter* times : {&size.recorded, &size.drifted, &size.untabled}) {
-        times->after_us = times->before_us;
-      }
+  int moves = 0;
+  for (int layer = 0; layer < setup.routing.layers(); ++layer) {
+    moves += count_moves(both[0][layer], both[1][layer]);
+  }
+  result.moves = moves;
+  // The search goes by an estimate. Weights move only if the replay bears out half of their worth.
+  const double gain = (result.gain(&SizeResult::recorded) + result.gain(&SizeResult::drifted)) / 2;
+  const double worth = worth_of_a_move(goal.slots) * moves / setup.routing.layers();
+  const auto must_go = [&](const Placement& layer) { return flaw_of(layer, goal) != nullptr; };
+  if (gain > worth / 2 || std::ranges::any_of(setup.placements, must_go)) return result;
+  for (SizeResult& size : result.sizes) {
+    for (BeforeAndAfter* times : {&size.recorded, &size.drifted, &size.untabled}) {
+      times->after_us = times->before_us;
     }
   }
-  result.moves = 0;
-  for (int layer = 0; layer < setup.routing.layers(); ++layer) {
-    *result.moves += count_moves(setup.placements[layer], result.placements[layer]);
-  }
-  return result;
+  return {.placements = setup.placements, .moves = 0, .sizes = result.sizes};
 }
 
 }  // namespace tempod

@@ -86,6 +86,13 @@ TEST_CASE_METHOD(Placing, "place moves no more weights than it may, and says wha
   CHECK((max_moves == 0 ? result["gain"] == 0 : result["gain"] > 0.05));
 }
 
+TEST_CASE_METHOD(Placing, "place leaves its own placement alone") {
+  report({"--slots=12"});
+  const Rows rows = written().rows;
+  CHECK(report({from(rows)})["moves"] == 0);
+  CHECK(written().rows == rows);
+}
+
 TEST_CASE_METHOD(Placing, "place fills the empty slots of the current placement") {
   Rows rows(3, kPoorRow);
   for (auto& row : rows) row.back() = -1;
