@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "daemon/model/placement.h"
@@ -23,45 +24,47 @@ class PlacementVote {
     if (std::ssize(phy2log) != shape_.slots) {
       refuse("phy2log has ", phy2log.size(), " slots, but the hello said ", shape_.slots);
     }
-    const auto same = [&](const Held& held) {
-      return held && std::ranges::equal(held->phy2log(), phy2log);
-    };
-    const auto other = std::ranges::find_if(by_rank_, same);
-    if (same(winner_)) {
-      by_rank_[rank] = winner_;
-    } else if (other != by_rank_.end()) {
-      by_rank_[rank] = *other;
-    } else {
-      by_rank_[rank] = std::make_shared<const Placement>(
+    auto same = std::ranges::find_if(tallies_, [&](const Tally& tally) {
+      return std::ranges::equal(tally.placement->phy2log(), phy2log);
+    });
+    if (same == tallies_.end()) {
+      auto placement = std::make_shared<const Placement>(
           shape_.ranks, shape_.experts, std::vector(phy2log.begin(), phy2log.end()));
+      same = tallies_.insert(same, {std::move(placement), 0});
     }
-    recount();
+    move_vote(rank, same->placement.get());
   }
 
   void withdraw(int rank) {
-    by_rank_[rank] = nullptr;
-    recount();
+    if (by_rank_[rank] != nullptr) move_vote(rank, nullptr);
   }
 
   // Null until a rank has voted. A tie keeps the one in force.
   const Held& winner() const { return winner_; }
 
  private:
-  void recount() {
-    auto most = winner_ ? std::ranges::count(by_rank_, winner_) : 0;
-    const Placement* counted = nullptr;
-    for (const Held& held : by_rank_) {
-      if (!held || held == winner_ || held.get() == counted) continue;
-      counted = held.get();
-      if (const auto votes = std::ranges::count(by_rank_, held); votes > most) {
-        most = votes;
-        winner_ = held;
-      }
+  struct Tally {
+    Held placement;
+    int votes;
+  };
+
+  void move_vote(int rank, const Placement* to) {
+    const Placement* from = std::exchange(by_rank_[rank], to);
+    for (Tally& tally : tallies_) {
+      tally.votes += (tally.placement.get() == to) - (tally.placement.get() == from);
     }
+    const auto standing = [&](const Tally& tally) {
+      return std::pair(tally.votes, tally.placement == winner_);
+    };
+    winner_ = std::ranges::max_element(tallies_, {}, standing)->placement;
+    std::erase_if(tallies_, [&](const Tally& tally) {
+      return tally.votes == 0 && tally.placement != winner_;
+    });
   }
 
   GroupShape shape_;
-  std::vector<Held> by_rank_;
+  std::vector<const Placement*> by_rank_;
+  std::vector<Tally> tallies_;  // the winner, and each placement that a rank holds
   Held winner_;
 };
 
