@@ -186,12 +186,23 @@ TableUpdate TableBoard::update_for(int rank, std::uint64_t since) const {
   }
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (!sources[i] || !sources[i]->plan.must_be_sent()) continue;
-    const Placement& placement = *sources[i]->placement;
-    update.rows[i].epoch = epoch_of(placement.phy2log());
-    update.rows[i].cuts =
-        cuts_of(placement.replicas(), shares_for(rank, *sources[i], update.rows[i].size_class));
+    update.rows[i] = row_for(rank, *sources[i], update.rows[i].size_class, update.rows[i].layer);
   }
   return update;
+}
+
+// A row is made once for all who share it, because every lease waits behind this work.
+const TableRow& TableBoard::row_for(int reporter, const Solved& solved, int size_class,
+                                    int layer) const {
+  const Table& table = solved.plan.table;
+  const int node = table.by_node.empty() ? 0 : reporter / shape_.ranks_per_node;
+  TableRow& row = solved.rows[table.nearest ? reporter : node];
+  if (row.cuts.empty()) {
+    const Placement& placement = *solved.placement;
+    row = {size_class, layer, epoch_of(placement.phy2log()),
+           cuts_of(placement.replicas(), shares_for(reporter, solved, size_class))};
+  }
+  return row;
 }
 
 // The ranks behind a reporter share one row. Only the nearest rule would give them different ones,

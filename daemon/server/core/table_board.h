@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -33,7 +34,7 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
 
   // Gives the tables that have changed a new version. Returns the current one.
   std::uint64_t publish();
-  // What `rank` lacks if it has version `since`; 0 means that it has nothing.
+  // What `rank` lacks if it has version `since`; 0 means that it has nothing. For one thread only.
   TableUpdate update_for(int rank, std::uint64_t since) const;
 
   struct Progress {
@@ -44,12 +45,13 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
   Progress describe(v1::GroupStatus& status) const;
 
  private:
-  // What a solve was given and what it made. Immutable, so it is used outside the lock.
+  // What a solve was given and what it made. It is used outside the lock.
   struct Solved {
     Policy policy;
     std::shared_ptr<const Placement> placement;
     Plan plan;
     double solve_us;
+    mutable std::map<int, TableRow> rows = {};  // update_for's own: those made so far, by audience
   };
   struct Cell {
     std::optional<History> history;  // from its first batch on; dense layers have none
@@ -73,6 +75,7 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
   void ask(int size_class, int layer);
   void solve(int size_class, int layer);
   void install(Cell& cell, std::shared_ptr<const Solved> solved);
+  const TableRow& row_for(int reporter, const Solved& solved, int size_class, int layer) const;
   Shares shares_for(int reporter, const Solved& solved, int size_class) const;
 
   const GroupShape shape_;
