@@ -65,6 +65,9 @@ class FakeDaemon {
       if (daemon.dead_) throw std::runtime_error("the daemon has died");
       const std::lock_guard lock(daemon.mutex_);
       if (daemon.updates_.empty()) return std::nullopt;
+      // This poll may have begun before the placements that the test set ahead of the update.
+      held_back = !held_back;
+      if (held_back) return std::nullopt;
       TableUpdate update = std::move(daemon.updates_.front());
       daemon.updates_.pop_front();
       return update;
@@ -77,6 +80,7 @@ class FakeDaemon {
     void send_ack(const Ack&) override {}
 
     FakeDaemon& daemon;
+    bool held_back = false;
   };
 
   static std::unique_ptr<Transport> connect(const Endpoint&, const Hello& hello) {
