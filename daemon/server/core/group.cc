@@ -143,6 +143,11 @@ std::uint32_t Group::sample_every() const {
   return sampler_.asked();
 }
 
+bool Group::is_blind() const {
+  const std::lock_guard lock(mutex_);
+  return assembler_.is_blind();
+}
+
 std::optional<Clock::time_point> Group::empty_since() const {
   const std::lock_guard lock(mutex_);
   return is_empty() ? std::optional(last_leave_) : std::nullopt;

@@ -35,6 +35,8 @@ class Group {
   // Drops overdue steps and gives changed tables a version, which it returns.
   std::uint64_t advance(Clock::time_point now);
   std::uint32_t sample_every() const;
+  // Whether it serves traffic that its tables have long not been checked against.
+  bool is_blind() const;
   // When its last rank left, if none is connected.
   std::optional<Clock::time_point> empty_since() const;
   void describe(v1::GroupStatus& status, bool with_counts) const;

@@ -67,7 +67,7 @@ void Session::serve(std::uint64_t version, bool renew, std::chrono::milliseconds
     outlet_.dismiss(reason);
   } else if ((renew || version != sent_version_) && outlet_.ready()) {
     TableUpdate update = group_->tables().update_for(rank_, sent_version_);
-    update.lease_ms = lease.count();
+    update.lease_ms = group_->is_blind() ? 0 : lease.count();
     update.sample_every = group_->sample_every();
     sent_version_ = update.version;
     outlet_.send(update);

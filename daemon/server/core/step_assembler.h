@@ -17,6 +17,8 @@ class StepAssembler {
  public:
   static constexpr std::chrono::seconds kDeadline{1};
   static constexpr std::size_t kMaxOpenSteps = 32;
+  // More than are dropped while a dead rank keeps its seat.
+  static constexpr int kBlindAfterSteps = 2048;
 
   StepAssembler(const GroupShape& shape, std::function<void(const WholeStep&)> on_whole);
 
@@ -30,6 +32,8 @@ class StepAssembler {
   std::int64_t dropped() const { return dropped_; }
   // Why steps are being dropped, if the last few all were; else empty.
   std::string trouble() const;
+  // Whether so many in a row were dropped that nothing is known of today's traffic.
+  bool is_blind() const { return dropped_in_a_row_ >= kBlindAfterSteps; }
 
  private:
   struct OpenStep {

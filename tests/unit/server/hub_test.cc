@@ -38,12 +38,14 @@ class TestRank final : Outlet {
 
   std::atomic<bool> reading = true;
   std::atomic<std::uint64_t> version = 0;
+  std::atomic<std::uint64_t> lease_ms = 0;
 
  private:
   bool ready() override { return reading; }
   void send(const TableUpdate& update) override {
     const std::lock_guard lock(mutex_);
     for (const TableRow& each : update.rows) rows_[each.size_class] = each;
+    lease_ms = update.lease_ms;
     version = update.version;
   }
   void dismiss(const std::string&) override {}
@@ -158,6 +160,26 @@ TEST_CASE_METHOD(FourRanks, "tables follow the placement that most ranks hold, f
     settle();
     CHECK(ranks.front().row(8).epoch == epoch_of(*expected));
   }
+}
+
+TEST_CASE_METHOD(FourRanks, "the nearest rule gives each rank of a node its own row") {
+  switch_to(Policy::kNearest);
+  play(8, 2, 8);
+  int replica = 0;
+  for (TestRank& rank : ranks) CHECK(hot_shares(rank.row(8))[replica++] == 1);
+}
+
+TEST_CASE_METHOD(FourRanks, "leases end while no step is whole, and return with the next") {
+  switch_to(Policy::kStatic);
+  play(8, 2, 8);
+  TestRank& alone = ranks.front();
+  REQUIRE(alone.lease_ms > 0);
+  for (std::size_t i = 0; i < StepAssembler::kBlindAfterSteps + StepAssembler::kMaxOpenSteps; ++i) {
+    alone.session.on_step({step++, 8, std::vector<Count>(10, 1)});
+  }
+  CHECK(eventually([&] { return alone.lease_ms == 0; }));
+  play(1, 2, 8);
+  CHECK(eventually([&] { return alone.lease_ms > 0; }));
 }
 
 TEST_CASE_METHOD(FourRanks, "a rank that was not reading gets all that it missed") {
