@@ -2,14 +2,18 @@
 
 import json
 import os
+import queue
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 import torch.distributed as dist
 from ranks import eventually, on_ranks
+from support import PATIENCE_S
 
 from tempod import TempodError
 from tempod.plugins import placer
@@ -19,18 +23,20 @@ from tempod.plugins.settings import read_settings
 from tempod.plugins.start import start
 
 CURRENT = torch.tensor([[0, 1, 2, 3, 0, 1]] * 2)
-BETTER = [2, 1, 3, 3, 0, 2]  # each of two ranks fetches one expert
+BETTER = [2, 1, 3, 3, 0, 2]  # three slots change
 ENGINE = Engine(torch.device("cpu"), 2, 4, 6, {1: CURRENT[1]}, expert_groups=2)
 TAKEN = [CURRENT[0].tolist(), BETTER]
 
 
-def feeds(max_moves=None):
-    store = dist.HashStore()
-    return [PlacementFeed(store, rank, 2, ENGINE, max_moves) for rank in range(2)]
+def feeds(max_moves=None, stores=None):
+    stores = stores or [dist.HashStore()] * 2
+    return [PlacementFeed(store, rank, ENGINE, max_moves) for rank, store in enumerate(stores)]
 
 
-def test_the_first_rank_to_rebalance_decides_for_all():
-    leader, other = feeds()
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_the_first_rank_to_rebalance_decides_for_all(tmp_path, in_a_file):
+    files = [dist.FileStore(str(tmp_path / "store"), 2) for _ in range(2)]  # as in vLLM on one node
+    leader, other = feeds(stores=files if in_a_file else None)
     assert other.take(CURRENT) is None
     leader.offer([None, BETTER])
     assert leader.take(CURRENT) is None
@@ -69,7 +75,7 @@ def test_an_engine_that_has_changed_shape_keeps_its_own():
     assert leader.take(CURRENT - 1) is None
 
 
-@pytest.mark.parametrize(("max_moves", "expected"), [(2, TAKEN), (1, CURRENT.tolist())])
+@pytest.mark.parametrize(("max_moves", "expected"), [(3, TAKEN), (2, CURRENT.tolist())])
 def test_the_bound_on_moves_holds_for_an_old_offer(max_moves, expected):
     leader, _ = feeds(max_moves)
     leader.offer(TAKEN)
@@ -123,7 +129,7 @@ def test_tempoctl_feeds_a_group_that_never_waits(plugin_on, monkeypatch, tmp_pat
 def test_the_command_carries_the_settings(plugin_on, monkeypatch):
     monkeypatch.setenv("TEMPOD_GROUP", "decode")
     monkeypatch.setenv("TEMPOD_PLACE_MAX_MOVES", "40")
-    _, *arguments = placer.place_command(read_settings(), ENGINE)
+    _, *arguments = placer.place_command(read_settings(), ENGINE, nodes=2)
     assert " ".join(arguments) == "place --json --group decode --max-moves 40 --groups 2"
 
 
@@ -132,3 +138,14 @@ def test_placements_are_opt_in(plugin_on):
     assert session.next_placement(CURRENT) is None
     assert "tempod-place" not in [thread.name for thread in threading.enumerate()]
     session.close()
+
+
+def test_the_search_leaves_the_engine_its_cores(monkeypatch):
+    monkeypatch.setattr(placer, "_CORES", 1)
+    script = "import os, sys; sys.exit(f'{len(os.sched_getaffinity(0))} core, nice {os.nice(0)}')"
+    reasons = queue.Queue()
+    search = placer.Placer([sys.executable, "-Sc", script], SimpleNamespace(withdraw=reasons.put))
+    try:
+        assert reasons.get(timeout=PATIENCE_S) == "1 core, nice 19"
+    finally:
+        search.stop()

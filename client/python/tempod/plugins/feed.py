@@ -21,12 +21,9 @@ _KEPT_ANSWERS = 8
 
 
 class PlacementFeed:
-    def __init__(
-        self, store: Store, rank: int, ranks: int, engine: Engine, max_moves: int | None
-    ) -> None:
+    def __init__(self, store: Store, rank: int, engine: Engine, max_moves: int | None) -> None:
         self._store = store
         self._leads = rank == 0
-        self._ranks = ranks
         self._shape = (engine.layers, engine.slots)
         self._experts = engine.experts
         self._moe_layers = sorted(engine.placements)
@@ -68,14 +65,9 @@ class PlacementFeed:
         placement = current.clone()
         placement[self._moe_layers] = current.new_tensor(answer["rows"])
         # An offer may predate the last rebalance, and then be too far from where the weights are.
-        if self._max_moves is not None and self._moves(current, placement) > self._max_moves:
+        if self._max_moves is not None and int((placement != current).sum()) > self._max_moves:
             return current.clone()
         return placement
-
-    def _moves(self, old: Tensor, new: Tensor) -> int:
-        """The copies of experts that ranks must fetch."""
-        held = (each.reshape(len(each) * self._ranks, -1).tolist() for each in (old, new))
-        return sum(len(set(after) - set(before)) for before, after in zip(*held, strict=True))
 
     def _say(self, news: str) -> None:
         if self._leads and news != self._last_said:

@@ -16,21 +16,26 @@ from tempod.plugins.settings import Settings
 _PERIOD_S = 60.0
 _RETRY_S = 10.0
 _TIMEOUT_S = 300.0
+_CORES = 2
 
 
-def place_command(settings: Settings, engine: Engine) -> list[str]:
+def place_command(settings: Settings, engine: Engine, nodes: int) -> list[str]:
     tempoctl = os.getenv("TEMPOCTL") or str(Path(__file__).parents[1] / "bin/tempoctl")
     command = [tempoctl, "place", "--json", "--group", settings.group + engine.name_suffix]
     if settings.max_moves is not None:
         command += ["--max-moves", str(settings.max_moves)]
-    if engine.expert_groups > 1:
+    # Groups that the nodes cannot share evenly are refused by tempoctl, and ignored by EPLB.
+    if engine.expert_groups > 1 and engine.expert_groups % nodes == 0:
         command += ["--groups", str(engine.expert_groups)]
     return command
 
 
 class Placer:
     def __init__(self, command: list[str], feed: PlacementFeed) -> None:
-        self._command = ["nice", "-n", "19", *command]  # the engine's own threads come first
+        # The engine's own threads come first. Priority alone would not stop a search on all cores
+        # from using up a container's CPU quota, which stalls the engine too.
+        cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[-_CORES:]))
+        self._command = ["taskset", "--cpu-list", cores, "nice", "-n", "19", *command]
         self._feed = feed
         self._stopped = threading.Event()
         self._lock = threading.Lock()  # once stopped, nothing more is started or offered
@@ -53,9 +58,7 @@ class Placer:
                     if not self._stopped.is_set():
                         self._feed.offer(rows)
                 pause = _PERIOD_S
-            except (
-                Exception
-            ) as error:  # whatever it was, an ageing placement must not stay on offer
+            except Exception as error:  # an ageing placement must never stay on offer
                 with self._lock:
                     if not self._stopped.is_set():
                         self._feed.withdraw(str(error))

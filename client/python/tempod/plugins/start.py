@@ -70,8 +70,9 @@ def start(
         log.warning("tempod is on: group %s, launch %s; see tempoctl status", name, plan["launch"])
     feed = placer = None
     if settings.place:
-        feed = PlacementFeed(store, rank, len(members), engine, settings.max_moves)
-        placer = Placer(place_command(settings, engine), feed) if rank == 0 else None
+        feed = PlacementFeed(store, rank, engine, settings.max_moves)
+        nodes = len(members) // plan["ranks_per_node"]
+        placer = Placer(place_command(settings, engine, nodes), feed) if rank == 0 else None
     same_tokens = engine.ranks_per_source > 1
     return Session(
         client, same_tokens=same_tokens, exchanges=group is not None, feed=feed, placer=placer
