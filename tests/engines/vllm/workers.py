@@ -51,7 +51,8 @@ def start_worker(config, rank, port):
     parallel._data_parallel_master_port_list = [port]
     config.cache_config.kv_cache_layout = "LBNHC"
     worker = WorkerWrapperBase(rpc_rank=0, global_rank=rank)
-    address = f"tcp://127.0.0.1:{port}"
+    # On one node the executor's rendezvous is a file. With data parallelism, vLLM goes by the port.
+    address = f"file://{config.model_config.model}/store-{port}"
     worker.init_worker(
         [dict(vllm_config=config, rank=rank, local_rank=rank, distributed_init_method=address)]
     )
