@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 import torch
 import torch.distributed as dist
+from ranks import on_ranks
 from support import ROOT, run
 
 import tempod
@@ -178,6 +179,30 @@ def test_a_failed_collective_keeps_its_cause(open_client, monkeypatch):
     assert str(raised.value.__cause__) == "a peer has gone"
     with pytest.raises(tempod.BadArgumentError, match="it must be rank 1 of 2"):
         open_client(rank=1, ranks_per_source=2, process_group=group)
+
+
+def step_with_collectives(_, device):
+    group = dist.new_group(backend="nccl" if device == "cuda" else "gloo")
+    shape = {"rank": 0, "ranks": 1, "layers": 1, "experts": 4, "slots": 6, "device": device}
+    stream = torch.cuda.Stream() if device == "cuda" else None  # engines do not use the default
+    with (
+        torch.inference_mode(),
+        torch.cuda.stream(stream),
+        mock.patch.object(dist, "reduce", wraps=dist.reduce) as reduce,
+        tempod.Client(launch="test", transport="reduce", process_group=group, **shape) as client,
+    ):
+        client.set_placement(0, PHY2LOG)
+        for step in range(1, 17):
+            client.begin_step(step)
+            assert torch.equal(PHY2LOG[client.route(0, some_ids(device)).cpu()], some_ids())
+            client.end_step()
+        assert reduce.call_count == 2
+        assert reduce.call_args.args[0].sum() == some_ids().numel()  # it holds step 16 by now
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_torchs_collectives_run_inside_a_step(plugin_on, device):
+    on_ranks(1, step_with_collectives, device)
 
 
 @pytest.mark.gpu
