@@ -2,6 +2,8 @@ import json
 import platform
 import re
 import subprocess
+import sys
+from importlib.util import find_spec
 from socket import create_server
 
 import pytest
@@ -101,6 +103,21 @@ def test_python_finds_the_wheels_library(bare, venv, package):
     script = "import tempod._abi as abi; print(abi.library()._name)"
     found = run(*bare, venv / "bin/python", "-c", script, TEMPOD_LIBRARY="")
     assert found == f"{package}/lib/libtempod.so.1\n"
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="needs torch; make torch-test installs it")
+def test_the_torch_api_routes_by_the_wheels_library(venv, package, start_tempod, tmp_path):
+    """The wheel's environment has no torch, so this one borrows the package."""
+    (tmp_path / "tempod").symlink_to(package)
+    (tmp_path / "tempod.toml").write_text('version = 1\npolicy = "static"\n')
+    socket = start_tempod(venv / "bin/tempod", "--config", tmp_path / "tempod.toml")
+    variables = {"TEMPOD_SOCKET": socket, "TEMPOD_LIBRARY": "", "GLOO_SOCKET_IFNAME": "lo"}
+    engine = ROOT / "tests/wheel/torch_engine.py"
+    assert run(sys.executable, engine, PYTHONPATH=tmp_path, **variables).splitlines() == [
+        "baseline: [0, 1, 2]",
+        "table: [[1, 0]]",
+        f"{tmp_path}/tempod/__init__.py",
+    ]
 
 
 def test_a_command_keeps_its_exit_status(venv):
