@@ -18,7 +18,7 @@ void route(const RouteCall& call, int first_token) {
   std::array<Choice, 512> choices;
 
   const LayerView layer(call.record, call.layout);
-  const std::uint32_t seed = seed_of_pass(*call.step_seed, call.pass);
+  const Draws draws(*call.step_seed, call.pass, call.top_k);
   const int valid_tokens = call.valid_tokens != nullptr ? *call.valid_tokens : call.tokens;
   const int experts = call.layout.experts;
   const int top_k = call.top_k;
@@ -44,12 +44,12 @@ void route(const RouteCall& call, int first_token) {
                            static_cast<std::uint32_t>(token * top_k + k)};
         listed += entry >> 16 > 1;
         if (slot_counts != nullptr && token < valid_tokens) {
-          ++slot_counts[pick_slot(layer, id, draw_for(seed, token * top_k + k))];
+          ++slot_counts[pick_slot(layer, id, draws, token * top_k + k)];
         }
       }
     }
     for (const Choice& choice : std::span(choices).first(listed)) {
-      *choice.slot = pick_slot(layer, choice.expert, draw_for(seed, choice.position));
+      *choice.slot = pick_slot(layer, choice.expert, draws, choice.position);
     }
   }
 }

@@ -70,12 +70,12 @@ struct Choices {
   }
 
   template <typename Id>
-  TEMPOD_AVX2 void resolve(const LayerView& layer, std::uint32_t seed, Id* slots) {
+  TEMPOD_AVX2 void resolve(const LayerView& layer, const Draws dice, Id* slots) {
     store(&entries[size], all(0));
     store(&positions[size], all(0));
     const int padded = (size + kLanes - 1) / kLanes * kLanes;
     std::array<std::uint32_t, kBlock> draws;
-    for (int i = 0; i < padded; ++i) draws[i] = draw_for(seed, positions[i]);  // vectorises
+    for (int i = 0; i < padded; ++i) draws[i] = dice.at(positions[i], entries[i]);  // vectorises
     for (int i = 0; i < padded; i += kLanes) {
       store(&entries[i], pick_slots(layer, load(&entries[i]), load(&draws[i])));
     }
@@ -115,7 +115,7 @@ TEMPOD_AVX2 void store_slots(std::int64_t* to, const std::int64_t* ids, Lanes sl
 template <typename Id>
 TEMPOD_AVX2 void route(const RouteCall& call, int total) {
   const LayerView layer(call.record, call.layout);
-  const std::uint32_t seed = seed_of_pass(*call.step_seed, call.pass);
+  const Draws draws(*call.step_seed, call.pass, call.top_k);
   const auto* const ids = static_cast<const Id*>(call.ids.data);
   auto* const slots = static_cast<Id*>(call.slots.data);
   std::uint32_t* const counts = call.counts;
@@ -137,7 +137,7 @@ TEMPOD_AVX2 void route(const RouteCall& call, int total) {
                   routed);
       choices.add(entries, at, routed);
     }
-    choices.resolve(layer, seed, slots);
+    choices.resolve(layer, draws, slots);
   }
 }
 

@@ -67,14 +67,14 @@ __global__ void __launch_bounds__(kMostRouteThreads) route_kernel(const RouteCal
   auto* const by_slot =
       Gathered ? reinterpret_cast<std::uint32_t*>(shared + memory.by_slot_at) : call.slot_counts;
   const LayerView layer(Staged ? shared : call.record, layout);
-  const std::uint32_t seed = seed_of_pass(step_seed, call.pass);
+  const Draws draws(step_seed, call.pass, top_k);
   const std::int64_t counted = std::int64_t{valid_tokens} * top_k;
   while (position < total) {
     const std::uint32_t next_position = position + gridDim.x * blockDim.x;
     const Id next_id = load(next_position);
     if (is_routed(id, layout.experts)) {
       if (position < counted) atomicAdd(&by_expert[id], 1U);
-      id = pick_slot(layer, id, draw_for(seed, position));
+      id = pick_slot(layer, id, draws, position);
       if (position < counted && counts_slots) atomicAdd(&by_slot[id], 1U);
     }
     static_cast<Id*>(call.slots.data)[offset_in(call.slots, position, top_k)] = id;

@@ -67,10 +67,26 @@ TEMPOD_HOST_DEVICE std::uint32_t seed_of_pass(std::uint32_t step_seed, std::uint
   return mix(step_seed ^ mix(pass + 1));
 }
 
-// `position` is token * top_k + k, so strides and id widths do not change a pick.
-TEMPOD_HOST_DEVICE std::uint32_t draw_for(std::uint32_t pass_seed, std::uint32_t position) {
-  return mix(pass_seed + position * 0x9e3779b9U) >> (32 - kDrawBits);
-}
+// A draw depends on the token and the expert's entry. It does not depend on the layout, nor on the
+// order within a token's top-k, which routers do not promise to keep the same on all ranks.
+class Draws {
+ public:
+  TEMPOD_HOST_DEVICE Draws(std::uint32_t step_seed, std::uint32_t pass, std::uint32_t top_k)
+      : seed_(seed_of_pass(step_seed, pass)), reciprocal_(0xffffffffU / top_k) {}
+
+  // `position` is token * top_k + k. This is exact while (position + 1) * top_k is within 2^32.
+  TEMPOD_HOST_DEVICE std::uint32_t token_at(std::uint32_t position) const {
+    return static_cast<std::uint32_t>(std::uint64_t{position + 1} * reciprocal_ >> 32);
+  }
+
+  TEMPOD_HOST_DEVICE std::uint32_t at(std::uint32_t position, std::uint32_t entry) const {
+    return mix((seed_ + token_at(position) * 0x9e3779b9U) ^ entry * 0x27d4eb2fU) >>
+           (32 - kDrawBits);
+  }
+
+ private:
+  std::uint32_t seed_, reciprocal_;
+};
 
 // Negative ids and fused shared experts are not routed.
 TEMPOD_HOST_DEVICE bool is_routed(std::int64_t id, int experts) {
@@ -79,8 +95,10 @@ TEMPOD_HOST_DEVICE bool is_routed(std::int64_t id, int experts) {
 
 // The first replica whose cut is above the draw. The search never leaves the expert's own
 // replicas, so no bits in `cuts` can send a token to the wrong weights.
-TEMPOD_HOST_DEVICE int pick_slot(const LayerView& layer, std::uint32_t expert, std::uint32_t draw) {
+TEMPOD_HOST_DEVICE int pick_slot(const LayerView& layer, std::uint32_t expert, const Draws& draws,
+                                 std::uint32_t position) {
   const std::uint32_t entry = layer.entries[expert];
+  const std::uint32_t draw = draws.at(position, entry);
   std::uint32_t first = entry & 0xffff;
   for (std::uint32_t left = entry >> 16; left > 1; left -= left / 2) {
     first += draw >= layer.cuts[first + left / 2 - 1] ? left / 2 : 0;

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "daemon/cli/command_line.h"
 #include "daemon/cli/text_table.h"
 #include "daemon/solver/place/eplb.h"
 #include "kernels/cpu_route.h"
@@ -109,11 +110,7 @@ void time_steps() {
   }
 }
 
-}  // namespace
-}  // namespace tempod
-
-int main() {
-  using namespace tempod;
+int run() {
   std::vector<std::vector<std::string>> rows{
       {"EXPERTS", "SKEW", "TOKENS", "GATHER", "PORTABLE", "TWIN"}};
   for (const auto& [experts, slots] : {std::pair{256, 320}, {896, 1152}}) {
@@ -125,4 +122,16 @@ int main() {
   fmt::print("The CPU twin, in measured nanoseconds an id (synthetic ids, top-8)\n{}\n",
              text_table(rows));
   time_steps();
+  return 0;
+}
+
+}  // namespace
+}  // namespace tempod
+
+int main(int argc, char** argv) {
+  return tempod::run_command_line({.name = "twin_bench",
+                                   .summary = "Times the kernel's CPU twin beside a plain gather.",
+                                   .example = "twin_bench",
+                                   .run = tempod::run},
+                                  argc, argv);
 }

@@ -48,8 +48,9 @@ struct Layer {
   }
 
   // The rule as the protocol states it, with none of the kernel's packing or search.
-  int reference_slot(int expert, int position) const {
-    const std::uint32_t draw = draw_for(seed_of_pass(step_seed, 3), position);
+  int reference_slot(int expert, int token) const {
+    const std::uint32_t entry = LayerView(record.data(), layout).entries[expert];
+    const std::uint32_t draw = Draws(step_seed, 3, 1).at(token, entry);
     int replica = 0;
     while (cuts[replicas.first(expert) + replica] <= draw) ++replica;
     return replicas.of(expert)[replica];
@@ -81,7 +82,7 @@ TEMPLATE_TEST_CASE("the twin maps and counts as the reference does", "", std::in
     std::vector<Count> expected_counts(experts);
     for (int i = 0; i < std::ssize(ids); ++i) {
       if (ids[i] < 0 || ids[i] >= experts) continue;
-      expected[i] = layer.reference_slot(static_cast<int>(ids[i]), i);
+      expected[i] = layer.reference_slot(static_cast<int>(ids[i]), i / top_k);
       ++expected_counts[ids[i]];
     }
     REQUIRE(layer.route(ids, top_k) == expected);
@@ -136,19 +137,45 @@ TEST_CASE("picks follow the shares at every top-k position and replica count") {
   }
 }
 
-TEST_CASE("a token's draw is independent across ranks, steps and layers") {
+TEST_CASE("a token's draw is independent across ranks, steps, layers and experts") {
   constexpr int kSamples = 20'000;
-  const auto coin = [](std::uint64_t step, int rank, int pass) {
-    return draw_for(seed_of_pass(seed_of_step(step, rank), pass), 0) < kWholeShare / 2;
+  const auto coin = [](std::uint64_t step, int rank, int pass, int expert = 0) {
+    return Draws(seed_of_step(step, rank), pass, 8).at(0, 2 << 16 | 2 * expert) < kWholeShare / 2;
   };
-  std::array<int, 4> agree{};
+  std::array<int, 5> agree{};
   for (std::uint64_t step = 0; step < kSamples; ++step) {
     agree[0] += coin(step, 0, 0) == coin(step, 1, 0);
     agree[1] += coin(step, 0, 0) == coin(step + 1, 0, 0);
     agree[2] += coin(step, 0, 0) == coin(step, 0, 1);
     agree[3] += coin(step, 0, 0) == coin(step + (1ULL << 32), 0, 0);
+    agree[4] += coin(step, 0, 0) == coin(step, 0, 0, 1);
   }
   for (const int count : agree) CHECK(count == Approx(kSamples / 2.0).margin(350));
+}
+
+TEST_CASE("the order within a token's top-k does not change a pick") {
+  std::mt19937 random(7);
+  Layer layer(12, random_phy2log(12, 40, random));
+  const int top_k = GENERATE(2, 6, 7, 10);
+  auto ids = random_ids<std::int32_t>(100 * top_k, 12, random);
+  auto expected = layer.route(ids, top_k);
+  for (std::size_t row = 0; row < ids.size(); row += top_k) {
+    for (auto* matrix : {&ids, &expected})
+      std::ranges::reverse(std::span(*matrix).subspan(row, top_k));
+  }
+  CHECK(layer.route(ids, top_k) == expected);
+}
+
+TEST_CASE("a position's token is exact up to the largest batch") {
+  int wrong = 0;
+  for (std::uint32_t top_k = 1; top_k <= kMaxTopK; ++top_k) {
+    for (const std::uint32_t token : {0, 1, 1000, kMaxTokensPerRank - 1}) {
+      for (std::uint32_t k = 0; k < top_k; ++k) {
+        wrong += Draws(0, 0, top_k).token_at(token * top_k + k) != token;
+      }
+    }
+  }
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("strides and routing in place do not change a pick") {
