@@ -88,6 +88,7 @@ void Client::route(int layer, const tempod_batch& batch, void* stream) {
   if (batch.id_bytes != 4 && batch.id_bytes != 8) {
     refuse("id_bytes is ", batch.id_bytes, "; it must be 4 (int32) or 8 (int64)");
   }
+  if (batch.flags > TEMPOD_MASK_PADDING) refuse("flags is ", batch.flags, "; it must be 0 or 1");
   if (!placements_[layer]) refuse("layer ", layer, " has no placement; call tempod_set_placement");
   if (batch.tokens == 0) return;
   if (batch.ids == nullptr || batch.slots == nullptr) refuse("ids and slots must not be null");
@@ -106,7 +107,8 @@ void Client::route(int layer, const tempod_batch& batch, void* stream) {
        .pass = static_cast<std::uint32_t>(pass),
        .counts = reinterpret_cast<Count*>(counts_) + pass * shape_.experts,
        .slot_counts = reinterpret_cast<Count*>(batch.slot_counts),
-       .slot_counts_on = batch.slot_counts_on},
+       .slot_counts_on = batch.slot_counts_on,
+       .mask_padding = batch.flags == TEMPOD_MASK_PADDING},
       stream);
 }
 

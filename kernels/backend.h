@@ -37,6 +37,7 @@ struct RouteCall {
   std::uint32_t* counts;                         // [experts], added to
   std::uint32_t* slot_counts = nullptr;          // [slots], added to; may be null
   const std::uint8_t* slot_counts_on = nullptr;  // null means on
+  bool mask_padding = false;                     // rows from *valid_tokens on become -1
 
   TEMPOD_HOST_DEVICE bool counts_slots() const {
     return slot_counts != nullptr && (slot_counts_on == nullptr || *slot_counts_on != 0);

@@ -30,8 +30,9 @@ void route(const RouteCall& call, int first_token) {
     for (int token = start, end = std::min(start + block, call.tokens); token < end; ++token) {
       const Id* in = static_cast<const Id*>(call.ids.data) + token * call.ids.token_stride;
       Id* out = static_cast<Id*>(call.slots.data) + token * call.slots.token_stride;
+      const bool masked = call.mask_padding && token >= valid_tokens;
       for (int k = 0; k < top_k; ++k) {
-        const Id id = in[k * call.ids.k_stride];
+        const Id id = masked ? -1 : in[k * call.ids.k_stride];
         Id& slot = out[k * call.slots.k_stride];
         if (!is_routed(id, experts)) {
           slot = id;

@@ -40,7 +40,7 @@ inline __device__ void flush(const std::uint32_t* histogram, int size, std::uint
 // costs its atomics, so if Gathered, each block adds up its own counts first.
 template <typename Id, bool Staged, bool Gathered>
 __global__ void __launch_bounds__(kMostRouteThreads) route_kernel(const RouteCall call) {
-  extern __shared__ Chunk shared[];
+  extern __shared__ Chunk shared[];  // NOLINT(readability-redundant-declaration): on threads only
   const LayerLayout& layout = call.layout;
   const std::uint32_t top_k = call.top_k;
   const std::uint32_t total = call.tokens * top_k;
@@ -72,6 +72,7 @@ __global__ void __launch_bounds__(kMostRouteThreads) route_kernel(const RouteCal
   while (position < total) {
     const std::uint32_t next_position = position + gridDim.x * blockDim.x;
     const Id next_id = load(next_position);
+    if (call.mask_padding && position >= counted) id = -1;
     if (is_routed(id, layout.experts)) {
       if (position < counted) atomicAdd(&by_expert[id], 1U);
       id = pick_slot(layer, id, draws, position);

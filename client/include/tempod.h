@@ -43,6 +43,7 @@ enum {
   TEMPOD_TRANSPORT_GRPC = 1,
   TEMPOD_TRANSPORT_REDUCE = 2 /* rank 0 alone talks to tempod; the rest goes by `collectives` */
 };
+enum { TEMPOD_MASK_PADDING = 1 }; /* rows from *valid_tokens on become -1 */
 enum { TEMPOD_BASELINE_UNIFORM = 0, TEMPOD_BASELINE_NEAREST = 1 };
 
 /* The engine's own collectives, over the whole group with TEMPOD_TRANSPORT_REDUCE and else over the
@@ -113,6 +114,7 @@ typedef struct tempod_batch {
    * `*slot_counts_on` (a byte on the device, or NULL) is 0. */
   int32_t* slot_counts;
   const uint8_t* slot_counts_on;
+  uint64_t flags; /* TEMPOD_MASK_PADDING, or 0 */
 } tempod_batch;
 
 typedef struct tempod_stats {

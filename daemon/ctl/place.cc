@@ -45,6 +45,10 @@ PlacementFormat format_of(const PlaceFlags& flags) {
 ReplaceOptions options_of(const PlaceFlags& flags, ChosenSetup& chosen) {
   ReplaceOptions options = flags.replace;
   options.baseline = chosen.baseline;
+  if (!chosen.silent_layers.empty()) {
+    refuse("layer ", chosen.silent_layers.front(),
+           " has experts but sends no counts, so it cannot be placed; see `tempoctl status`");
+  }
   if (options.max_moves && chosen.setup.is_eplb) {
     refuse("--max-moves counts from the current placement; name it with --from FILE");
   }

@@ -102,7 +102,8 @@ ChosenSetup SetupFlags::choose() const {
   if (!ranks_per_node && !real && setup.ranks() > setup.cluster.ranks_per_node) {
     setup.assumed.push_back(fmt::format("{} ranks a node", setup.cluster.ranks_per_node));
   }
-  return {std::move(setup), engine_split, chosen.model, real ? real->sizes : std::vector<int>()};
+  return {std::move(setup), engine_split, chosen.model, real ? real->sizes : std::vector<int>(),
+          real ? real->silent_layers : std::vector<int>()};
 }
 
 std::string ChosenSetup::model_text() const {

@@ -13,7 +13,8 @@ struct ChosenSetup {
   Setup setup;  // it has a profile
   Baseline baseline;
   std::optional<ModelConfig> model;
-  std::vector<int> sizes;  // tokens a rank that a real group served, the commonest first
+  std::vector<int> sizes;          // tokens a rank that a real group served, the commonest first
+  std::vector<int> silent_layers;  // a real group's
 
   // "58 layers of 256 experts, top-8"
   std::string model_text() const;

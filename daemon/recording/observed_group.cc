@@ -56,6 +56,7 @@ ObservedGroup observe(const v1::Snapshot& snapshot, std::optional<int> top_k,
     const auto first = snapshot.recent_counts().begin() + layer * shape.experts;
     std::vector<double> row(first, first + shape.experts);
     dense.push_back(latest[layer] == nullptr || std::ranges::max(row) == 0);
+    if (dense.back() && latest[layer] != nullptr) group.silent_layers.push_back(layer);
     if (dense.back()) continue;
     totals.push_back(std::move(row));
     const auto& phy2log = latest[layer]->phy2log();

@@ -95,7 +95,8 @@ struct Batch {
             .top_k = top_k,
             .micro_batch = 0,
             .slot_counts = gap > 0 ? slot_counts : nullptr,
-            .slot_counts_on = nullptr};
+            .slot_counts_on = nullptr,
+            .flags = tokens % 2 == 0 ? 0U : TEMPOD_MASK_PADDING};
   }
   void route_on_gpu(int layer) {
     twins.gpu->route(layer,

@@ -116,4 +116,21 @@ TEST_CASE_METHOD(Recording, "advise and place work from a running group and from
   CHECK(rows[0].size() == Engine::kSlots);
 }
 
+TEST_CASE("a layer that sends no counts is not placed as if it were dense") {
+  const Daemon daemon;
+  Process rank(
+      {program("tests/rank"), daemon.socket, "main", "1", "0", "1", "2", "2", "3", "0", "1"});
+  rank.write("place 0 0 1 0\nplace 1 1 0 1\n");
+  int step = 0;
+  REQUIRE(eventually([&] {
+    rank.write("step " + std::to_string(step++) + " 2 2 0 1 -1 -1\n");
+    rank.read_line();
+    const Json group = daemon.group("main", "1");
+    return !group.is_null() && group["steps_recorded"] >= 32;
+  }));
+  CHECK_THAT(
+      daemon.tempoctl({"place", "--group", "main", "--output", daemon.folder.path("out")}).errors,
+      Contains("layer 1 has experts but sends no counts"));
+}
+
 }  // namespace tempod

@@ -25,6 +25,8 @@ struct Communicator {
 };
 
 struct Rank {
+  Rank(Communicator& peers, int place) : peers(peers), place(place) {}
+
   static int broadcast(void* context, void* buffer, std::size_t bytes, void*) {
     Rank& rank = *static_cast<Rank*>(context);
     rank.meet(buffer, [&] {
@@ -56,7 +58,7 @@ struct Rank {
   tempod_client* client = nullptr;
   int collectives = 0;
   int failures = 0;
-  Row slots = {};  // [layers][tokens], of the latest step
+  Row slots;  // [layers][tokens], of the latest step
 };
 
 struct Group {

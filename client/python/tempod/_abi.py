@@ -52,6 +52,7 @@ class Batch(ctypes.Structure):
         *_fields(c_int64, "ids_token_stride ids_k_stride slots_token_stride slots_k_stride"),
         *_fields(c_int32, "id_bytes tokens top_k micro_batch"),
         *_fields(c_void_p, "slot_counts slot_counts_on"),
+        ("flags", c_uint64),
     )
 
 

@@ -9,6 +9,7 @@ from tempod import _abi
 from tempod.errors import BadArgumentError
 
 _ID_BYTES = {torch.int32: 4, torch.int64: 8}
+_MASK_PADDING = 1
 _INT32 = (torch.int32,)
 _BYTE = (torch.bool, torch.uint8)
 
@@ -37,6 +38,7 @@ def batch_of(
     ids: Tensor,
     micro_batch: int,
     valid_tokens: Tensor | None,
+    mask_padding: bool,
     slot_counts: Tensor | None = None,
     slot_counts_on: Tensor | None = None,
 ) -> tuple[_abi.Batch, Tensor]:
@@ -62,5 +64,6 @@ def batch_of(
         _abi.int32("micro_batch", micro_batch),
         _address("slot_counts", slot_counts, _INT32, slots, ids),
         _address("slot_counts_on", slot_counts_on, _BYTE, 1, ids),
+        _MASK_PADDING if mask_padding else 0,
     )
     return batch, result

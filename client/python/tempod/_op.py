@@ -39,7 +39,10 @@ def _shape_of_route(ids: Tensor, *_: Any) -> Tensor:
 
 _library = torch.library.Library("tempod", "DEF")
 # With SymInt, one compiled function serves every layer.
-_ARGUMENTS = "Tensor ids, SymInt handle, SymInt layer, SymInt micro_batch, Tensor? valid_tokens"
+_ARGUMENTS = (
+    "Tensor ids, SymInt handle, SymInt layer, SymInt micro_batch, Tensor? valid_tokens, "
+    "bool mask_padding"
+)
 # Two ops, because Inductor fails on an optional mutable argument that is None.
 _library.define(f"route({_ARGUMENTS}) -> Tensor")
 _library.define(

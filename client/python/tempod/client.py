@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 import torch.distributed as dist
@@ -120,16 +120,18 @@ class Client:
         *,
         micro_batch: int = 0,
         valid_tokens: Tensor | None = None,
+        mask_padding: bool = False,
         slot_counts: Tensor | None = None,
         slot_counts_on: Tensor | None = None,
     ) -> Tensor:
         """Returns a slot for each of the [tokens, top_k] ids. It may be compiled and captured."""
         counting = () if slot_counts is None else (slot_counts, slot_counts_on)
+        rest = (layer, micro_batch, valid_tokens, mask_padding, *counting)
         if torch.compiler.is_compiling() or type(ids) is not Tensor:
             op = torch.ops.tempod.route_and_count if counting else torch.ops.tempod.route
-            slots: Tensor = op(ids, self.handle, layer, micro_batch, valid_tokens, *counting)
+            slots: Tensor = op(ids, self.handle, *rest)
             return slots
-        return self._route(ids, layer, micro_batch, valid_tokens, *counting)  # skips the dispatcher
+        return self._route(ids, *rest)  # skips the dispatcher
 
     def end_step(self) -> None:
         if result := self._library.tempod_end_step(self._client, self._stream()):
@@ -168,7 +170,7 @@ class Client:
         )
         return begin, end
 
-    def _route(self, ids: Tensor, layer: int, micro_batch: int, *extras: Tensor | None) -> Tensor:
+    def _route(self, ids: Tensor, layer: int, micro_batch: int, *extras: Any) -> Tensor:
         batch, slots = batch_of(self.device, self._slots, ids, micro_batch, *extras)
         if result := self._library.tempod_route(
             self._client, _abi.int32("layer", layer), batch, self._stream()

@@ -49,8 +49,8 @@ TEST_CASE("the search meets the optimum from a poor start, and rules out anythin
     for (const Choice& choice : problem.choices()) start[choice.begin] = choice.tokens;
     Search search(problem, start);
     constexpr std::int64_t kWork = 10'000'000;
-    REQUIRE(search.try_deadline(optimum - 1e-6, kWork) == Verdict::kImpossible);
-    REQUIRE(search.try_deadline(optimum, kWork) == Verdict::kMet);
+    REQUIRE(search.try_deadline(optimum - 1e-6, kWork) == Reach::kImpossible);
+    REQUIRE(search.try_deadline(optimum, kWork) == Reach::kMet);
     const Dispatch tokens = problem.dispatch_of(search.split());
     REQUIRE(batch.is_dispatch(tokens));
     REQUIRE(makespan(batch.placement, batch.cluster, tokens) <= optimum * kRounding);

@@ -46,7 +46,8 @@ TEMPLATE_TEST_CASE("the route kernel's source, run on threads, matches its twin"
                       .pass = 1,
                       .counts = counts.data(),
                       .slot_counts = by_slot ? slot_counts.data() : nullptr,
-                      .slot_counts_on = &on});
+                      .slot_counts_on = &on,
+                      .mask_padding = round % 3 == 0});
       return std::tuple(routed, counts, slot_counts);
     };
     const int blocks = 1 + below(3);

@@ -211,6 +211,12 @@ TEST_CASE("padding rows are mapped but not counted") {
   route_on_cpu(call);
   CHECK(routed == std::vector{1, 0, 1, 1, 0, 0});
   CHECK(layer.counts == counts);
+
+  call.mask_padding = true;
+  route_on_cpu(call);
+  std::vector masked{1, 0, 1, 1, 0, 0};
+  std::fill(masked.begin() + 2 * std::clamp(valid, 0, 3), masked.end(), -1);
+  CHECK(routed == masked);
 }
 
 TEST_CASE("an engine's own counters get each valid routed id's slot, while they are on") {

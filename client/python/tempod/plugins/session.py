@@ -80,6 +80,7 @@ class Session:
         *,
         micro_batch: int = 0,
         valid_tokens: Tensor | None = None,
+        mask_padding: bool = False,
         slot_counts: Tensor | None = None,
         slot_counts_on: Tensor | None = None,
     ) -> Tensor | None:
@@ -90,6 +91,7 @@ class Session:
                 ids,
                 micro_batch=micro_batch,
                 valid_tokens=valid_tokens,
+                mask_padding=mask_padding,
                 slot_counts=slot_counts,
                 slot_counts_on=slot_counts_on,
             )

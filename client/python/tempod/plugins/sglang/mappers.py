@@ -27,7 +27,11 @@ def attach(info: Any, label: Label | None) -> None:
 
 
 def _route(
-    info: Any, ids: Tensor, valid_tokens: Tensor | None, slot_counts: Tensor | None = None
+    info: Any,
+    ids: Tensor,
+    valid_tokens: Tensor | None,
+    slot_counts: Tensor | None = None,
+    mask_padding: bool = False,
 ) -> Tensor | None:
     label: Label | None = getattr(info, "tempod_label", None)
     if label is None:
@@ -41,6 +45,7 @@ def _route(
         ids,
         micro_batch=label.micro_batch,
         valid_tokens=valid_tokens,
+        mask_padding=mask_padding,
         slot_counts=slot_counts,
     )
     if slots is None:
@@ -77,11 +82,9 @@ def map_and_mask(
     num_token_non_padded: Tensor | None,
     cast_to_int64: bool = False,
 ) -> Tensor:
-    """The original is compiled by itself. Routing first spares it a graph for each label."""
+    """One launch, as the original is once it is compiled."""
     info = expert_location_dispatch_info
-    slots = _route(info, topk_ids, num_token_non_padded)
+    slots = _route(info, topk_ids, num_token_non_padded, None, num_token_non_padded is not None)
     if slots is None:
         return original(topk_ids, info, num_token_non_padded, cast_to_int64)
-    if num_token_non_padded is None and not cast_to_int64:
-        return slots
-    return original(slots, None, num_token_non_padded, cast_to_int64)
+    return slots.long() if cast_to_int64 else slots
