@@ -92,6 +92,8 @@ void FitOptions::validate() const {
 
 FitReport fit_profile(const FitOptions& options) {
   options.validate();
+  check_output(options.output_file);
+  check_output(options.svg_file);
   FitReport report;
   Profile& profile = report.profile;
   profile = {.name = profile_name_for(options.output_file.empty() ? options.timings_file

@@ -28,6 +28,11 @@ PhaseDiagram compute(const ChosenSetup& chosen, const PhaseOptions& options) {
 }
 
 int phase(const PhaseFlags& flags) {
+  for (const std::string& output : {flags.svg_file, flags.csv_file}) {
+    flags.setup.check_output(output);
+    refuse_overwriting(output, flags.setup.scenario.placement_file);
+  }
+  refuse_overwriting(flags.csv_file, flags.svg_file);
   ChosenSetup chosen = flags.setup.choose();
   require_range("--layers", flags.options.layers, 1,
                 std::min(kMaxLayers, kMaxLayerSlots / chosen.setup.slots()));

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <filesystem>
 #include <memory>
 
 #include "daemon/cli/text_table.h"
@@ -24,22 +23,23 @@ struct PlaceFlags {
 
 // The search takes seconds, so these come before it.
 void check(const PlaceFlags& flags) {
-  namespace fs = std::filesystem;
   if (!flags.setup.names_routing())
     refuse("give the routing data with --counts FILE, or --group NAME");
-  if (flags.output.empty() || !fs::is_directory(fs::absolute(flags.output).parent_path())) {
-    refuse("cannot write ", flags.output, ": there is no such folder");
-  }
-  std::error_code missing;
-  if (fs::equivalent(flags.output, flags.setup.scenario.file, missing)) {
-    refuse("--output would overwrite the routing data; name another file");
-  }
+  if (flags.output.empty()) refuse("--output is empty; name a file");
+  flags.setup.check_output(flags.output);
   require_range("--max-moves", flags.replace.max_moves.value_or(0), 0, INT_MAX);
 }
 
 PlacementFormat format_of(const PlaceFlags& flags) {
-  if (!flags.format.empty()) return placement_format_named(flags.format);
-  return is_yaml_path(flags.output) ? PlacementFormat::kTrtllm : PlacementFormat::kSglang;
+  const bool is_yaml = is_yaml_path(flags.output);
+  if (flags.format.empty()) return is_yaml ? PlacementFormat::kTrtllm : PlacementFormat::kSglang;
+  const PlacementFormat format = placement_format_named(flags.format);
+  // A placement is read back by its name.
+  if (is_yaml != (format == PlacementFormat::kTrtllm)) {
+    refuse("--format ", flags.format, " does not suit the name ", flags.output, "; end it in ",
+           is_yaml ? ".json" : ".yaml");
+  }
+  return format;
 }
 
 ReplaceOptions options_of(const PlaceFlags& flags, ChosenSetup& chosen) {

@@ -21,6 +21,12 @@ std::string verdict(const PlaceReport& report) {
   const double gain = result.gain(&SizeResult::recorded);
   const double drifted = result.gain(&SizeResult::drifted);
   const char* old = result.moves ? "the current one" : "EPLB's";
+  if (gain < -kWorthwhileGain) {
+    return fmt::format(
+        "This placement is slower than {}: it gains {} in modelled expert time, and {} after "
+        "drift.",
+        old, percent(gain), percent(drifted));
+  }
   if (gain < kWorthwhileGain && drifted < kWorthwhileGain) {
     return fmt::format("There is little to win here: this placement saves under 1% over {}.", old);
   }

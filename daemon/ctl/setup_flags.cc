@@ -5,6 +5,7 @@
 
 #include "daemon/cli/text_table.h"
 #include "daemon/formats/input_file.h"
+#include "daemon/formats/output_file.h"
 
 namespace tempod {
 namespace {
@@ -69,6 +70,14 @@ std::vector<Option> SetupFlags::options(std::vector<Option> own) {
        {"--speeds", "A speed factor for each rank, as in 1,1,0.8,1", &scenario.cluster.speeds},
        {"--steps", "Steps to judge, after the warm-up", &scenario.judged_steps}});
   return own;
+}
+
+void SetupFlags::check_output(const std::string& path) const {
+  tempod::check_output(path);
+  for (const std::string& input :
+       {scenario.file, profile.cost_file, model_config_file(profile.model_file)}) {
+    refuse_overwriting(path, input);
+  }
 }
 
 ChosenSetup SetupFlags::choose() const {

@@ -37,6 +37,8 @@ struct SetupFlags {
   std::vector<Option> options(std::vector<Option> own);
 
   bool names_routing() const { return !scenario.file.empty() || !group.name.empty(); }
+  // Refuses an output that cannot be written, or that is the routing data, the model or the cost.
+  void check_output(const std::string& path) const;
   // The one place where a source becomes a Setup. With none, the routing is synthetic.
   ChosenSetup choose() const;
 };

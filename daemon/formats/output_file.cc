@@ -11,17 +11,30 @@
 
 namespace tempod {
 
-void write_atomically(const std::string& path, std::string_view content) {
-  namespace fs = std::filesystem;
+namespace fs = std::filesystem;
+
+void check_output(const std::string& path) {
+  if (path.empty()) return;
   if (fs::exists(path) && !fs::is_regular_file(path)) {
     refuse("cannot write ", path, ": it is not a plain file; name one");
   }
+  if (!fs::is_directory(fs::absolute(path).parent_path())) {
+    refuse("cannot write ", path, ": there is no such folder");
+  }
+  if (std::error_code missing; fs::equivalent(path, "/dev/stdout", missing)) {
+    refuse("cannot write ", path, ": standard output goes there too; name another file");
+  }
+}
+
+void write_atomically(const std::string& path, std::string_view content) {
+  check_output(path);
   const std::string failure = "cannot write " + path;
   const std::string target = fs::weakly_canonical(path);  // a symbolic link stays one
   const std::string draft = target + ".tmp" + std::to_string(::getpid());
   const Fd file(
       checked(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), failure));
   try {
+    if (fs::exists(target)) fs::permissions(draft, fs::status(target).permissions());
     while (!content.empty()) {
       content.remove_prefix(checked(::write(file.get(), content.data(), content.size()), failure));
     }
@@ -34,7 +47,6 @@ void write_atomically(const std::string& path, std::string_view content) {
 }
 
 void refuse_overwriting(const std::string& output, const std::string& other) {
-  namespace fs = std::filesystem;
   if (output.empty() || other.empty() || (fs::exists(other) && !fs::is_regular_file(other))) return;
   if (fs::weakly_canonical(fs::absolute(output)) == fs::weakly_canonical(fs::absolute(other))) {
     refuse("writing ", output, " would destroy ", other, "; give it another name");

@@ -8,8 +8,12 @@
 
 namespace tempod {
 
+// Refuses a path in no folder, or one whose replacement would destroy more than a plain file.
+// Commands call it before their work. The path may be empty, for none.
+void check_output(const std::string& path);
+
 // Writes beside `path` and renames, so that a crash or a reader never meets half a file.
-// Refuses a path that holds anything but a plain file, which the rename would destroy.
+// A file that is replaced keeps its permissions.
 void write_atomically(const std::string& path, std::string_view content);
 
 // Refuses an output that is the same file as `other`. Either may be empty, for none.

@@ -17,6 +17,8 @@ namespace tempod {
 namespace {
 
 constexpr double kMaxDrift = 3;
+// Making a table takes time with the square of an expert's replicas.
+constexpr int kMaxReplicas = 1024;
 
 void validate(const ScenarioOptions& options) {
   require_range("--ranks", options.ranks, 1, kMaxRanks);
@@ -78,6 +80,15 @@ void place_as_eplb(const ScenarioOptions& options, Setup& setup) {
   setup.is_eplb = true;
   setup.placed = "placed as EPLB would";
   if (options.drift > 0) setup.placed += fmt::format(" before a drift of {}", options.drift);
+}
+
+void check_replicas(const Placement& placement) {
+  for (const int expert : placement.replicated()) {
+    if (const auto count = std::ssize(placement.replicas().of(expert)); count > kMaxReplicas) {
+      refuse("expert ", expert, " has ", count, " of the ", placement.slots(),
+             " slots, past the limit of ", kMaxReplicas, "; give fewer --slots or --ranks");
+    }
+  }
 }
 
 }  // namespace
@@ -152,6 +163,7 @@ Setup make_setup(const ScenarioOptions& options) {
   } else {
     place_as_eplb(options, setup);
   }
+  std::ranges::for_each(setup.placements, check_replicas);
   return setup;
 }
 

@@ -56,6 +56,17 @@ TEST_CASE("phase's text marks the boundary and the user's point, in 80 columns")
   CHECK_THAT(phase({}).output, !Contains("*"));
 }
 
+TEST_CASE("phase writes over none of its inputs, and not twice to one file") {
+  const ScratchFolder folder;
+  const std::string kept = folder.write("kept.json", "mine");
+  const std::string output = GENERATE("--svg=", "--csv=");
+  const std::string other = GENERATE("", "--cost=", "--model=", "--placement=");
+  check_refused(phase({output + kept, other + kept}), "would destroy");
+  check_refused(phase({"--svg", kept, "--csv", kept}), "would destroy");
+  check_refused(phase({"--svg", kept, "--csv", folder.path("no/map.csv")}), "no such folder");
+  CHECK(content_of(kept) == "mine");
+}
+
 TEST_CASE("phase names the cause of a bad flag") {
   check_refused(phase({"--tokens-per-rank=0"}), "--tokens-per-rank is 0");
   check_refused(phase({"--drift=-1"}), "--drift is -1");

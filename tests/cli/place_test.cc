@@ -106,6 +106,22 @@ TEST_CASE_METHOD(Placing, "place keeps each group within a node") {
   for (int slot = 0; slot < 12; ++slot) CHECK(row[slot] / 4 == row[slot / 6 * 6] / 4);
 }
 
+TEST_CASE_METHOD(Placing, "place says so when keeping groups together is slower") {
+  report({"--slots=12"});
+  const json result = report({from(written().rows), "--groups=2", "--ranks-per-node=2"});
+  CHECK(result["gain"] < -0.05);
+  CHECK_THAT(result["verdict"].get<std::string>(), Contains("slower than the current one"));
+}
+
+TEST_CASE_METHOD(Placing, "place can replace the current placement, which keeps its permissions") {
+  namespace fs = std::filesystem;
+  const std::string current = from(Rows(3, kPoorRow));
+  fs::permissions(folder.path("old.json"), fs::perms::owner_all);
+  report({current}, "old.json");
+  CHECK(written("old.json").rows[1] != kPoorRow);
+  CHECK(fs::status(folder.path("old.json")).permissions() == fs::perms::owner_all);
+}
+
 TEST_CASE_METHOD(Placing, "place refuses with the cause, and writes nothing") {
   check_refused(run({"--slots=4"}), "4 slots cannot hold 8 experts");
   check_refused(run({"--max-moves=3"}), "name it with --from");
@@ -114,7 +130,12 @@ TEST_CASE_METHOD(Placing, "place refuses with the cause, and writes nothing") {
   check_refused(run({from(Rows(5, kPoorRow))}), "has 5 layers");
   check_refused(run({from(Rows(3, kPoorRow)), "--slots=16"}), "the placement has 12");
   check_refused(run({}, "nowhere/new.json"), "no such folder");
-  check_refused(run({}, "counts.json"), "would overwrite the routing data");
+  check_refused(run({}, "counts.json"), "would destroy");
+  check_refused(run({"--cost", folder.write("cost.json", "{}")}, "cost.json"), "would destroy");
+  check_refused(run({"--model", folder.path("")}, "config.json"), "would destroy");
+  check_refused(run({"--format=trtllm"}), "end it in .yaml");
+  check_refused(run({"--format=sglang"}, "new.yaml"), "end it in .json");
+  check_refused(run({"--slots=8192"}), "past the limit of 1024");
   CHECK_FALSE(std::filesystem::exists(folder.path("new.json")));
 }
 
