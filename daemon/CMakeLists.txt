@@ -53,7 +53,7 @@ find_package(tomlplusplus REQUIRED)
 # The concurrent core needs only the standard library's threads, and no gRPC server.
 tempod_library(tempod_core server/core tempod_recording spdlog::spdlog)
 tempod_library(tempod_net server/net tempod_core)
-add_library(tempod_config STATIC server/config_file.cc)
+add_library(tempod_config STATIC server/config_file.cc server/flags.cc)
 target_link_libraries(tempod_config PUBLIC tempod_formats PRIVATE tomlplusplus::tomlplusplus)
 add_executable(tempod server/main.cc)
 target_link_libraries(tempod PRIVATE tempod_cli tempod_config tempod_net)

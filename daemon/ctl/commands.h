@@ -7,6 +7,7 @@ namespace tempod {
 Command status_command();
 Command policy_command();
 Command mode_command();
+Command wait_command();
 Command record_command();
 Command solve_command();
 Command replay_command();

@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
                                    status_command(),
                                    policy_command(),
                                    mode_command(),
+                                   wait_command(),
                                    record_command(),
                                    solve_command(),
                                    replay_command(),

@@ -7,6 +7,7 @@
 #include "daemon/ctl/choice_table.h"
 #include "daemon/ctl/commands.h"
 #include "daemon/ctl/control_client.h"
+#include "daemon/server/core/choices.h"
 #include "proto/common/messages.h"
 #include "proto/common/socket_path.h"
 
@@ -27,7 +28,8 @@ v1::Modes show_or_switch(const ModeFlags& flags) {
   }
   if (!flags.group.empty()) check_name("a group's name", flags.group);
   v1::SetModeRequest request;
-  request.set_mode(std::string(name_of(parse_mode(flags.mode))));
+  parse_choice(flags.mode, parse_mode);
+  request.set_mode(flags.mode);
   request.set_group(flags.group);
   return set_mode(flags.socket, request);
 }
@@ -37,9 +39,11 @@ v1::Modes show_or_switch(const ModeFlags& flags) {
 Command mode_command() {
   const auto flags = std::make_shared<ModeFlags>();
   return {.name = "mode",
-          .summary = "Shows each group's mode, or switches it live, until tempod restarts.",
+          .summary = "Shows each group's mode, or switches it live.",
           .example = "tempoctl mode shadow --group decode",
-          .options = {{"MODE", "on, off, or shadow: show the gain but route as the engine would",
+          .options = {{"MODE",
+                       "on, off, or shadow: show the gain but route as the engine would; default "
+                       "withdraws the choice",
                        &flags->mode},
                       {"--group", "Switch this group only (default: all)", &flags->group},
                       {"--socket", kSocketHelp, &flags->socket},

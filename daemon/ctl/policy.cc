@@ -9,6 +9,7 @@
 #include "daemon/ctl/choice_table.h"
 #include "daemon/ctl/commands.h"
 #include "daemon/ctl/control_client.h"
+#include "daemon/server/core/choices.h"
 #include "proto/common/messages.h"
 #include "proto/common/socket_path.h"
 
@@ -34,7 +35,8 @@ v1::Policies show_or_switch(const PolicyFlags& flags) {
   }
   if (!flags.group.empty()) check_name("a group's name", flags.group);
   v1::SetPolicyRequest request;
-  request.set_policy(std::string(name_of(parse_policy(flags.policy))));
+  parse_choice(flags.policy, parse_policy);
+  request.set_policy(flags.policy);
   request.set_group(flags.group);
   return set_policy(flags.socket, request);
 }
@@ -44,9 +46,9 @@ v1::Policies show_or_switch(const PolicyFlags& flags) {
 Command policy_command() {
   const auto flags = std::make_shared<PolicyFlags>();
   return {.name = "policy",
-          .summary = "Shows each group's policy, or switches it live, until tempod restarts.",
+          .summary = "Shows each group's policy, or switches it live.",
           .example = "tempoctl policy token-lp --group decode",
-          .options = {{"POLICY", "The policy to switch to; without it, they are listed",
+          .options = {{"POLICY", "The policy to switch to, or default; without it, they are listed",
                        &flags->policy},
                       {"--group", "Switch this group only (default: all)", &flags->group},
                       {"--socket", kSocketHelp, &flags->socket},

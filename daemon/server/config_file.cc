@@ -97,10 +97,12 @@ Config config_from(const Json& root, const Folder& folder) {
   if (whole("version", kConfigVersion, 1, 1 << 30) != kConfigVersion) {
     refuse("this tempod reads version ", kConfigVersion, " of the format; use a newer one");
   }
-  require_table(root, {"version", "socket", "log_level", "solver_threads", "refresh_ms", "lease_ms",
-                       "policy", "mode", "cost", "profile", "profiles", "tcp", "groups"});
+  require_table(
+      root, {"version", "socket", "state", "log_level", "solver_threads", "refresh_ms", "lease_ms",
+             "policy", "mode", "cost", "profile", "profiles", "tcp", "groups"});
   Config config;
   if (root.contains("socket")) config.socket = text_of(root["socket"], "socket");
+  if (root.contains("state")) config.state = folder / text_of(root["state"], "state");
   if (root.contains("log_level")) config.log_level = text_of(root["log_level"], "log_level");
   require_one_of(config.log_level, "log_level", {"debug", "info", "warning", "error"});
   config.solver_threads = static_cast<int>(whole("solver_threads", config.solver_threads, 1, 256));

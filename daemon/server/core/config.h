@@ -23,10 +23,13 @@ struct TcpConfig {
   std::string listen;  // HOST:PORT; empty for none
   std::string tls;     // a folder of certificates, or "off"
   double node_mb_per_s = 4;
+
+  bool operator==(const TcpConfig&) const = default;
 };
 
 struct Config {
   std::string socket;  // empty for the default
+  std::string state;   // the file that keeps the operator's choices; empty for none
   TcpConfig tcp;
   std::string log_level = "info";
   int solver_threads = 2;

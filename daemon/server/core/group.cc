@@ -21,15 +21,6 @@ int lag_steps(const GroupShape& shape) {
   return shape.ranks_per_reporter > 1 ? 2 * kMaxExchangeEvery : 8;
 }
 
-// Where every rank holds every token, there is no all-to-all.
-ProfileChoice for_shape(ProfileChoice choice, const GroupShape& shape) {
-  for (SizedCost& each : choice.profile.costs) {
-    if (shape.ranks_per_source == shape.ranks && shape.ranks > 1)
-      each.cost.c2 = each.cost.gamma = 0;
-  }
-  return choice;
-}
-
 void fill(v1::Placement& message, int layer, const Placement& placement) {
   message.set_layer(layer);
   message.mutable_phy2log()->Add(placement.phy2log().begin(), placement.phy2log().end());
@@ -46,13 +37,11 @@ std::string text_of(const GroupShape& shape) {
 
 }  // namespace
 
-Group::Group(const Hello& first, ProfileChoice profile, const std::vector<double>& speeds,
-             double node_bytes_per_s, SolverPool& pool)
+Group::Group(const Hello& first, std::shared_ptr<const GroupCosts> costs, double node_bytes_per_s,
+             SolverPool& pool)
     : first_(first),
       shape_(first.shape),
-      profile_(for_shape(std::move(profile), shape_)),
-      speeds_(speeds),
-      tables_(std::make_shared<TableBoard>(shape_, profile_.profile, speeds, pool)),
+      tables_(std::make_shared<TableBoard>(shape_, std::move(costs), pool)),
       seats_(shape_.ranks),
       votes_(shape_.layers, PlacementVote(shape_)),
       sampler_(shape_, node_bytes_per_s),
@@ -170,8 +159,9 @@ v1::Snapshot Group::snapshot() const {
 v1::Snapshot Group::snapshot_locked() const {
   v1::Snapshot snapshot;
   *snapshot.mutable_group() = to_proto(first_);
-  snapshot.set_profile_json(json_text(profile_to_json(profile_.profile)));
-  snapshot.mutable_speeds()->Add(speeds_.begin(), speeds_.end());
+  const auto costs = tables_->costs();
+  snapshot.set_profile_json(json_text(profile_to_json(costs->choice.profile)));
+  snapshot.mutable_speeds()->Add(costs->speeds.begin(), costs->speeds.end());
   for (int layer = 0; layer < shape_.layers; ++layer) {
     if (const auto& winner = votes_[layer].winner())
       fill(*snapshot.add_placements(), layer, *winner);
@@ -204,9 +194,10 @@ void Group::describe(v1::GroupStatus& status, bool with_counts) const {
   status.set_layers(shape_.layers);
   status.set_experts(shape_.experts);
   status.set_slots(shape_.slots);
-  status.mutable_profile()->set_name(profile_.profile.name);
-  status.mutable_profile()->set_origin(std::string(name_of(profile_.profile.origin)));
-  status.mutable_profile()->set_warning(profile_.warning);
+  const auto costs = tables_->costs();
+  status.mutable_profile()->set_name(costs->choice.profile.name);
+  status.mutable_profile()->set_origin(std::string(name_of(costs->choice.profile.origin)));
+  status.mutable_profile()->set_warning(costs->choice.warning);
 
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();

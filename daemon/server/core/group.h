@@ -18,9 +18,10 @@ namespace tempod {
 
 class Group {
  public:
-  Group(const Hello& first, ProfileChoice profile, const std::vector<double>& speeds,
-        double node_bytes_per_s, SolverPool& pool);
+  Group(const Hello& first, std::shared_ptr<const GroupCosts> costs, double node_bytes_per_s,
+        SolverPool& pool);
 
+  const Hello& first() const { return first_; }
   TableBoard& tables() { return *tables_; }
 
   // Refuses a rank whose shape is not the group's, or whose number is taken.
@@ -64,8 +65,6 @@ class Group {
 
   const Hello first_;
   const GroupShape shape_;
-  const ProfileChoice profile_;
-  const std::vector<double> speeds_;
   const std::shared_ptr<TableBoard> tables_;
 
   mutable std::mutex mutex_;

@@ -11,14 +11,10 @@ constexpr std::chrono::seconds kEmptyGroupLife{30};
 }  // namespace
 
 Hub::Hub(Config config)
-    : config_(std::move(config)),
-      policies_{config_.policy},
-      modes_{config_.mode},
+    : state_file_(config.state),
+      config_(std::move(config)),
+      choices_(state_file_.empty() ? OperatorChoices{} : read_choices(state_file_)),
       pool_(config_.solver_threads, [this] { wake(); }) {
-  for (const auto& [name, group] : config_.groups) {
-    if (group.policy) policies_.by_name[name] = *group.policy;
-    if (group.mode) modes_.by_name[name] = *group.mode;
-  }
   thread_ = std::thread([this] { run(); });
 }
 
@@ -83,69 +79,9 @@ std::shared_ptr<Group> Hub::running_group(const std::string& name) {
   return found->second;
 }
 
-template <typename Value>
-void Hub::show(const Choices<Value>& choices,
-               google::protobuf::Map<std::string, std::string>& shown) const {
-  for (const auto& [name, value] : choices.by_name) shown[name] = name_of(value);
-  for (const auto& [key, group] : groups_) shown[key.first] = name_of(choices.of(key.first));
-}
-
-v1::Policies Hub::policies() {
-  v1::Policies shown;
-  for (const Policy policy : kPolicies) shown.add_available(std::string(name_of(policy)));
-  const std::lock_guard lock(mutex_);
-  shown.set_default_policy(std::string(name_of(policies_.otherwise)));
-  show(policies_, *shown.mutable_groups());
-  return shown;
-}
-
-v1::Modes Hub::modes() {
-  v1::Modes shown;
-  const std::lock_guard lock(mutex_);
-  shown.set_default_mode(std::string(name_of(modes_.otherwise)));
-  show(modes_, *shown.mutable_groups());
-  return shown;
-}
-
-template <typename Value>
-void Hub::choose(Choices<Value>& choices, const char* what, const std::string& group, Value value) {
-  const std::lock_guard lock(mutex_);
-  if (group.empty()) {
-    choices = {value};
-  } else {
-    check_name("a group's name", group);
-    const auto named = [&](const auto& entry) { return entry.first.first == group; };
-    if (!choices.by_name.contains(group) && !config_.groups.contains(group) &&
-        std::ranges::none_of(groups_, named)) {
-      refuse("there is no group ", group, "; `tempoctl status` lists them");
-    }
-    choices.by_name[group] = value;
-  }
-  for (const auto& [key, each] : groups_) apply_choices(key.first, *each);
-  spdlog::info("the {} of {} is now {}", what, group.empty() ? "every group" : group,
-               name_of(value));
-  wake();
-}
-
-void Hub::set_policy(const std::string& group, Policy policy) {
-  choose(policies_, "policy", group, policy);
-}
-
-void Hub::set_mode(const std::string& group, Mode mode) { choose(modes_, "mode", group, mode); }
-
-void Hub::apply_choices(const std::string& name, Group& group) const {
-  group.tables().set_policy(policies_.of(name));
-  group.tables().set_mode(modes_.of(name));
-}
-
 std::shared_ptr<Group> Hub::make_group(const Hello& hello) {
-  const auto named = config_.groups.find(hello.group);
-  const GroupConfig own = named != config_.groups.end() ? named->second : GroupConfig{};
-  const auto& pinned = own.profile ? own.profile : config_.profile;
-  const ProfileChoice choice = pinned ? ProfileChoice{*pinned, warning_for(*pinned, hello.hardware)}
-                                      : choose_profile(config_.known_profiles, hello.hardware);
-  auto group =
-      std::make_shared<Group>(hello, choice, own.speeds, config_.tcp.node_mb_per_s * 1e6, pool_);
+  auto group = std::make_shared<Group>(hello, costs_for(hello, config_),
+                                       config_.tcp.node_mb_per_s * 1e6, pool_);
   apply_choices(hello.group, *group);
   spdlog::info("group {} (launch {}) has {} ranks and {} layers, of {} experts in {} slots",
                hello.group, hello.launch, hello.shape.ranks, hello.shape.layers,
@@ -178,13 +114,16 @@ void Hub::run() {
       if (stopping_) return;
       woken_ = false;
     }
-    const bool renew = Clock::now() >= next_renewal;
-    if (renew) next_renewal = Clock::now() + config_.refresh;
-    publish(renew);
+    const auto now = Clock::now();
+    const bool renew = now >= next_renewal;
+    const auto refresh = publish(renew);
+    // A reload may have shortened the period, and the lease with it.
+    next_renewal = renew ? now + refresh : std::min(next_renewal, now + refresh);
   }
 }
 
-void Hub::publish(bool renew) {
+// Returns how often it must renew.
+std::chrono::milliseconds Hub::publish(bool renew) {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
   expire_groups(now - kEmptyGroupLife);
@@ -195,6 +134,7 @@ void Hub::publish(bool renew) {
   }
   for (const auto& [session, group] : sessions_)
     session->serve(versions[group], renew, config_.lease);
+  return config_.refresh;
 }
 
 }  // namespace tempod

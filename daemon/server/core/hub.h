@@ -1,12 +1,13 @@
 // All groups, the operator's choices, and the thread that publishes tables and renews leases.
 //
-// Locks are taken in this order: hub, outlet or group, table board, pool.
+// Locks are taken in this order: control, hub, outlet or group, table board, pool.
 #pragma once
 
 #include <condition_variable>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -36,33 +37,37 @@ class Hub {
   std::shared_ptr<Group> running_group(const std::string& name);
   v1::Policies policies();
   v1::Modes modes();
-  // An empty name means every group. These refuse a name that is not known.
-  void set_policy(const std::string& group, Policy policy);
-  void set_mode(const std::string& group, Mode mode);
+  // As Choices::set. These refuse a name that is not known, and report a failure to save.
+  void set_policy(const std::string& group, std::optional<Policy> policy);
+  void set_mode(const std::string& group, std::optional<Mode> mode);
+  // Refuses a configuration that does not fit a group, and then changes nothing.
+  void reconfigure(Config config);
 
  private:
   using GroupKey = std::pair<std::string, std::string>;  // name, launch
 
   template <typename Value>
-  void choose(Choices<Value>& choices, const char* what, const std::string& group, Value value);
-  template <typename Value>
-  void show(const Choices<Value>& choices,
-            google::protobuf::Map<std::string, std::string>& shown) const;
+  void choose(Choices<Value>& choices, const char* what, const std::string& group,
+              std::optional<Value> value);
+  std::set<std::string> known_names() const;
+  // With the policy and the mode in force.
+  GroupConfig settings_of(const std::string& name) const;
   void apply_choices(const std::string& name, Group& group) const;
   std::shared_ptr<Group> make_group(const Hello& hello);
   void expire_groups(Clock::time_point empty_before);
   void wake();
   void run();
-  void publish(bool renew);
+  std::chrono::milliseconds publish(bool renew);
 
-  const Config config_;
+  const std::string state_file_;
   RefusalLog refusals_;
 
+  std::mutex control_mutex_;  // with mutex_ to change choices_, and alone to save them
   std::mutex mutex_;
+  Config config_;
   std::map<GroupKey, std::shared_ptr<Group>> groups_;
   std::map<Session*, Group*> sessions_;
-  Choices<Policy> policies_;
-  Choices<Mode> modes_;
+  OperatorChoices choices_;
 
   std::mutex wake_mutex_;
   std::condition_variable wake_;

@@ -26,14 +26,23 @@ std::vector<Count> scaled(std::span<const Count> counts, double factor) {
 
 }  // namespace
 
-TableBoard::TableBoard(const GroupShape& shape, const Profile& profile,
-                       const std::vector<double>& speeds, SolverPool& pool)
-    : shape_(shape), pool_(pool), placements_(shape.layers) {
-  for (int index = 0; index < kSizeClasses; ++index) {
-    classes_[index].cells.resize(shape.layers);
-    clusters_[index] = {profile.cost_for(index), speeds, shape.ranks_per_node};
-    clusters_[index].validate(shape.ranks);
-  }
+TableBoard::TableBoard(const GroupShape& shape, std::shared_ptr<const GroupCosts> costs,
+                       SolverPool& pool)
+    : shape_(shape), pool_(pool), costs_(std::move(costs)), placements_(shape.layers) {
+  for (SizeClass& size_class : classes_) size_class.cells.resize(shape.layers);
+}
+
+std::shared_ptr<const GroupCosts> TableBoard::costs() const {
+  const std::lock_guard lock(mutex_);
+  return costs_;
+}
+
+// A reload that leaves the costs alone must not restart the tables' trials.
+void TableBoard::set_costs(std::shared_ptr<const GroupCosts> costs) {
+  const std::lock_guard lock(mutex_);
+  if (costs->choice.profile == costs_->choice.profile && costs->speeds == costs_->speeds) return;
+  costs_ = std::move(costs);
+  ask_all();
 }
 
 void TableBoard::set_policy(Policy policy) {
@@ -127,22 +136,26 @@ void TableBoard::solve(int size_class, int layer) {
   const std::uint64_t asked = cell.asked;
   const History history = *cell.history;
   const Policy policy = policy_;
+  const auto costs = costs_;
   const auto placement = placements_[layer];
   const auto before = cell.solved;
   cell.has_new_batches = false;
   lock.unlock();
 
   const auto start = Clock::now();
-  const bool warm = before && before->policy == policy && before->placement == placement;
-  Plan plan = refresh_plan(policy, shape_.baseline, *placement, clusters_[size_class], history,
-                           warm ? &before->plan : nullptr);
+  const bool warm = before && before->policy == policy && before->costs == costs &&
+                    before->placement == placement;
+  Plan plan = refresh_plan(policy, shape_.baseline, *placement, costs->clusters[size_class],
+                           history, warm ? &before->plan : nullptr);
   const std::chrono::duration<double, std::micro> took = Clock::now() - start;
-  auto solved = std::make_shared<Solved>(Solved{policy, placement, std::move(plan), took.count()});
+  auto solved =
+      std::make_shared<Solved>(Solved{policy, costs, placement, std::move(plan), took.count()});
 
   lock.lock();
   cell.answered = asked;
   cell.waiting_since = Clock::now();
-  if (policy == policy_ && placement == placements_[layer] && mode_ != Mode::kOff) {
+  if (policy == policy_ && costs == costs_ && placement == placements_[layer] &&
+      mode_ != Mode::kOff) {
     install(cell, std::move(solved));
   } else {
     ++solves_dropped_;  // the change has asked for another
@@ -212,7 +225,7 @@ Shares TableBoard::shares_for(int reporter, const Solved& solved, int size_class
   const int ranks = table.nearest ? shape_.ranks_behind(reporter) : 1;
   Shares mean(shape_.slots);
   for (int rank = reporter; rank < reporter + ranks; ++rank) {
-    const Shares own = table.for_rank(*solved.placement, clusters_[size_class], rank);
+    const Shares own = table.for_rank(*solved.placement, solved.costs->clusters[size_class], rank);
     for (int slot = 0; slot < shape_.slots; ++slot) mean[slot] += own[slot] / ranks;
   }
   return mean;

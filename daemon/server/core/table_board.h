@@ -1,5 +1,5 @@
 // One group's histories and tables: a cell for each size class and layer. It asks the pool for a
-// solve when a cell is due, and keeps the result unless the policy or placement has moved on.
+// solve when a cell is due, and keeps the result unless what it was given has changed.
 #pragma once
 
 #include <array>
@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "daemon/model/mode.h"
-#include "daemon/model/profile.h"
+#include "daemon/server/core/group_costs.h"
 #include "daemon/server/core/solver_pool.h"
 #include "daemon/server/core/step_assembler.h"
 #include "daemon/solver/forecast/plan.h"
@@ -21,9 +21,10 @@ namespace tempod {
 
 class TableBoard : public std::enable_shared_from_this<TableBoard> {
  public:
-  TableBoard(const GroupShape& shape, const Profile& profile, const std::vector<double>& speeds,
-             SolverPool& pool);
+  TableBoard(const GroupShape& shape, std::shared_ptr<const GroupCosts> costs, SolverPool& pool);
 
+  std::shared_ptr<const GroupCosts> costs() const;
+  void set_costs(std::shared_ptr<const GroupCosts> costs);
   void set_policy(Policy policy);
   void set_mode(Mode mode);
   // Returns whether it is new.
@@ -48,6 +49,7 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
   // What a solve was given and what it made. It is used outside the lock.
   struct Solved {
     Policy policy;
+    std::shared_ptr<const GroupCosts> costs;
     std::shared_ptr<const Placement> placement;
     Plan plan;
     double solve_us;
@@ -79,10 +81,10 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
   Shares shares_for(int reporter, const Solved& solved, int size_class) const;
 
   const GroupShape shape_;
-  std::array<Cluster, kSizeClasses> clusters_;  // fixed once made
   SolverPool& pool_;
 
   mutable std::mutex mutex_;
+  std::shared_ptr<const GroupCosts> costs_;
   Policy policy_ = Policy::kTempo;
   Mode mode_ = Mode::kOn;
   std::vector<std::shared_ptr<const Placement>> placements_;  // [layers]

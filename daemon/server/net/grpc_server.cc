@@ -44,7 +44,7 @@ class ControlService final : public v1::Control::CallbackService {
                                       const v1::SetPolicyRequest* request,
                                       v1::Policies* reply) override {
     return answer(context, [&] {
-      hub_.set_policy(request->group(), parse_policy(request->policy()));
+      hub_.set_policy(request->group(), parse_choice(request->policy(), parse_policy));
       *reply = hub_.policies();
     });
   }
@@ -57,7 +57,7 @@ class ControlService final : public v1::Control::CallbackService {
   grpc::ServerUnaryReactor* SetMode(grpc::CallbackServerContext* context,
                                     const v1::SetModeRequest* request, v1::Modes* reply) override {
     return answer(context, [&] {
-      hub_.set_mode(request->group(), parse_mode(request->mode()));
+      hub_.set_mode(request->group(), parse_choice(request->mode(), parse_mode));
       *reply = hub_.modes();
     });
   }
@@ -91,10 +91,6 @@ class ControlService final : public v1::Control::CallbackService {
 };
 
 std::shared_ptr<grpc::ServerCredentials> credentials_for(const std::string& tls) {
-  if (tls.empty()) {
-    refuse("TCP needs certificates: give --tls their folder. With --tls off, anyone who reaches ",
-           "the port can steer tempod");
-  }
   if (tls == kNoTls) return grpc::InsecureServerCredentials();
   const Certificates files(tls);
   grpc::SslServerCredentialsOptions options(
@@ -113,7 +109,6 @@ GrpcServer::GrpcServer(Hub& hub, const TcpConfig& tcp)
   builder.RegisterService(dispatch_.get()).RegisterService(control_.get());
   builder.SetMaxReceiveMessageSize(kMaxGrpcMessageBytes);
   if (!tcp.listen.empty()) {
-    check_host_and_port(tcp.listen);
     // By default two daemons would share the port, and each get some of a group's ranks.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddListeningPort(tcp.listen, credentials_for(tcp.tls));

@@ -22,8 +22,8 @@ Listener::Listener(Hub& hub, const Fd& socket, std::function<void(Fd)> serve_grp
       serve_grpc_(std::move(serve_grpc)),
       epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {}
 
-void Listener::run(const Fd& stop) {
-  watch(stop.get());
+void Listener::run(const Fd& signals, const std::function<bool()>& go_on) {
+  watch(signals.get());
   watch(socket_.get());
   std::array<epoll_event, 64> events{};
   for (auto next_sweep = Clock::now();;) {
@@ -31,8 +31,9 @@ void Listener::run(const Fd& stop) {
     if (ready < 0 && errno == EINTR) continue;
     for (const epoll_event& event : std::span(events).first(checked(ready, "epoll_wait"))) {
       const int fd = event.data.fd;
-      if (fd == stop.get()) return;
-      if (fd == socket_.get()) {
+      if (fd == signals.get()) {
+        if (!go_on()) return;
+      } else if (fd == socket_.get()) {
         accept_one();
       } else if (!on_readable(fd, connections_.at(fd))) {
         connections_.erase(fd);

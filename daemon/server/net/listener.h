@@ -14,8 +14,8 @@ class Listener {
  public:
   Listener(Hub& hub, const Fd& socket, std::function<void(Fd)> serve_grpc);
 
-  // Serves until `stop` is readable.
-  void run(const Fd& stop);
+  // Serves until `signals` is readable and `go_on`, which reads it, returns false.
+  void run(const Fd& signals, const std::function<bool()>& go_on);
 
  private:
   struct Connection {

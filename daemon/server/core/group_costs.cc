@@ -1,0 +1,27 @@
+#include "daemon/server/core/group_costs.h"
+
+namespace tempod {
+
+std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& config) {
+  const auto named = config.groups.find(hello.group);
+  const GroupConfig own = named != config.groups.end() ? named->second : GroupConfig{};
+  const auto& pinned = own.profile ? own.profile : config.profile;
+  const GroupShape& shape = hello.shape;
+
+  auto costs = std::make_shared<GroupCosts>();
+  costs->choice = pinned ? ProfileChoice{*pinned, warning_for(*pinned, hello.hardware)}
+                         : choose_profile(config.known_profiles, hello.hardware);
+  costs->speeds = own.speeds;
+  // Where every rank holds every token, there is no all-to-all.
+  if (shape.ranks_per_source == shape.ranks && shape.ranks > 1) {
+    for (SizedCost& each : costs->choice.profile.costs) each.cost.c2 = each.cost.gamma = 0;
+  }
+  for (int index = 0; index < kSizeClasses; ++index) {
+    costs->clusters[index] = {costs->choice.profile.cost_for(index), own.speeds,
+                              shape.ranks_per_node};
+    costs->clusters[index].validate(shape.ranks);
+  }
+  return costs;
+}
+
+}  // namespace tempod

@@ -1,0 +1,51 @@
+#include "daemon/server/flags.h"
+
+#include <algorithm>
+
+#include "daemon/formats/output_file.h"
+#include "daemon/formats/profile_json.h"
+#include "daemon/formats/shipped_profiles.h"
+#include "daemon/server/config_file.h"
+#include "proto/common/endpoint.h"
+
+namespace tempod {
+namespace {
+
+void check_tcp(const TcpConfig& tcp) {
+  if (tcp.listen.empty()) return;
+  check_host_and_port(tcp.listen);
+  if (tcp.tls.empty()) {
+    refuse("TCP needs certificates: give --tls their folder. With --tls off, anyone who reaches ",
+           "the port can steer tempod");
+  }
+  if (tcp.tls != kNoTls) Certificates{tcp.tls};
+}
+
+}  // namespace
+
+Config config_for(const Flags& flags) {
+  Config config = flags.config.empty() ? Config{} : read_config_file(flags.config);
+  if (!flags.socket.empty()) config.socket = flags.socket;
+  if (config.socket.empty()) config.socket = default_socket_path();
+  if (config.socket.starts_with(kTcpScheme)) refuse("--socket is a path; for TCP, use --listen");
+  socket_address(config.socket);
+  check_output(config.state);
+  if (config.state.empty()) config.state = config.socket + ".state";
+  if (!flags.listen.empty()) config.tcp.listen = flags.listen;
+  if (!flags.tls.empty()) config.tcp.tls = flags.tls;
+  check_tcp(config.tcp);
+  if (!flags.profile.empty()) config.profile = read_profile_file(flags.profile);
+  std::ranges::copy(shipped_profiles(), std::back_inserter(config.known_profiles));
+  return config;
+}
+
+void check_reloadable(const Config& running, const Config& next) {
+  for (const auto& [key, same] : {std::pair{"socket", next.socket == running.socket},
+                                  {"state", next.state == running.state},
+                                  {"solver_threads", next.solver_threads == running.solver_threads},
+                                  {"[tcp]", next.tcp == running.tcp}}) {
+    if (!same) refuse(key, " has changed, which takes a restart");
+  }
+}
+
+}  // namespace tempod
