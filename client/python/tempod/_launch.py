@@ -15,7 +15,7 @@ def _become(name: str) -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execv(program, [program, *sys.argv[1:]])
+        os.execv(program, [str(program), *sys.argv[1:]])
     except OSError as error:
         sys.exit(f"{name}: cannot run {program}: {error.strerror}; install tempod's wheel again")
 

@@ -126,12 +126,12 @@ class Client:
     ) -> Tensor:
         """Returns a slot for each of the [tokens, top_k] ids. It may be compiled and captured."""
         counting = () if slot_counts is None else (slot_counts, slot_counts_on)
-        rest = (layer, micro_batch, valid_tokens, mask_padding, *counting)
+        rest = (valid_tokens, mask_padding, *counting)
         if torch.compiler.is_compiling() or type(ids) is not Tensor:
             op = torch.ops.tempod.route_and_count if counting else torch.ops.tempod.route
-            slots: Tensor = op(ids, self.handle, *rest)
+            slots: Tensor = op(ids, self.handle, layer, micro_batch, *rest)
             return slots
-        return self._route(ids, *rest)  # skips the dispatcher
+        return self._route(ids, layer, micro_batch, *rest)  # skips the dispatcher
 
     def end_step(self) -> None:
         if result := self._library.tempod_end_step(self._client, self._stream()):
