@@ -86,7 +86,7 @@ TEST_CASE_METHOD(Operated, "a choice that cannot be saved is in force, and says 
   CHECK(shows("tempo", "off"));
 }
 
-TEST_CASE("--check-config reads all that tempod would, and starts nothing") {
+TEST_CASE("a check of the configuration reads all that tempod would, and starts nothing") {
   const ScratchFolder folder;
   const auto check = [&](const std::string& settings) {
     return run_process({program("bin/tempod"), "--check-config", "--socket", folder.path("socket"),
