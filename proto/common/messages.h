@@ -83,6 +83,9 @@ struct Hello {
   int rank = 0;
   GroupShape shape;
   Hardware hardware = {};
+  std::string client_version = {};
+  std::string engine = {};                    // its name and version
+  std::uint32_t protocol = kProtocolVersion;  // in tempod, the one agreed on
 
   void validate() const {
     check_name("the group's name", group);
@@ -111,8 +114,16 @@ struct StepReport {
 struct Ack {
   std::uint64_t version = 0;
   std::uint64_t layers_on_table = 0;
+  std::uint64_t fallbacks = 0;  // how often it has lost its tables since it was opened
 
   bool operator==(const Ack&) const = default;
+};
+
+struct StepTime {
+  std::uint64_t step = 0;
+  std::uint64_t group_tokens = 0;
+  std::uint64_t version = 0;  // of the tables that it was routed by; 0 without a lease
+  std::uint64_t nanoseconds = 0;
 };
 
 struct TableRow {
@@ -128,6 +139,7 @@ struct TableUpdate {
   std::uint64_t lease_ms = 0;
   std::vector<TableRow> rows = {};
   std::uint32_t sample_every = 1;  // tempod ignores other steps; see sampling.h
+  bool wants_times = false;        // a StepTime for each sampled step
 };
 
 }  // namespace tempod

@@ -28,8 +28,9 @@ struct TcpConfig {
 };
 
 struct Config {
-  std::string socket;  // empty for the default
-  std::string state;   // the file that keeps the operator's choices; empty for none
+  std::string socket;   // empty for the default
+  std::string state;    // the file that keeps the operator's choices; empty for none
+  std::string metrics;  // HOST:PORT; empty for none
   TcpConfig tcp;
   std::string log_level = "info";
   int solver_threads = 2;
