@@ -17,6 +17,7 @@ struct Option {
                std::vector<double>*, std::vector<int>*>
       target;
   bool required = false;
+  std::vector<std::string> words = {};  // what a shell offers for it; if none, a text gets files
 };
 
 struct Command {

@@ -55,7 +55,7 @@ struct Endpoint {
 // Fills what is empty from the environment, and refuses what could never connect.
 inline Endpoint complete(Endpoint endpoint) {
   if (endpoint.address.empty()) endpoint.address = from_environment("TEMPOD_SOCKET");
-  if (endpoint.address.empty()) endpoint.address = default_socket_path();
+  if (endpoint.address.empty()) endpoint.address = find_socket();
   if (!endpoint.is_tcp()) {
     socket_address(endpoint.address);
     return endpoint;
