@@ -1,4 +1,4 @@
-// Runs the Python part of calibration, which docs/calibration.md describes.
+// Runs the Python part of calibration, which docs/profiles.md describes.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
 // Rebuilds the synthetic sweep of the TEMPO paper (arXiv 2608.13057) and prints its figures beside
-// the paper's. docs/paper.md separates what the paper states from what is chosen here.
+// the paper's. docs/figures.md separates what the paper states from what is chosen here.
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-"""Times one rank's expert pipeline, for `tempoctl fit`. See docs/calibration.md.
+"""Times one rank's expert pipeline, for `tempoctl fit`. See docs/profiles.md.
 
     from tempod.calibrate.kernels import open_pipeline
     from tempod.calibrate.shape import Shape

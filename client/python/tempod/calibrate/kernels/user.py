@@ -1,4 +1,4 @@
-"""A kernel that the user names as module:function. docs/calibration.md gives its signature."""
+"""A kernel that the user names as module:function. docs/profiles.md gives its signature."""
 
 import torch
 

@@ -1,4 +1,4 @@
-"""The SGLang plugin; docs/sglang.md is its manual. SGLang calls `register` in each process."""
+"""The SGLang plugin; docs/engines.md is its manual. SGLang calls `register` in each process."""
 
 import sys
 
