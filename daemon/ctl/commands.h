@@ -7,6 +7,8 @@ namespace tempod {
 Command status_command();
 Command policy_command();
 Command mode_command();
+Command freeze_command();
+Command resume_command();
 Command wait_command();
 Command record_command();
 Command solve_command();

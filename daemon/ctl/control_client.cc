@@ -25,7 +25,10 @@ std::unique_ptr<v1::Control::Stub> connect(const Endpoint& endpoint) {
   try {
     return v1::Control::NewStub(connect_channel(endpoint));
   } catch (const std::system_error& error) {
-    refuse(error.what(), "; start tempod as this user, or name its socket with --socket");
+    refuse(error.what(),
+           error.code() == std::errc::permission_denied
+               ? "; use sudo, or list this user under [access] in tempod's configuration"
+               : "; start tempod, or name its socket with --socket");
   }
 }
 
@@ -41,6 +44,27 @@ Reply call(const std::string& socket,
   const grpc::Status status = (*stub.*method)(&context, request, &reply);
   if (!status.ok()) refuse(explain(status, endpoint));
   return reply;
+}
+
+template <typename Method, typename Request, typename Entry>
+std::string follow(const std::string& socket, Method method, const Request& request,
+                   const std::function<bool()>& stop,
+                   const std::function<bool(const Entry&)>& take) {
+  const Endpoint endpoint = complete({socket});
+  const auto stub = connect(endpoint);
+  grpc::ClientContext context;
+  const auto reader = (*stub.*method)(&context, request);
+  std::atomic<bool> cancelled = false;
+  std::jthread watcher([&](const std::stop_token& done) {
+    while (!done.stop_requested() && !stop()) std::this_thread::sleep_for(kPollEvery);
+    cancelled = true;
+    context.TryCancel();
+  });
+  for (Entry entry; reader->Read(&entry);) {
+    if (!take(entry)) return {};
+  }
+  const grpc::Status status = reader->Finish();
+  return status.ok() || cancelled ? "" : explain(status, endpoint);
 }
 
 }  // namespace
@@ -65,6 +89,10 @@ v1::Modes set_mode(const std::string& socket, const v1::SetModeRequest& request)
   return call(socket, &v1::Control::Stub::SetMode, request);
 }
 
+v1::Modes set_frozen(const std::string& socket, const v1::SetFrozenRequest& request) {
+  return call(socket, &v1::Control::Stub::SetFrozen, request);
+}
+
 v1::Snapshot get_snapshot(const std::string& socket, const std::string& group) {
   return call(socket, &v1::Control::Stub::GetSnapshot, request_for(group));
 }
@@ -72,21 +100,13 @@ v1::Snapshot get_snapshot(const std::string& socket, const std::string& group) {
 std::string follow_group(const std::string& socket, const std::string& group,
                          const std::function<bool()>& stop,
                          const std::function<bool(const v1::Recorded&)>& take) {
-  const Endpoint endpoint = complete({socket});
-  const auto stub = connect(endpoint);
-  grpc::ClientContext context;
-  const auto reader = stub->Record(&context, request_for(group));
-  std::atomic<bool> cancelled = false;
-  std::jthread watcher([&](const std::stop_token& done) {
-    while (!done.stop_requested() && !stop()) std::this_thread::sleep_for(kPollEvery);
-    cancelled = true;
-    context.TryCancel();
-  });
-  for (v1::Recorded entry; reader->Read(&entry);) {
-    if (!take(entry)) return {};
-  }
-  const grpc::Status status = reader->Finish();
-  return status.ok() || cancelled ? "" : explain(status, endpoint);
+  return follow(socket, &v1::Control::Stub::Record, request_for(group), stop, take);
+}
+
+std::string follow_experiment(const std::string& socket, const v1::ExperimentRequest& request,
+                              const std::function<bool()>& stop,
+                              const std::function<bool(const v1::Spell&)>& take) {
+  return follow(socket, &v1::Control::Stub::Experiment, request, stop, take);
 }
 
 std::string to_json(const google::protobuf::Message& message) {

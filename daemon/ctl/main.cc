@@ -10,6 +10,8 @@ int main(int argc, char** argv) {
                                    status_command(),
                                    policy_command(),
                                    mode_command(),
+                                   freeze_command(),
+                                   resume_command(),
                                    wait_command(),
                                    record_command(),
                                    solve_command(),

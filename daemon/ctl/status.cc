@@ -1,10 +1,12 @@
 // tempoctl status: whether each group's tables are being applied, and what they gain.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <iostream>
 #include <memory>
+#include <set>
 
 #include "daemon/cli/text_table.h"
+#include "daemon/ctl/choosing.h"
 #include "daemon/ctl/commands.h"
 #include "daemon/ctl/control_client.h"
 #include "proto/common/socket_path.h"
@@ -32,14 +34,36 @@ std::string connections_of(const v1::GroupStatus& group) {
   return text;
 }
 
+std::string software_of(const v1::RankStatus& rank) {
+  const std::string client = rank.client_version().empty() ? "unknown" : rank.client_version();
+  return rank.engine().empty() ? client : client + " in " + rank.engine();
+}
+
+std::string clients_of(const v1::GroupStatus& group) {
+  std::set<std::string> clients;
+  for (const v1::RankStatus& rank : group.connected()) clients.insert(software_of(rank));
+  return fmt::format("{}{}run by {}", fmt::join(clients, ", "), clients.empty() ? "" : "; ",
+                     group.user());
+}
+
+std::string policy_of(const v1::GroupStatus& group) {
+  if (!group.experiment().empty()) {
+    return fmt::format("{} take turns in an experiment; then {}",
+                       fmt::join(group.experiment(), " and "), group.policy());
+  }
+  if (group.layer_policies().empty()) return group.policy();
+  return group.policy() + "; " + layer_policies_text(group.layer_policies());
+}
+
 std::string summary_of(const v1::GroupStatus& group) {
   Rows rows{{"group", fmt::format("{} (launch {})", group.name(), group.launch())},
             {"health", group.health() + ": " + group.note()},
             {"ranks", connections_of(group)},
+            {"clients", clients_of(group)},
             {"shape", fmt::format("{} layers, {} experts in {} slots", group.layers(),
                                   group.experts(), group.slots())},
-            {"mode", group.mode()},
-            {"policy", group.policy()},
+            {"mode", group.mode() + (group.frozen() ? ", frozen" : "")},
+            {"policy", policy_of(group)},
             {"profile", fmt::format("{} ({})", group.profile().name(), group.profile().origin())},
             {"steps", fmt::format("{:.0f} recorded, {:.0f} dropped", group.steps_recorded(),
                                   group.steps_dropped())}};
@@ -57,7 +81,9 @@ std::string summary_of(const v1::GroupStatus& group) {
     rows.push_back({"gain", fmt::format("{} of the experts' time over {} (modelled{})",
                                         percent(group.modelled_gain()), group.baseline(),
                                         group.mode() == "on" ? "" : ", if the mode were on")});
+    if (group.frozen()) rows.back()[1] += ", when it was frozen";
   }
+  if (group.fallbacks() > 0) rows.push_back({"fallbacks", whole(group.fallbacks())});
   if (!group.profile().warning().empty()) rows.push_back({"warning", group.profile().warning()});
   return text_table(rows, 2);
 }
@@ -75,14 +101,14 @@ std::string size_classes_of(const v1::GroupStatus& group) {
 }
 
 std::string ranks_of(const v1::GroupStatus& group) {
-  Rows rows{{"RANK", "TRANSPORT", "STEPS", "APPLIED VERSION", "LAYERS ON A TABLE"}};
+  Rows rows{{"RANK", "TRANSPORT", "CLIENT", "STEPS", "APPLIED VERSION", "LAYERS ON A TABLE"}};
   for (const v1::RankStatus& rank : group.connected()) {
     const int last = rank.rank() + rank.speaks_for() - 1;
     rows.push_back({whole(rank.rank()) + (last > rank.rank() ? "-" + whole(last) : ""),
-                    rank.transport(), whole(rank.steps()), whole(rank.applied_version()),
-                    whole(rank.layers_on_table())});
+                    rank.transport(), software_of(rank), whole(rank.steps()),
+                    whole(rank.applied_version()), whole(rank.layers_on_table())});
   }
-  return text_table(rows, 2);
+  return text_table(rows, 3);
 }
 
 std::string text_of(const v1::Status& status, bool with_ranks) {

@@ -44,11 +44,6 @@ void require_table(const Json& table, std::initializer_list<std::string_view> ke
   for (const auto& item : table.items()) require_one_of(item.key(), "key", keys);
 }
 
-std::string text_of(const Json& value, const char* name) {
-  if (!value.is_string()) refuse(name, " must be text in quotes");
-  return value.get<std::string>();
-}
-
 // Paths are relative to the configuration's folder.
 using Folder = std::filesystem::path;
 
@@ -78,7 +73,7 @@ GroupConfig group_from(const Json& table, const Folder& folder) {
 }
 
 TcpConfig tcp_from(const Json& table, const Folder& folder) {
-  require_table(table, {"listen", "tls", "node_mb_per_s"});
+  require_table(table, {"listen", "tls", "node_mb_per_s", "control"});
   TcpConfig tcp;
   if (table.contains("listen")) tcp.listen = text_of(table["listen"], "listen");
   if (table.contains("tls")) tcp.tls = text_of(table["tls"], "tls");
@@ -87,7 +82,26 @@ TcpConfig tcp_from(const Json& table, const Folder& folder) {
     tcp.node_mb_per_s = number_of(table["node_mb_per_s"], "node_mb_per_s");
     if (!(tcp.node_mb_per_s > 0)) refuse("node_mb_per_s must be above 0");
   }
+  const Json control = table.value("control", Json(tcp.control));
+  if (!control.is_boolean()) refuse("control must be true or false");
+  tcp.control = control.get<bool>();
   return tcp;
+}
+
+UserList users_from(const Json& table, const char* key) {
+  const Json entries = table.value(key, Json::array());
+  if (!entries.is_array()) refuse(key, R"( must be a list, such as ["a-user", "@a-group"])");
+  UserList users;
+  for (const Json& entry : entries) {
+    const std::string name = entry.is_number() ? entry.dump() : text_of(entry, key);
+    naming(excerpt(name), [&] { users.add(name); });
+  }
+  return users;
+}
+
+Access access_from(const Json& table) {
+  require_table(table, {"engines", "operators"});
+  return {users_from(table, "engines"), users_from(table, "operators")};
 }
 
 Config config_from(const Json& root, const Folder& folder) {
@@ -97,12 +111,13 @@ Config config_from(const Json& root, const Folder& folder) {
   if (whole("version", kConfigVersion, 1, 1 << 30) != kConfigVersion) {
     refuse("this tempod reads version ", kConfigVersion, " of the format; use a newer one");
   }
-  require_table(
-      root, {"version", "socket", "state", "log_level", "solver_threads", "refresh_ms", "lease_ms",
-             "policy", "mode", "cost", "profile", "profiles", "tcp", "groups"});
+  require_table(root, {"version", "socket", "state", "log_level", "solver_threads", "refresh_ms",
+                       "lease_ms", "policy", "mode", "cost", "profile", "profiles", "metrics",
+                       "tcp", "access", "groups"});
   Config config;
   if (root.contains("socket")) config.socket = text_of(root["socket"], "socket");
   if (root.contains("state")) config.state = folder / text_of(root["state"], "state");
+  if (root.contains("metrics")) config.metrics = text_of(root["metrics"], "metrics");
   if (root.contains("log_level")) config.log_level = text_of(root["log_level"], "log_level");
   require_one_of(config.log_level, "log_level", {"debug", "info", "warning", "error"});
   config.solver_threads = static_cast<int>(whole("solver_threads", config.solver_threads, 1, 256));
@@ -117,6 +132,8 @@ Config config_from(const Json& root, const Folder& folder) {
   config.mode = defaults.mode.value_or(config.mode);
   config.profile = defaults.profile;
   config.tcp = naming("[tcp]", [&] { return tcp_from(root.value("tcp", Json::object()), folder); });
+  config.access =
+      naming("[access]", [&] { return access_from(root.value("access", Json::object())); });
   const Json profiles = root.value("profiles", Json::array());
   if (!profiles.is_array()) refuse("profiles must be a list of files");
   for (const Json& file : profiles) {

@@ -12,6 +12,7 @@ struct Flags {
   std::string socket;
   std::string listen;
   std::string tls;
+  std::string metrics;
   std::string profile;
   bool check_config = false;
 };

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "daemon/cli/command_line.h"
+#include "daemon/server/core/choices_file.h"
 #include "daemon/server/flags.h"
 #include "daemon/server/net/grpc_server.h"
 #include "daemon/server/net/listener.h"
@@ -34,11 +35,13 @@ void raise_file_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void reload(const Flags& flags, const Config& started_with, Hub& hub) {
+void reload(const Flags& flags, const Config& started_with, const SocketFile& socket_file,
+            Hub& hub) {
   try {
     const Config config = config_for(flags);
     check_reloadable(started_with, config);
     hub.reconfigure(config);
+    socket_file.open_to_others(config.access.admits_others());
     spdlog::set_level(spdlog::level::from_str(config.log_level));
     spdlog::info("the configuration is reloaded");
   } catch (const std::exception& error) {
@@ -60,16 +63,16 @@ int serve(const Flags& flags) {
 
   const Fd signals = watched_signals();
   const SocketFile socket_file(config.socket);
+  socket_file.open_to_others(config.access.admits_others());
   Hub hub(config);
   GrpcServer grpc_server(hub, config.tcp);
-  Listener listener(hub, socket_file.socket(),
-                    [&](Fd connection) { grpc_server.serve(std::move(connection)); });
+  Listener listener(hub, socket_file.socket(), grpc_server);
   spdlog::info("version {} listens on {}, with policy {} and mode {}", TEMPOD_VERSION,
-               config.socket, hub.policies().default_policy(), hub.modes().default_mode());
+               config.socket, hub.policies({}).default_policy(), hub.modes({}).default_mode());
   listener.run(signals, [&] {
     signalfd_siginfo signal{};
     checked(::read(signals.get(), &signal, sizeof signal), "cannot read a signal");
-    if (signal.ssi_signo == SIGHUP) reload(flags, config, hub);
+    if (signal.ssi_signo == SIGHUP) reload(flags, config, socket_file, hub);
     return signal.ssi_signo == SIGHUP;
   });
   spdlog::info("stopping; engines go back to their own split");
@@ -92,6 +95,7 @@ int main(int argc, char** argv) {
                    {"--listen", "Serve TCP too, at HOST:PORT", &flags.listen},
                    {"--tls", "For TCP: a folder with ca.crt, tls.crt and tls.key, or \"off\"",
                     &flags.tls},
+                   {"--metrics", "Serve Prometheus metrics, at HOST:PORT", &flags.metrics},
                    {"--profile", "A cost profile, in place of the one that tempod would match",
                     &flags.profile},
                    {"--check-config",

@@ -33,11 +33,13 @@ inline std::shared_ptr<grpc::Channel> connect_channel(const Endpoint& endpoint) 
 
 // Why a call to `endpoint` failed, in words.
 inline std::string explain(const grpc::Status& status, const Endpoint& endpoint) {
-  if (status.error_code() == grpc::INVALID_ARGUMENT || status.error_code() == grpc::ABORTED) {
-    return status.error_message();
+  for (const grpc::StatusCode refusal :
+       {grpc::INVALID_ARGUMENT, grpc::ABORTED, grpc::PERMISSION_DENIED, grpc::RESOURCE_EXHAUSTED}) {
+    if (status.error_code() == refusal) return status.error_message();
   }
   return "tempod at " + endpoint.address + " does not answer (" + status.error_message() + ")" +
-         (endpoint.is_tcp() ? "; check its --listen, and that both sides' TLS settings agree" : "");
+         (endpoint.is_tcp() ? "; check its --listen, and that both sides' TLS settings agree"
+                            : "; if it is running, check that its [access] lists this user");
 }
 
 }  // namespace tempod

@@ -1,61 +1,51 @@
 #include "daemon/server/core/choices.h"
 
-#include <filesystem>
-
-#include "daemon/formats/input_file.h"
-#include "daemon/formats/json_input.h"
-#include "daemon/formats/output_file.h"
-#include "proto/common/messages.h"
-
 namespace tempod {
-namespace {
 
-constexpr int kStateVersion = 1;
-constexpr std::size_t kMaxStateBytes = 16 << 20;
-
-template <typename Value>
-Choices<Value> choices_from(const Json& state, const char* key, Value (*parse)(std::string_view)) {
-  const Json& object = required_member(state, key, "the state");
-  const Json& groups = required_member(object, "groups", key);
-  Choices<Value> choices;
-  if (object.contains("all")) choices.all = parse(text_of(object["all"], key));
-  for (const auto& item : groups.items()) {
-    check_name("a group's name", item.key());
-    choices.by_name[item.key()] = parse(text_of(item.value(), key));
+void OperatorChoices::set_policy(const std::string& group, std::span<const int> layers,
+                                 std::optional<Policy> policy) {
+  if (layers.empty()) {
+    policies.set(group, policy);
+    std::erase_if(layer_policies,
+                  [&](const auto& entry) { return group.empty() || entry.first == group; });
+    return;
   }
-  return choices;
-}
-
-template <typename Value>
-nlohmann::ordered_json to_json(const Choices<Value>& choices) {
-  nlohmann::ordered_json object{{"groups", nlohmann::ordered_json::object()}};
-  if (choices.all) object["all"] = name_of(*choices.all);
-  for (const auto& [name, value] : choices.by_name) object["groups"][name] = name_of(value);
-  return object;
-}
-
-}  // namespace
-
-OperatorChoices read_choices(const std::string& path) {
-  if (!std::filesystem::exists(path)) return {};
-  std::ifstream input = open_input(path);
-  try {
-    const Json state = parse_json_object(read_until(input, EOF, kMaxStateBytes));
-    const Json& version = required_member(state, "version", "the state");
-    if (whole_number_of(version, "version", 1, 1 << 30) != kStateVersion) {
-      refuse("a newer tempod wrote it");
+  std::map<int, Policy>& own = layer_policies[group];
+  for (const int layer : layers) {
+    if (policy) {
+      own[layer] = *policy;
+    } else {
+      own.erase(layer);
     }
-    return {choices_from(state, "policy", parse_policy), choices_from(state, "mode", parse_mode)};
-  } catch (const InputError& error) {
-    refuse(path, ": ", error.what(), "; remove the file to forget tempoctl's choices");
   }
+  if (own.empty()) layer_policies.erase(group);
 }
 
-void write_choices(const std::string& path, const OperatorChoices& choices) {
-  write_atomically(path, json_text({{"version", kStateVersion},
-                                    {"policy", to_json(choices.policies)},
-                                    {"mode", to_json(choices.modes)}},
-                                   2));
+// A group that resumes needs an entry only while all others are frozen.
+void OperatorChoices::set_frozen(const std::string& group, bool value) {
+  const bool is_exception = !group.empty() && frozen.all.value_or(false);
+  frozen.set(group, value || is_exception ? std::optional(value) : std::nullopt);
+}
+
+std::set<std::string> OperatorChoices::group_names() const {
+  std::set<std::string> names;
+  const auto add = [&](const auto& by_name) {
+    for (const auto& entry : by_name) names.insert(entry.first);
+  };
+  add(policies.by_name);
+  add(modes.by_name);
+  add(frozen.by_name);
+  add(layer_policies);
+  return names;
+}
+
+Steering OperatorChoices::steering_of(const std::string& group, const Config& config) const {
+  const GroupConfig own = config.group(group);
+  Steering steering{.policy = policies.of(group).value_or(own.policy.value_or(config.policy)),
+                    .mode = modes.of(group).value_or(own.mode.value_or(config.mode)),
+                    .frozen = frozen.of(group).value_or(false)};
+  if (layer_policies.contains(group)) steering.layer_policies = layer_policies.at(group);
+  return steering;
 }
 
 }  // namespace tempod

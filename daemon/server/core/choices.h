@@ -4,20 +4,14 @@
 
 #include <map>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 
-#include "daemon/model/mode.h"
-#include "daemon/model/policy.h"
+#include "daemon/server/core/config.h"
+#include "daemon/server/core/steering.h"
 
 namespace tempod {
-
-// In place of a policy or a mode, it withdraws the choice.
-inline constexpr std::string_view kDefaultChoice = "default";
-
-template <typename Value>
-std::optional<Value> parse_choice(std::string_view name, Value (*parse)(std::string_view)) {
-  return name == kDefaultChoice ? std::nullopt : std::optional(parse(name));
-}
 
 template <typename Value>
 struct Choices {
@@ -44,11 +38,16 @@ struct Choices {
 struct OperatorChoices {
   Choices<Policy> policies = {};
   Choices<Mode> modes = {};
-};
+  Choices<bool> frozen = {};
+  std::map<std::string, std::map<int, Policy>> layer_policies = {};  // by group
 
-// In versioned JSON. No file means no choices; a damaged one is refused, since it may have held an
-// order to keep a group off.
-OperatorChoices read_choices(const std::string& path);
-void write_choices(const std::string& path, const OperatorChoices& choices);
+  // As Choices::set. With no `layers`, it replaces the choices for single ones too.
+  void set_policy(const std::string& group, std::span<const int> layers,
+                  std::optional<Policy> policy);
+  void set_frozen(const std::string& group, bool value);
+
+  std::set<std::string> group_names() const;
+  Steering steering_of(const std::string& group, const Config& config) const;
+};
 
 }  // namespace tempod

@@ -9,6 +9,7 @@
 #include "daemon/model/mode.h"
 #include "daemon/model/policy.h"
 #include "daemon/model/profile.h"
+#include "daemon/server/core/access.h"
 
 namespace tempod {
 
@@ -23,6 +24,7 @@ struct TcpConfig {
   std::string listen;  // HOST:PORT; empty for none
   std::string tls;     // a folder of certificates, or "off"
   double node_mb_per_s = 4;
+  bool control = false;  // whether its callers are operators
 
   bool operator==(const TcpConfig&) const = default;
 };
@@ -32,6 +34,7 @@ struct Config {
   std::string state;    // the file that keeps the operator's choices; empty for none
   std::string metrics;  // HOST:PORT; empty for none
   TcpConfig tcp;
+  Access access;
   std::string log_level = "info";
   int solver_threads = 2;
   std::chrono::milliseconds refresh{200};
@@ -41,6 +44,11 @@ struct Config {
   std::optional<Profile> profile;  // if set, no matching is done
   std::vector<Profile> known_profiles;
   std::map<std::string, GroupConfig> groups;
+
+  GroupConfig group(const std::string& name) const {
+    const auto named = groups.find(name);
+    return named != groups.end() ? named->second : GroupConfig{};
+  }
 };
 
 }  // namespace tempod

@@ -5,21 +5,12 @@
 
 #include "daemon/formats/output_file.h"
 #include "daemon/formats/profile_json.h"
-#include "daemon/server/core/health.h"
 #include "proto/grpc/convert.h"
 
 namespace tempod {
 namespace {
 
-constexpr std::chrono::seconds kIdleAfter{2};
-constexpr std::chrono::milliseconds kSlowStep{100};
-// A rank lags once both have passed: time alone would blame one that has merely been idle.
-constexpr std::chrono::seconds kLagTime{1};
 constexpr std::size_t kMaxTaps = 4;
-
-int lag_steps(const GroupShape& shape) {
-  return shape.ranks_per_reporter > 1 ? 2 * kMaxExchangeEvery : 8;
-}
 
 void fill(v1::Placement& message, int layer, const Placement& placement) {
   message.set_layer(layer);
@@ -43,12 +34,24 @@ Group::Group(const Hello& first, std::shared_ptr<const GroupCosts> costs, double
       shape_(first.shape),
       tables_(std::make_shared<TableBoard>(shape_, std::move(costs), pool)),
       seats_(shape_.ranks),
+      owners_(shape_),
+      fallbacks_heard_(shape_.ranks),
       votes_(shape_.layers, PlacementVote(shape_)),
       sampler_(shape_, node_bytes_per_s),
       assembler_(shape_, [this](const WholeStep& step) { record(step); }),
       traffic_(shape_, /*fades=*/true) {}
 
-void Group::join(const Hello& hello, std::string transport) {
+Owners Group::owners() const {
+  const std::lock_guard lock(mutex_);
+  return owners_;
+}
+
+void Group::steer(const Steering& steering) {
+  const std::lock_guard lock(mutex_);
+  if (tables_->steer(steering)) abort_experiment("the group was steered anew, or frozen");
+}
+
+void Group::join(const Hello& hello, const Caller& caller, std::string transport) {
   if (hello.shape != shape_) {
     refuse("its shape (", text_of(hello.shape), ") is not its group's (", text_of(shape_),
            "); give each group its own name");
@@ -57,19 +60,25 @@ void Group::join(const Hello& hello, std::string transport) {
   if (seats_[hello.rank]) {
     refuse("that rank is already connected; give each start of an engine its own launch id");
   }
-  seats_[hello.rank] = Seat{std::move(transport)};
+  seats_[hello.rank] = Seat{hello, std::move(transport)};
+  ++reporters_;
+  owners_.add(caller);
   assembler_.set_live(hello.rank, true);
 }
 
 void Group::leave(int rank) {
   const std::lock_guard lock(mutex_);
   seats_[rank].reset();
+  --reporters_;
   assembler_.set_live(rank, false);
   for (int layer = 0; layer < shape_.layers; ++layer) {
     votes_[layer].withdraw(rank);
     follow_vote(layer);
   }
-  if (is_empty()) std::ranges::for_each(taps_, &Tap::on_end);
+  if (is_empty()) {
+    std::ranges::for_each(taps_, &Tap::on_end);
+    abort_experiment("the group's last rank has left");
+  }
   last_leave_ = Clock::now();
 }
 
@@ -95,7 +104,7 @@ void Group::on_step(int rank, const StepReport& step, std::size_t network_bytes)
   assembler_.add(rank, step, last_report_);
   Seat& seat = *seats_[rank];
   ++seat.steps;
-  if (seat.ack.version < published_ && seat.steps_behind < lag_steps(shape_) &&
+  if (seat.ack.version < published_ && seat.steps_behind < lag_steps() &&
       seat.steps_behind++ == 0) {
     seat.behind_since = last_report_;
   }
@@ -107,6 +116,14 @@ void Group::on_ack(int rank, const Ack& ack) {
   Seat& seat = *seats_[rank];
   if (ack.version > seat.ack.version) seat.steps_behind = 0;
   seat.ack = ack;
+  // A count that has fallen is that of a new process.
+  const std::uint64_t heard = std::exchange(fallbacks_heard_[rank], ack.fallbacks);
+  fallbacks_ += static_cast<double>(ack.fallbacks - (ack.fallbacks >= heard ? heard : 0));
+}
+
+void Group::on_time(const StepTime& time) {
+  const std::lock_guard lock(mutex_);
+  if (experiment_) experiment_->on_time(time, reporters_);
 }
 
 void Group::record(const WholeStep& step) {
@@ -124,26 +141,24 @@ std::uint64_t Group::advance(Clock::time_point now) {
   const std::lock_guard lock(mutex_);
   assembler_.expire(now);
   sampler_.adjust(now);
+  if (experiment_ && !experiment_->advance(now)) abort_experiment("its spells are not being read");
   return published_ = tables_->publish();
 }
 
-std::uint32_t Group::sample_every() const {
+TableUpdate Group::update_for(int rank, std::uint64_t since,
+                              std::chrono::milliseconds lease) const {
+  TableUpdate update = tables_->update_for(rank, since);
   const std::lock_guard lock(mutex_);
-  return sampler_.asked();
-}
-
-bool Group::is_blind() const {
-  const std::lock_guard lock(mutex_);
-  return assembler_.is_blind();
+  // Tables that have long not been checked against the traffic may well lose.
+  update.lease_ms = assembler_.is_blind() ? 0 : lease.count();
+  update.sample_every = sampler_.asked();
+  update.wants_times = experiment_.has_value();
+  return update;
 }
 
 std::optional<Clock::time_point> Group::empty_since() const {
   const std::lock_guard lock(mutex_);
   return is_empty() ? std::optional(last_leave_) : std::nullopt;
-}
-
-bool Group::is_empty() const {
-  return std::ranges::none_of(seats_, &std::optional<Seat>::has_value);
 }
 
 Clock::time_point Group::last_report() const {
@@ -185,51 +200,21 @@ void Group::remove_tap(Tap& tap) {
   std::erase(taps_, &tap);
 }
 
-void Group::describe(v1::GroupStatus& status, bool with_counts) const {
-  status.set_name(first_.group);
-  status.set_launch(first_.launch);
-  status.set_baseline(std::string(name_of(policy_of(shape_.baseline))));
-  status.set_ranks(shape_.ranks);
-  status.set_ranks_per_source(shape_.ranks_per_source);
-  status.set_layers(shape_.layers);
-  status.set_experts(shape_.experts);
-  status.set_slots(shape_.slots);
-  const auto costs = tables_->costs();
-  status.mutable_profile()->set_name(costs->choice.profile.name);
-  status.mutable_profile()->set_origin(std::string(name_of(costs->choice.profile.origin)));
-  status.mutable_profile()->set_warning(costs->choice.warning);
-
+void Group::start_experiment(const v1::ExperimentRequest& request, SpellReader& reader) {
   const std::lock_guard lock(mutex_);
-  const auto now = Clock::now();
-  status.set_steps_recorded(static_cast<double>(traffic_.steps()));
-  status.set_steps_dropped(static_cast<double>(assembler_.dropped()));
-  status.set_sample_every(static_cast<int>(sampler_.asked()));
-  for (int layer = 0; layer < shape_.layers; ++layer) {
-    if (votes_[layer].winner() && traffic_.is_silent(layer)) {
-      status.add_silent_layers(layer);
-    }
-  }
-  Symptoms symptoms{.tables = tables_->describe(status),
-                    .stepping = now - last_report_ < kIdleAfter + sampler_.asked() * kSlowStep,
-                    .dropping = assembler_.trouble(),
-                    .lagging_rank = {}};
-  for (int rank = 0; rank < shape_.ranks; ++rank) {
-    if (!seats_[rank]) continue;
-    const Seat& seat = *seats_[rank];
-    v1::RankStatus& shown = *status.add_connected();
-    shown.set_rank(rank);
-    shown.set_speaks_for(shape_.ranks_behind(rank));
-    status.set_ranks_connected(status.ranks_connected() + shown.speaks_for());
-    shown.set_transport(seat.transport);
-    shown.set_steps(static_cast<double>(seat.steps));
-    shown.set_applied_version(static_cast<double>(seat.ack.version));
-    shown.set_layers_on_table(static_cast<int>(seat.ack.layers_on_table));
-    if (seat.steps_behind == lag_steps(shape_) && now - seat.behind_since > kLagTime) {
-      symptoms.lagging_rank = rank;
-    }
-  }
-  if (with_counts) traffic_.describe_totals(status);
-  diagnose(status, symptoms);
+  if (experiment_) refuse("an experiment is running in the group; wait for it, or stop it");
+  if (is_empty()) refuse("the group's last rank has left");
+  experiment_.emplace(request, first_, *tables_, reader);
+}
+
+void Group::stop_experiment(const SpellReader& reader) {
+  const std::lock_guard lock(mutex_);
+  if (experiment_ && &experiment_->reader() == &reader) experiment_.reset();
+}
+
+void Group::abort_experiment(const std::string& reason) {
+  if (experiment_) experiment_->reader().on_abort(reason);
+  experiment_.reset();
 }
 
 }  // namespace tempod

@@ -3,8 +3,7 @@
 namespace tempod {
 
 std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& config) {
-  const auto named = config.groups.find(hello.group);
-  const GroupConfig own = named != config.groups.end() ? named->second : GroupConfig{};
+  const GroupConfig own = config.group(hello.group);
   const auto& pinned = own.profile ? own.profile : config.profile;
   const GroupShape& shape = hello.shape;
 

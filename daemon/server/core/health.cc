@@ -73,7 +73,12 @@ Diagnosis use_of_tables(const v1::GroupStatus& status, const Symptoms& symptoms)
                                     "the others hold another placement",
                                     applying, status.ranks())};
   }
-  if (status.policy() == status.baseline()) {
+  if (status.frozen()) {
+    return {"baseline", "it is frozen with no table that fits; `tempoctl resume` makes new ones"};
+  }
+  if (!status.experiment().empty())
+    return {"baseline", "an experiment is running, and this turn has no table"};
+  if (status.policy() == status.baseline() && status.layer_policies().empty()) {
     return {"baseline", "the policy is the engine's own split"};
   }
   if (status.steps_recorded() < kHistoryBatches) return {"learning", "too few steps so far"};

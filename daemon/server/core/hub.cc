@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "daemon/server/core/choices_file.h"
+
 namespace tempod {
 namespace {
 
@@ -27,8 +29,29 @@ Hub::~Hub() {
   thread_.join();
 }
 
-std::shared_ptr<Group> Hub::join(const Hello& hello, const char* transport) {
+Caller Hub::caller_of(uid_t uid, const std::vector<gid_t>& gids) {
   const std::lock_guard lock(mutex_);
+  return {uid, config_.access.role_of(uid, gids)};
+}
+
+// Choices follow a name, so another user may not even launch under one that is in use.
+void Hub::check_owners(const Hello& hello, const Caller& caller) const {
+  for (const auto& [key, group] : groups_) {
+    if (key.first != hello.group || (key.second != hello.launch && group->empty_since())) continue;
+    const Owners owners = group->owners();
+    if (!owners.would_admit(caller)) {
+      refuse("the group belongs to ", owners.text(), ", not to ", caller.user(),
+             "; give yours another name");
+    }
+  }
+}
+
+std::shared_ptr<Group> Hub::join(const Hello& hello, const Caller& caller, const char* transport) {
+  const std::lock_guard lock(mutex_);
+  check_owners(hello, caller);
+  if (sessions_.size() >= kMaxSessions) {
+    refuse("tempod serves ", kMaxSessions, " ranks; start another");
+  }
   const GroupKey key{hello.group, hello.launch};
   if (!groups_.contains(key)) {
     // An engine that crashes in a loop must not keep others out with its dead launches.
@@ -37,7 +60,7 @@ std::shared_ptr<Group> Hub::join(const Hello& hello, const char* transport) {
       refuse("tempod serves ", kMaxGroups, " groups; start another");
     groups_.emplace(key, make_group(hello));
   }
-  groups_[key]->join(hello, transport);
+  groups_[key]->join(hello, caller, transport);
   return groups_[key];
 }
 
@@ -52,37 +75,10 @@ void Hub::forget(Session& session) {
   sessions_.erase(&session);
 }
 
-v1::Status Hub::status(bool with_counts) {
-  v1::Status status;
-  status.set_version(TEMPOD_VERSION);
-  refusals_.describe(status);
-  const std::lock_guard lock(mutex_);
-  for (const auto& [key, group] : groups_) group->describe(*status.add_groups(), with_counts);
-  return status;
-}
-
-std::shared_ptr<Group> Hub::running_group(const std::string& name) {
-  if (!name.empty()) check_name("a group's name", name);
-  const std::lock_guard lock(mutex_);
-  const decltype(groups_)::value_type* found = nullptr;
-  for (const auto& entry : groups_) {
-    const auto& [key, group] = entry;
-    if (group->empty_since() || !(name.empty() || key.first == name)) continue;
-    if (found != nullptr && found->first.first != key.first) {
-      refuse("several groups are running, such as ", key.first, "; choose one with --group");
-    }
-    if (found == nullptr || group->last_report() > found->second->last_report()) found = &entry;
-  }
-  if (found == nullptr) {
-    refuse("no group ", name, name.empty() ? "" : " ", "is running; `tempoctl status` lists them");
-  }
-  return found->second;
-}
-
 std::shared_ptr<Group> Hub::make_group(const Hello& hello) {
   auto group = std::make_shared<Group>(hello, costs_for(hello, config_),
                                        config_.tcp.node_mb_per_s * 1e6, pool_);
-  apply_choices(hello.group, *group);
+  group->steer(choices_.steering_of(hello.group, config_));
   spdlog::info("group {} (launch {}) has {} ranks and {} layers, of {} experts in {} slots",
                hello.group, hello.launch, hello.shape.ranks, hello.shape.layers,
                hello.shape.experts, hello.shape.slots);
@@ -134,6 +130,7 @@ std::chrono::milliseconds Hub::publish(bool renew) {
   }
   for (const auto& [session, group] : sessions_)
     session->serve(versions[group], renew, config_.lease);
+  last_published_ = Clock::now();
   return config_.refresh;
 }
 

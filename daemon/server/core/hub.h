@@ -3,7 +3,9 @@
 // Locks are taken in this order: control, hub, outlet or group, table board, pool.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -21,38 +23,49 @@ namespace tempod {
 class Hub {
  public:
   static constexpr std::size_t kMaxGroups = 64;
+  static constexpr std::size_t kMaxSessions = 8192;
 
   explicit Hub(Config config);
   // All sessions have ended.
   ~Hub();
 
+  // The role that the configuration gives a user of the Unix socket.
+  Caller caller_of(uid_t uid, const std::vector<gid_t>& gids);
+
   // For Session.
-  std::shared_ptr<Group> join(const Hello& hello, const char* transport);
+  std::shared_ptr<Group> join(const Hello& hello, const Caller& caller, const char* transport);
   void serve(Session& session, Group& group);
   void forget(Session& session);
 
+  // When its thread last finished a round, which it does at least every `refresh`.
+  Clock::time_point last_published() const { return last_published_; }
   RefusalLog& refusals() { return refusals_; }
-  v1::Status status(bool with_counts);
+
+  // These show a caller who is no operator only their own groups.
+  v1::Status status(const Caller& caller, const v1::StatusRequest& request);
   // Of its launches, the one that stepped last. An empty name means the only group.
-  std::shared_ptr<Group> running_group(const std::string& name);
-  v1::Policies policies();
-  v1::Modes modes();
-  // As Choices::set. These refuse a name that is not known, and report a failure to save.
-  void set_policy(const std::string& group, std::optional<Policy> policy);
+  std::shared_ptr<Group> running_group(const Caller& caller, const std::string& name);
+  v1::Policies policies(const Caller& caller);
+  v1::Modes modes(const Caller& caller);
+
+  // As OperatorChoices has them. These refuse a name that is not known, and report a failure to
+  // save.
+  void set_policy(const std::string& group, std::optional<Policy> policy,
+                  std::span<const int> layers = {});
   void set_mode(const std::string& group, std::optional<Mode> mode);
+  void set_frozen(const std::string& group, bool frozen);
   // Refuses a configuration that does not fit a group, and then changes nothing.
   void reconfigure(Config config);
 
  private:
   using GroupKey = std::pair<std::string, std::string>;  // name, launch
 
-  template <typename Value>
-  void choose(Choices<Value>& choices, const char* what, const std::string& group,
-              std::optional<Value> value);
-  std::set<std::string> known_names() const;
-  // With the policy and the mode in force.
-  GroupConfig settings_of(const std::string& name) const;
-  void apply_choices(const std::string& name, Group& group) const;
+  void choose(const std::string& group, const std::string& what,
+              const std::function<void()>& change);
+  void check_layers(const std::string& group, std::span<const int> layers) const;
+  std::set<std::string> known_names(const Caller& caller) const;
+  std::vector<std::shared_ptr<Group>> groups_for(const Caller& caller) const;
+  void check_owners(const Hello& hello, const Caller& caller) const;
   std::shared_ptr<Group> make_group(const Hello& hello);
   void expire_groups(Clock::time_point empty_before);
   void wake();
@@ -74,6 +87,7 @@ class Hub {
   bool woken_ = false;
   bool stopping_ = false;
 
+  std::atomic<Clock::time_point> last_published_ = Clock::now();
   SolverPool pool_;
   std::thread thread_;
 };

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-#include "proto/common/messages.h"
+#include "daemon/server/core/access.h"
 #include "proto/tempod.pb.h"
 
 namespace tempod {
@@ -16,19 +16,23 @@ namespace tempod {
 // each is kept once, and only so many.
 class RefusalLog {
  public:
-  void add(const std::string& reason) {
+  void add(const std::string& reason, std::optional<Caller> refused = {}) {
     const std::lock_guard lock(mutex_);
+    ++total_;
     forget_old();
     if (entries_.size() == kMost || std::ranges::count(entries_, reason, &Entry::reason) > 0)
       return;
-    entries_.push_back({Clock::now(), reason});
+    entries_.push_back({Clock::now(), reason, refused});
     spdlog::warn("refused: {}", reason);
   }
 
-  void describe(v1::Status& status) {
+  void describe(const Caller& caller, v1::Status& status) {
     const std::lock_guard lock(mutex_);
     forget_old();
-    for (const Entry& entry : entries_) status.add_refusals(entry.reason);
+    for (const Entry& entry : entries_) {
+      if (caller.is_operator() || entry.refused == caller) status.add_refusals(entry.reason);
+    }
+    status.set_refusals_total(static_cast<double>(total_));
   }
 
  private:
@@ -37,6 +41,7 @@ class RefusalLog {
   struct Entry {
     Clock::time_point time;
     std::string reason;
+    std::optional<Caller> refused;
   };
 
   void forget_old() {
@@ -46,6 +51,7 @@ class RefusalLog {
 
   std::mutex mutex_;
   std::deque<Entry> entries_;
+  std::int64_t total_ = 0;
 };
 
 }  // namespace tempod

@@ -23,20 +23,23 @@ template <typename Call>
 void Session::hear(Call call) {
   last_heard_ = Clock::now();
   try {
+    if (!messages_.admit(last_heard_)) {
+      refuse("it sends more than ", kMaxMessagesPerSecond, " messages a second");
+    }
     call();
   } catch (const InputError& error) {
     refuse(label_, ": ", error.what());
   }
 }
 
-Session::Session(Hub& hub, const Hello& hello, const char* transport, Outlet& outlet)
+Session::Session(Hub& hub, const Hello& hello, const Caller& caller, const char* transport,
+                 Outlet& outlet)
     : hub_(hub),
       outlet_(outlet),
       rank_(hello.rank),
       label_(label_of(hello)),
-      longest_silence_(std::string_view(transport) == kTcpTransport ? kLongestTcpSilence
-                                                                    : kLongestSilence) {
-  hear([&] { group_ = hub.join(hello, transport); });
+      longest_silence_(caller.uid ? kLongestSilence : kLongestTcpSilence) {
+  hear([&] { group_ = hub.join(hello, caller, transport); });
   hub.serve(*this, *group_);
   spdlog::debug("{} joined by {}", label_, transport);
 }
@@ -59,6 +62,10 @@ void Session::on_ack(const Ack& ack) {
   hear([&] { group_->on_ack(rank_, ack); });
 }
 
+void Session::on_time(const StepTime& time) {
+  hear([&] { group_->on_time(time); });
+}
+
 void Session::serve(std::uint64_t version, bool renew, std::chrono::milliseconds lease) {
   if (Clock::now() - last_heard_.load() > longest_silence_) {
     last_heard_ = Clock::now();
@@ -66,9 +73,7 @@ void Session::serve(std::uint64_t version, bool renew, std::chrono::milliseconds
     spdlog::warn("{}", reason);
     outlet_.dismiss(reason);
   } else if ((renew || version != sent_version_) && outlet_.ready()) {
-    TableUpdate update = group_->tables().update_for(rank_, sent_version_);
-    update.lease_ms = group_->is_blind() ? 0 : lease.count();
-    update.sample_every = group_->sample_every();
+    TableUpdate update = group_->update_for(rank_, sent_version_, lease);
     sent_version_ = update.version;
     outlet_.send(update);
   }

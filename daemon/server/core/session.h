@@ -6,12 +6,11 @@
 #include <string>
 
 #include "daemon/server/core/group.h"
+#include "daemon/server/core/rate_limit.h"
 
 namespace tempod {
 
 class Hub;
-
-inline constexpr const char* kTcpTransport = "tcp";
 
 // The way back to a rank. The hub's thread calls it, and no call may wait.
 class Outlet {
@@ -26,8 +25,12 @@ class Outlet {
 
 class Session {
  public:
+  // Several times what a client can send that steps without a pause.
+  static constexpr int kMaxMessagesPerSecond = 25'000;
+
   // Refuses a hello that cannot be served. The outlet is in use from here to the destructor.
-  Session(Hub& hub, const Hello& hello, const char* transport, Outlet& outlet);
+  Session(Hub& hub, const Hello& hello, const Caller& caller, const char* transport,
+          Outlet& outlet);
   Session(const Session&) = delete;
   ~Session();
 
@@ -35,6 +38,7 @@ class Session {
   void on_placement(int layer, std::span<const std::int32_t> phy2log);
   void on_step(const StepReport& step, std::size_t network_bytes = 0);
   void on_ack(const Ack& ack);
+  void on_time(const StepTime& time);
 
   // For the hub: sends new tables or renews the lease, if either is due, or dismisses a rank that
   // has gone silent.
@@ -50,6 +54,7 @@ class Session {
   const std::string label_;
   const std::chrono::seconds longest_silence_;
   std::atomic<Clock::time_point> last_heard_;
+  RateLimit messages_{kMaxMessagesPerSecond};
   std::uint64_t sent_version_ = 0;
   std::shared_ptr<Group> group_;
 };

@@ -45,29 +45,72 @@ void TableBoard::set_costs(std::shared_ptr<const GroupCosts> costs) {
   ask_all();
 }
 
-void TableBoard::set_policy(Policy policy) {
+bool TableBoard::steer(const Steering& steering) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(policy_, policy) != policy) ask_all();
+  const Steering before = std::exchange(steering_, steering);
+  if (before == steering) return false;
+  for_each_cell([&](Cell& cell, int size_class, int layer) {
+    if (before.mode != steering.mode && cell.version > 0) cell.version = version_ + 1;
+    if (steering.mode == Mode::kOff) {  // they would be stale by the time they are wanted
+      cell.solutions.clear();
+      cell.served = nullptr;
+    }
+    if (!before.solves() || before.policy_of_layer(layer) != steering.policy_of_layer(layer)) {
+      ask(size_class, layer);
+    }
+  });
+  changed_ |= before.mode != steering.mode;
+  return true;
 }
 
-void TableBoard::set_mode(Mode mode) {
+void TableBoard::begin_turns(const std::array<Policy, 2>& policies) {
   const std::lock_guard lock(mutex_);
-  const Mode before = std::exchange(mode_, mode);
-  if (before == mode) return;
-  for (SizeClass& size_class : classes_) {
-    for (Cell& cell : size_class.cells) {
-      if (cell.version > 0) cell.version = version_ + 1;
-      if (mode == Mode::kOff) cell.solved = nullptr;  // it would be stale by the time it is wanted
+  if (steering_.frozen) refuse("the group is frozen; run `tempoctl resume` first");
+  if (steering_.mode != Mode::kOn) {
+    refuse("the group's mode is ", name_of(steering_.mode), "; run `tempoctl mode on` first");
+  }
+  taking_turns_ = policies;
+  ask_all();
+}
+
+std::optional<std::uint64_t> TableBoard::give_turn(Policy policy) {
+  const std::lock_guard lock(mutex_);
+  bool solved = true;
+  for_each_cell([&](Cell& cell, int, int) {
+    solved &= cell.solutions.empty() || cell.solutions.contains(policy);
+  });
+  if (!solved) return std::nullopt;
+  turn_ = policy;
+  for_each_cell([&](Cell& cell, int, int layer) { serve(cell, layer); });
+  changed_ = true;  // versions tell the turns apart, even where the tables are the same
+  return version_ + 1;
+}
+
+// The group's own tables return at once if they are at hand, and even if it has just been frozen.
+void TableBoard::end_turns() {
+  const std::lock_guard lock(mutex_);
+  taking_turns_.reset();
+  turn_.reset();
+  for_each_cell([&](Cell& cell, int, int layer) { serve(cell, layer); });
+  ask_all();
+}
+
+std::set<Policy> TableBoard::wanted_for(int layer) const {
+  std::set<Policy> wanted{steering_.policy_of_layer(layer)};
+  if (taking_turns_) wanted.insert(taking_turns_->begin(), taking_turns_->end());
+  return wanted;
+}
+
+void TableBoard::for_each_cell(const std::function<void(Cell&, int, int)>& visit) {
+  for (int size_class = 0; size_class < kSizeClasses; ++size_class) {
+    for (int layer = 0; layer < shape_.layers; ++layer) {
+      visit(classes_[size_class].cells[layer], size_class, layer);
     }
   }
-  changed_ = true;
-  if (before == Mode::kOff) ask_all();
 }
 
 void TableBoard::ask_all() {
-  for (int size_class = 0; size_class < kSizeClasses; ++size_class) {
-    for (int layer = 0; layer < shape_.layers; ++layer) ask(size_class, layer);
-  }
+  for_each_cell([this](Cell&, int size_class, int layer) { ask(size_class, layer); });
 }
 
 bool TableBoard::set_placement(int layer, const std::shared_ptr<const Placement>& placement) {
@@ -119,7 +162,7 @@ void TableBoard::refresh(int size_class) {
 // The job holds no data. It reads the cell when it starts, so what it solves is never stale.
 void TableBoard::ask(int size_class, int layer) {
   Cell& cell = classes_[size_class].cells[layer];
-  if (!cell.history || !placements_[layer] || mode_ == Mode::kOff) return;
+  if (!cell.history || !placements_[layer] || !steering_.solves()) return;
   if (cell.asked++ == cell.answered) cell.waiting_since = Clock::now();
   solves_dropped_ += pool_.submit(&cell, [board = weak_from_this(), size_class, layer] {
     try {
@@ -135,46 +178,58 @@ void TableBoard::solve(int size_class, int layer) {
   Cell& cell = classes_[size_class].cells[layer];
   const std::uint64_t asked = cell.asked;
   const History history = *cell.history;
-  const Policy policy = policy_;
+  const std::set<Policy> wanted = wanted_for(layer);
   const auto costs = costs_;
   const auto placement = placements_[layer];
-  const auto before = cell.solved;
+  Solutions before = cell.solutions;
   cell.has_new_batches = false;
   lock.unlock();
 
-  const auto start = Clock::now();
-  const bool warm = before && before->policy == policy && before->costs == costs &&
-                    before->placement == placement;
-  Plan plan = refresh_plan(policy, shape_.baseline, *placement, costs->clusters[size_class],
-                           history, warm ? &before->plan : nullptr);
-  const std::chrono::duration<double, std::micro> took = Clock::now() - start;
-  auto solved =
-      std::make_shared<Solved>(Solved{policy, costs, placement, std::move(plan), took.count()});
+  Solutions solutions;
+  for (const Policy policy : wanted) {
+    const auto start = Clock::now();
+    const Solved* last = before[policy].get();
+    const bool warm = last != nullptr && last->costs == costs && last->placement == placement;
+    Plan plan = refresh_plan(policy, shape_.baseline, *placement, costs->clusters[size_class],
+                             history, warm ? &last->plan : nullptr);
+    const std::chrono::duration<double, std::micro> took = Clock::now() - start;
+    solutions[policy] =
+        std::make_shared<Solved>(Solved{costs, placement, std::move(plan), took.count()});
+  }
 
   lock.lock();
   cell.answered = asked;
   cell.waiting_since = Clock::now();
-  if (policy == policy_ && costs == costs_ && placement == placements_[layer] &&
-      mode_ != Mode::kOff) {
-    install(cell, std::move(solved));
+  for (const auto& [policy, solved] : solutions) {
+    ++solves_;
+    solve_us_ += solved->solve_us;
+  }
+  if (wanted == wanted_for(layer) && costs == costs_ && placement == placements_[layer] &&
+      steering_.solves()) {
+    cell.solutions = std::move(solutions);
+    last_solve_ = Clock::now();
+    serve(cell, layer);
   } else {
-    ++solves_dropped_;  // the change has asked for another
+    ++solves_dropped_;  // the change has asked for another, if one is wanted
   }
 }
 
-void TableBoard::install(Cell& cell, std::shared_ptr<const Solved> solved) {
-  const Solved* before = cell.solved.get();
+// A cell keeps its table until the one that should replace it is solved.
+void TableBoard::serve(Cell& cell, int layer) {
+  const auto found = cell.solutions.find(turn_.value_or(steering_.policy_of_layer(layer)));
+  if (found == cell.solutions.end()) return;
+  const Solved& solved = *found->second;
+  const Solved* before = cell.served.get();
   const bool had_table = before != nullptr && before->plan.must_be_sent();
-  const bool same = !solved->plan.must_be_sent()
+  const bool same = !solved.plan.must_be_sent()
                         ? !had_table
-                        : had_table && before->placement == solved->placement &&
-                              before->plan.table == solved->plan.table;
+                        : had_table && before->placement == solved.placement &&
+                              before->plan.table == solved.plan.table;
   if (!same) {
     cell.version = version_ + 1;
     changed_ = true;
   }
-  cell.solved = std::move(solved);
-  last_solve_ = Clock::now();
+  cell.served = found->second;
 }
 
 std::uint64_t TableBoard::publish() {
@@ -193,7 +248,7 @@ TableUpdate TableBoard::update_for(int rank, std::uint64_t since) const {
         const Cell& cell = classes_[size_class].cells[layer];
         if (cell.version <= since) continue;
         update.rows.push_back({size_class, layer});
-        sources.push_back(mode_ == Mode::kOn ? cell.solved : nullptr);
+        sources.push_back(steering_.mode == Mode::kOn ? cell.served : nullptr);
       }
     }
   }
@@ -229,54 +284,6 @@ Shares TableBoard::shares_for(int reporter, const Solved& solved, int size_class
     for (int slot = 0; slot < shape_.slots; ++slot) mean[slot] += own[slot] / ranks;
   }
   return mean;
-}
-
-TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
-  const std::lock_guard lock(mutex_);
-  const auto now = Clock::now();
-  Progress progress;
-  for (const auto& placement : placements_) {
-    progress.has_placements |= placement != nullptr;
-    progress.has_replicas |= placement && !placement->replicated().empty();
-  }
-
-  double weighted_us = 0, weighted_baseline_us = 0, solve_us = 0;
-  int solves = 0, pending = 0;
-  for (int index = 0; index < kSizeClasses; ++index) {
-    const SizeClass& size_class = classes_[index];
-    if (size_class.steps == 0) continue;
-    v1::SizeClassStatus& shown = *status.add_size_classes();
-    shown.set_least_tokens_per_rank(least_tokens_per_rank(index));
-    shown.set_steps(static_cast<double>(size_class.steps));
-    for (const Cell& cell : size_class.cells) {
-      const bool waiting = cell.asked != cell.answered;
-      if (waiting)
-        progress.longest_wait = std::max(progress.longest_wait, now - cell.waiting_since);
-      pending += waiting || cell.version > version_;
-      if (!cell.solved) continue;
-      const Plan& plan = cell.solved->plan;
-      shown.set_layers_on_table(shown.layers_on_table() + plan.must_be_sent());
-      shown.set_makespan_us(shown.makespan_us() + plan.expected_us);
-      shown.set_baseline_us(shown.baseline_us() + plan.baseline_us);
-      status.set_solve_us_max(std::max(status.solve_us_max(), cell.solved->solve_us));
-      solve_us += cell.solved->solve_us;
-      ++solves;
-    }
-    weighted_us += size_class.recent_weight * shown.makespan_us();
-    weighted_baseline_us += size_class.recent_weight * shown.baseline_us();
-  }
-
-  status.set_mode(std::string(name_of(mode_)));
-  status.set_policy(std::string(name_of(policy_)));
-  status.set_table_version(static_cast<double>(version_));
-  status.set_solves_pending(pending);
-  status.set_solves_dropped(static_cast<double>(solves_dropped_));
-  if (solves > 0) status.set_solve_us_mean(solve_us / solves);
-  if (weighted_baseline_us > 0) status.set_modelled_gain(1 - weighted_us / weighted_baseline_us);
-  if (last_solve_) {
-    status.set_table_age_ms(std::chrono::duration<double, std::milli>(now - *last_solve_).count());
-  }
-  return progress;
 }
 
 }  // namespace tempod

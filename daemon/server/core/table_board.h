@@ -3,16 +3,19 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
-#include "daemon/model/mode.h"
 #include "daemon/server/core/group_costs.h"
 #include "daemon/server/core/solver_pool.h"
+#include "daemon/server/core/steering.h"
 #include "daemon/server/core/step_assembler.h"
+#include "daemon/server/core/step_model.h"
 #include "daemon/solver/forecast/plan.h"
 #include "proto/common/size_class.h"
 #include "proto/tempod.pb.h"
@@ -25,13 +28,20 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
 
   std::shared_ptr<const GroupCosts> costs() const;
   void set_costs(std::shared_ptr<const GroupCosts> costs);
-  void set_policy(Policy policy);
-  void set_mode(Mode mode);
+  // Returns whether it is new.
+  bool steer(const Steering& steering);
   // Returns whether it is new.
   bool set_placement(int layer, const std::shared_ptr<const Placement>& placement);
   void record(const WholeStep& step);
   // Asks for the size classes that have new steps and were last asked for before `before`.
   void refresh_older_than(Clock::time_point before);
+
+  // For an experiment: both policies' tables are kept fresh, and one is served. Refuses a group
+  // that is frozen or not on.
+  void begin_turns(const std::array<Policy, 2>& policies);
+  // Returns the first version with `policy`'s tables, or nothing if some are not yet solved.
+  std::optional<std::uint64_t> give_turn(Policy policy);
+  void end_turns();
 
   // Gives the tables that have changed a new version. Returns the current one.
   std::uint64_t publish();
@@ -44,21 +54,24 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
     Clock::duration longest_wait{};  // for a solve
   };
   Progress describe(v1::GroupStatus& status) const;
+  // A copy of the size class with the most recent steps.
+  ServedSizeClass busiest() const;
 
  private:
   // What a solve was given and what it made. It is used outside the lock.
   struct Solved {
-    Policy policy;
     std::shared_ptr<const GroupCosts> costs;
     std::shared_ptr<const Placement> placement;
     Plan plan;
     double solve_us;
     mutable std::map<int, TableRow> rows = {};  // update_for's own: those made so far, by audience
   };
+  using Solutions = std::map<Policy, std::shared_ptr<const Solved>>;
   struct Cell {
     std::optional<History> history;  // from its first batch on; dense layers have none
     bool has_new_batches = false;
-    std::shared_ptr<const Solved> solved;
+    Solutions solutions;  // one for each wanted policy, once it is solved
+    std::shared_ptr<const Solved> served;
     std::uint64_t version = 0;  // in which its table last changed
     std::uint64_t asked = 0;
     std::uint64_t answered = 0;
@@ -72,11 +85,13 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
     Clock::time_point last_refresh;
   };
 
+  std::set<Policy> wanted_for(int layer) const;
+  void for_each_cell(const std::function<void(Cell& cell, int size_class, int layer)>& visit);
   void ask_all();
   void refresh(int size_class);
   void ask(int size_class, int layer);
   void solve(int size_class, int layer);
-  void install(Cell& cell, std::shared_ptr<const Solved> solved);
+  void serve(Cell& cell, int layer);
   const TableRow& row_for(int reporter, const Solved& solved, int size_class, int layer) const;
   Shares shares_for(int reporter, const Solved& solved, int size_class) const;
 
@@ -85,12 +100,15 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
 
   mutable std::mutex mutex_;
   std::shared_ptr<const GroupCosts> costs_;
-  Policy policy_ = Policy::kTempo;
-  Mode mode_ = Mode::kOn;
+  Steering steering_;
+  std::optional<std::array<Policy, 2>> taking_turns_;
+  std::optional<Policy> turn_;
   std::vector<std::shared_ptr<const Placement>> placements_;  // [layers]
   std::array<SizeClass, kSizeClasses> classes_;
   std::uint64_t version_ = 1;
   bool changed_ = false;
+  std::int64_t solves_ = 0;
+  double solve_us_ = 0;  // added over them
   std::int64_t solves_dropped_ = 0;
   std::optional<Clock::time_point> last_solve_;
 };

@@ -10,8 +10,8 @@ namespace {
 
 class GrpcPeer final : public AttachReactor, Outlet {
  public:
-  GrpcPeer(Hub& hub, grpc::CallbackServerContext& context)
-      : hub_(hub), context_(context), by_tcp_(context.peer().starts_with("ipv")) {
+  GrpcPeer(Hub& hub, const Caller& caller, grpc::CallbackServerContext& context)
+      : hub_(hub), caller_(caller), context_(context) {
     StartRead(&incoming_);
   }
 
@@ -21,7 +21,7 @@ class GrpcPeer final : public AttachReactor, Outlet {
     try {
       handle(incoming_);
     } catch (const std::exception& error) {
-      hub_.refusals().add(error.what());
+      hub_.refusals().add(error.what(), caller_);
       return finish({grpc::INVALID_ARGUMENT, error.what()});
     }
     const std::lock_guard lock(mutex_);
@@ -41,7 +41,7 @@ class GrpcPeer final : public AttachReactor, Outlet {
     }
     switch (message.kind_case()) {
       case v1::RankMessage::kHello:
-        session_.emplace(hub_, from_proto(message.hello()), by_tcp_ ? kTcpTransport : "grpc",
+        session_.emplace(hub_, from_proto(message.hello()), caller_, caller_.uid ? "grpc" : "tcp",
                          static_cast<Outlet&>(*this));
         return;
       case v1::RankMessage::kPlacement:
@@ -50,9 +50,13 @@ class GrpcPeer final : public AttachReactor, Outlet {
       case v1::RankMessage::kStep:
         return session_->on_step({message.step().step(), message.step().group_tokens(),
                                   span_of(message.step().counts())},
-                                 by_tcp_ ? message.ByteSizeLong() : 0);
+                                 caller_.uid ? 0 : message.ByteSizeLong());
       case v1::RankMessage::kAck:
-        return session_->on_ack({message.ack().version(), message.ack().layers_on_table()});
+        return session_->on_ack(
+            {message.ack().version(), message.ack().layers_on_table(), message.ack().fallbacks()});
+      case v1::RankMessage::kTime:
+        return session_->on_time({message.time().step(), message.time().group_tokens(),
+                                  message.time().version(), message.time().nanoseconds()});
       case v1::RankMessage::KIND_NOT_SET:
         return;  // a newer client's addition
     }
@@ -88,8 +92,8 @@ class GrpcPeer final : public AttachReactor, Outlet {
   }
 
   Hub& hub_;
+  const Caller caller_;
   grpc::CallbackServerContext& context_;
-  const bool by_tcp_;
   v1::RankMessage incoming_;
   std::mutex mutex_;
   v1::TableUpdate outgoing_;
@@ -100,8 +104,9 @@ class GrpcPeer final : public AttachReactor, Outlet {
 
 }  // namespace
 
-AttachReactor* start_grpc_peer(Hub& hub, grpc::CallbackServerContext& context) {
-  return new GrpcPeer(hub, context);
+AttachReactor* start_grpc_peer(Hub& hub, const Caller& caller,
+                               grpc::CallbackServerContext& context) {
+  return new GrpcPeer(hub, caller, context);
 }
 
 }  // namespace tempod

@@ -1,30 +1,32 @@
 #pragma once
 
+#include <list>
 #include <memory>
 
 #include "daemon/server/core/hub.h"
 #include "proto/common/fd.h"
 
-namespace grpc {
-class Server;
-class Service;
-}  // namespace grpc
-
 namespace tempod {
 
-// The Dispatch and Control services, on TCP and on connections that the listener hands over.
+// The gRPC services, on TCP and on connections that the listener hands over. gRPC does not say
+// which connection a call came by, other than by a descriptor that may since have been reused, so
+// each user gets a server of their own. For one thread only.
 class GrpcServer {
  public:
+  static constexpr std::size_t kMaxUsers = 64;  // who are not operators
+
   GrpcServer(Hub& hub, const TcpConfig& tcp);
   // Cancels all calls, and waits until they have ended.
   ~GrpcServer();
 
-  void serve(Fd connection);
+  // Refuses one user too many.
+  void serve(Fd connection, const Caller& caller);
 
  private:
-  std::unique_ptr<grpc::Service> dispatch_;
-  std::unique_ptr<grpc::Service> control_;
-  std::unique_ptr<grpc::Server> server_;
+  struct UsersServer;
+
+  Hub& hub_;
+  std::list<UsersServer> servers_;
 };
 
 }  // namespace tempod

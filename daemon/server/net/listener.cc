@@ -6,6 +6,8 @@
 #include <cstring>
 #include <thread>
 
+#include "daemon/server/net/peer_credentials.h"
+
 namespace tempod {
 namespace {
 
@@ -14,15 +16,25 @@ using namespace std::chrono_literals;
 constexpr auto kTimeToGreet = 5s;
 constexpr std::chrono::milliseconds kSweepEvery = 1s;
 
+// Trouble with one connection must not end the loop.
+void or_note_refusal(Hub& hub, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    hub.refusals().add(error.what());
+  }
+}
+
 }  // namespace
 
-Listener::Listener(Hub& hub, const Fd& socket, std::function<void(Fd)> serve_grpc)
+Listener::Listener(Hub& hub, const Fd& socket, GrpcServer& grpc)
     : hub_(hub),
       socket_(socket),
-      serve_grpc_(std::move(serve_grpc)),
+      grpc_(grpc),
       epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {}
 
-void Listener::run(const Fd& signals, const std::function<bool()>& go_on) {
+void Listener::run(const Fd& signals, const std::function<bool()>& go_on,
+                   const std::function<void()>& on_tick) {
   watch(signals.get());
   watch(socket_.get());
   std::array<epoll_event, 64> events{};
@@ -41,6 +53,7 @@ void Listener::run(const Fd& signals, const std::function<bool()>& go_on) {
     }
     if (Clock::now() >= next_sweep) {
       close_ungreeted();
+      on_tick();
       next_sweep = Clock::now() + kSweepEvery;
     }
   }
@@ -54,13 +67,26 @@ void Listener::watch(int fd) {
 void Listener::accept_one() {
   Fd accepted(::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (accepted) {
-    const int fd = accepted.get();
-    watch(fd);
-    connections_.emplace(fd, Connection{Clock::now() + kTimeToGreet, std::move(accepted)});
+    or_note_refusal(hub_, [&] { admit(std::move(accepted)); });
   } else if (errno == EMFILE || errno == ENFILE) {
     hub_.refusals().add("a connection, for lack of file descriptors; raise `ulimit -n`");
     std::this_thread::sleep_for(5ms);  // the socket stays readable, and would spin the loop
   }
+}
+
+// A stranger holds nothing here, not even for a greeting. Only a shared-memory rank can read why.
+void Listener::admit(Fd accepted) {
+  const PeerCredentials peer(accepted);
+  const Caller caller = hub_.caller_of(peer.uid, peer.gids);
+  if (caller.role == Role::kStranger) {
+    const std::string reason =
+        caller.user() + " may not use tempod; add it to `engines` under [access]";
+    shm::send_reply(accepted, {.segment = {}, .refusal = reason});
+    refuse(reason);
+  }
+  const int fd = accepted.get();
+  watch(fd);
+  connections_.emplace(fd, Connection{Clock::now() + kTimeToGreet, caller, std::move(accepted)});
 }
 
 bool Listener::on_readable(int fd, Connection& connection) {
@@ -70,10 +96,12 @@ bool Listener::on_readable(int fd, Connection& connection) {
     if (size <= 0) return size < 0 && errno == EAGAIN;
     if (first != shm::kMagic[0]) {
       ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
-      serve_grpc_(std::move(connection.undecided));
+      or_note_refusal(hub_,
+                      [&] { grpc_.serve(std::move(connection.undecided), connection.caller); });
       return false;
     }
-    connection.peer = std::make_unique<ShmPeer>(hub_, std::move(connection.undecided));
+    connection.peer =
+        std::make_unique<ShmPeer>(hub_, connection.caller, std::move(connection.undecided));
   }
   return connection.peer->on_readable();
 }

@@ -6,32 +6,38 @@
 #include <map>
 #include <memory>
 
+#include "daemon/server/net/grpc_server.h"
 #include "daemon/server/net/shm_peer.h"
 
 namespace tempod {
 
 class Listener {
  public:
-  Listener(Hub& hub, const Fd& socket, std::function<void(Fd)> serve_grpc);
+  Listener(Hub& hub, const Fd& socket, GrpcServer& grpc);
 
-  // Serves until `signals` is readable and `go_on`, which reads it, returns false.
-  void run(const Fd& signals, const std::function<bool()>& go_on);
+  // Serves until `signals` is readable and `go_on`, which reads it, returns false. `on_tick` is
+  // called about once a second.
+  void run(
+      const Fd& signals, const std::function<bool()>& go_on,
+      const std::function<void()>& on_tick = [] {});
 
  private:
   struct Connection {
     Clock::time_point greet_by;
+    Caller caller;
     Fd undecided;
     std::unique_ptr<ShmPeer> peer = {};
   };
 
   void watch(int fd);
   void accept_one();
+  void admit(Fd accepted);
   bool on_readable(int fd, Connection& connection);
   void close_ungreeted();
 
   Hub& hub_;
   const Fd& socket_;
-  const std::function<void(Fd)> serve_grpc_;
+  GrpcServer& grpc_;
   Fd epoll_;
   std::map<int, Connection> connections_;
 };

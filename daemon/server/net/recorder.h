@@ -1,12 +1,42 @@
 #pragma once
 
-#include <grpcpp/support/server_callback.h>
-
-#include "daemon/server/core/hub.h"
+#include "daemon/server/core/group.h"
+#include "daemon/server/net/message_stream.h"
 
 namespace tempod {
 
-// Serves one Record call, and deletes itself at its end.
-grpc::ServerWriteReactor<v1::Recorded>* start_recorder(Hub& hub, const std::string& group);
+// One Record call.
+class Recorder final : public MessageStream<v1::Recorded>, Tap {
+ public:
+  void attach(std::shared_ptr<Group> group) {
+    group->add_tap(*this);
+    group_ = std::move(group);
+  }
+
+ private:
+  // A reader that is this far behind loses steps. If it then misses placements too, its call ends.
+  static constexpr std::size_t kMostQueuedBytes = 16 << 20;
+
+  void on_entry(const v1::Recorded& entry) override {
+    if (entry.has_step() && queued_bytes() > kMostQueuedBytes) {
+      ++steps_lost_;
+    } else if (!entry.has_step() && queued_bytes() > 4 * kMostQueuedBytes) {
+      end({grpc::ABORTED, "the recording is not being read"});
+    } else {
+      v1::Recorded copy = entry;
+      if (copy.has_step()) copy.mutable_step()->set_lost_before(std::exchange(steps_lost_, 0));
+      push(std::move(copy));
+    }
+  }
+
+  void on_end() override { end(grpc::Status::OK); }
+
+  void detach() override {
+    if (group_) group_->remove_tap(*this);
+  }
+
+  std::shared_ptr<Group> group_;
+  std::uint64_t steps_lost_ = 0;
+};
 
 }  // namespace tempod

@@ -14,7 +14,7 @@ bool ShmPeer::on_readable() {
   try {
     return greeted() ? read_segment() : read_hello();
   } catch (const std::exception& error) {
-    hub_.refusals().add(error.what());
+    hub_.refusals().add(error.what(), caller_);
     dismiss(error.what());
     return false;
   }
@@ -37,7 +37,7 @@ bool ShmPeer::read_hello() {
   hello.validate();
   shm::Reply reply{.segment = shm::Segment::create(hello.shape), .refusal = {}};
   end_.emplace(hello.shape, reply.segment);
-  session_.emplace(hub_, hello, "shm", static_cast<Outlet&>(*this));
+  session_.emplace(hub_, hello, caller_, "shm", static_cast<Outlet&>(*this));
   shm::send_reply(socket_, reply);
   return true;
 }

@@ -11,7 +11,8 @@ namespace tempod {
 
 class ShmPeer final : Outlet {
  public:
-  ShmPeer(Hub& hub, Fd socket) : hub_(hub), socket_(std::move(socket)) {}
+  ShmPeer(Hub& hub, const Caller& caller, Fd socket)
+      : hub_(hub), caller_(caller), socket_(std::move(socket)) {}
 
   bool greeted() const { return session_.has_value(); }
   // Call when the socket is readable. Returns false when the connection has ended.
@@ -26,6 +27,7 @@ class ShmPeer final : Outlet {
   void dismiss(const std::string& reason) override;
 
   Hub& hub_;
+  const Caller caller_;
   Fd socket_;
   shm::HelloPacket packet_;
   std::size_t packet_bytes_ = 0;

@@ -45,8 +45,12 @@ SocketFile::SocketFile(std::string path) : path_(std::move(path)) {
   socket_ = Fd(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), doing));
   checked(::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
           doing);
-  checked(::chmod(path_.c_str(), S_IRUSR | S_IWUSR), doing);
+  open_to_others(false);
   checked(::listen(socket_.get(), SOMAXCONN), doing);
+}
+
+void SocketFile::open_to_others(bool open) const {
+  checked(::chmod(path_.c_str(), open ? 0666 : 0600), "cannot set the mode of " + path_);
 }
 
 SocketFile::~SocketFile() { ::unlink(path_.c_str()); }

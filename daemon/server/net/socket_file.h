@@ -6,8 +6,8 @@
 
 namespace tempod {
 
-// tempod's listening socket, which only its own user (and root) can open. It takes over the file
-// that a killed tempod left, refuses that of a live one, and removes its own when it ends.
+// tempod's listening socket, which at first only its own user (and root) can open. It takes over
+// the file that a killed tempod left, refuses that of a live one, and removes its own when it ends.
 class SocketFile {
  public:
   explicit SocketFile(std::string path);
@@ -15,6 +15,8 @@ class SocketFile {
   ~SocketFile();
 
   const Fd& socket() const { return socket_; }
+  // Who among them is served is then for their credentials to decide.
+  void open_to_others(bool open) const;
 
  private:
   std::string path_;

@@ -128,22 +128,41 @@ Sampler::Sampler(const Placement& placement, const Cluster& cluster, const Windo
   }
 }
 
-std::vector<double> Sampler::makespans(const Shares& shares) const {
+template <typename Visit>
+void Sampler::dispatch_each(const Shares& shares, Visit visit) const {
   const std::vector<Turn> turns = turns_of(placement_, shares);
   const std::int64_t oldest = window_.history.recorded() - window_.history.size() + window_.first;
   std::vector<RankDraws> ranks(placement_.ranks());
-  std::vector<double> times(window_.size());
   for (int batch = 0; batch < window_.size(); ++batch) {
-    times[batch] = vectorised(simd_, [&] {
+    vectorised(simd_, [&] {
       for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
         ranks[rank].memory_us.fill(fixed_memory_us_[batch * ranks.size() + rank]);
         ranks[rank].tokens.fill(fixed_tokens_[batch * ranks.size() + rank]);
       }
       draw_dispatches(turns, window_.batch(batch), (oldest + batch) * kMaxSlots,
                       SlotCost(cluster_.cost), ranks);
-      return mean_of_slowest(cluster_, ranks);
+      visit(batch, std::span<const RankDraws>(ranks));
     });
   }
+}
+
+std::vector<double> Sampler::makespans(const Shares& shares) const {
+  std::vector<double> times(window_.size());
+  dispatch_each(shares, [&](int batch, std::span<const RankDraws> ranks) {
+    times[batch] = mean_of_slowest(cluster_, ranks);
+  });
+  return times;
+}
+
+std::vector<double> Sampler::mean_rank_times(const Shares& shares) const {
+  const Cluster unit_speed{cluster_.cost};
+  std::vector<double> times(placement_.ranks());
+  dispatch_each(shares, [&](int, std::span<const RankDraws> ranks) {
+    for (int rank = 0; rank < placement_.ranks(); ++rank) {
+      times[rank] += mean_of_slowest(unit_speed, ranks.subspan(rank, 1)) / cluster_.speed(rank) /
+                     window_.size();
+    }
+  });
   return times;
 }
 

@@ -23,8 +23,14 @@ class Sampler {
   // [batches], in microseconds.
   std::vector<double> makespans(const Shares& shares) const;
   double mean_makespan(const Shares& shares) const;
+  // [ranks]: each one's own time, on average over the batches.
+  std::vector<double> mean_rank_times(const Shares& shares) const;
 
  private:
+  // Calls `visit` with each batch's number and its ranks' draws.
+  template <typename Visit>
+  void dispatch_each(const Shares& shares, Visit visit) const;
+
   const Placement& placement_;
   const Cluster& cluster_;
   Window window_;

@@ -33,11 +33,23 @@ TEST_CASE("a configuration saved on Windows sets a group's policy, cost and spee
   CHECK(group.profile.value().cost_for(0) == Cost{.a = 1, .b = 2.99, .c = 3, .beta = 0.0179});
 }
 
+TEST_CASE("users and groups are permitted by name or by number") {
+  const Access access =
+      read("[access]\nengines = [7001, '@root']\noperators = ['7002', '@7003']").access;
+  CHECK(access.role_of(7001, {1}) == Role::kEngine);
+  CHECK(access.role_of(7009, {1, 0}) == Role::kEngine);
+  CHECK(access.role_of(7002, {0}) == Role::kOperator);
+  CHECK(access.role_of(7009, {7003}) == Role::kOperator);
+  CHECK(access.role_of(7003, {7001, 7002}) == Role::kStranger);
+  CHECK(Access{}.role_of(0, {}) == Role::kOperator);
+  CHECK(read("access.engines = ['*']").access.role_of(7009, {}) == Role::kEngine);
+}
+
 TEST_CASE("a bad configuration is refused with its cause") {
   const auto [text, cause] = GENERATE(table<std::string, std::string>({
       {"polcy = 'tempo'", "no key \"polcy\""},
       {"policy = 'fastest'", "no policy \"fastest\""},
-      {"policy = 3", "policy must be text"},
+      {"policy = 3", "policy is 3; it must be text"},
       {"\n\npolicy = tempo", "line 3"},
       {"version = 2\nfuture = 1", "use a newer one"},
       {"log_level = 'loud'", "no log_level \"loud\""},
@@ -49,6 +61,11 @@ TEST_CASE("a bad configuration is refused with its cause") {
       {"profile = 'absent.json'", "absent.json"},
       {"profile = 'p.json'\ncost = {}", "not both"},
       {"profiles = 'p.json'", "a list of files"},
+      {"[access]\nengines = ['no-such-user']", "[access]: \"no-such-user\": there is no such user"},
+      {"[access]\noperators = ['@no-such-group']", "there is no such group"},
+      {"[access]\nengines = 'root'", "must be a list"},
+      {"[access]\nengines = [-1]", "there is no such user"},
+      {"[tcp]\ncontrol = 'yes'", "true or false"},
       {"groups = 1", "[groups.NAME]"},
       {"[groups.x]\nspeed = [1]", "group \"x\": there is no key \"speed\""},
       {"[groups.x]\nspeeds = [1, 0]", "speeds[1] is 0"},

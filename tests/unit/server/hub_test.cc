@@ -1,107 +1,8 @@
-#include "daemon/server/core/hub.h"
-
-#include <catch2/catch.hpp>
-
-#include <list>
-
-#include "proto/common/cuts.h"
-#include "tests/support/eventually.h"
+#include "tests/unit/server/four_ranks.h"
 
 namespace tempod {
-namespace {
 
 using Catch::Contains;
-using Cuts = std::vector<std::uint16_t>;
-using Row = std::vector<std::int32_t>;
-
-// Expert 0 has a replica on each of the four ranks. Layer 1 is dense.
-const Row kBefore{0, 1, 0, 2, 0, 3, 0, 4};
-const Row kAfter{1, 0, 0, 2, 0, 3, 0, 4};
-
-Hello hello_of(int rank, std::string group = "g", int ranks_per_node = 4) {
-  return {std::move(group),
-          "1",
-          rank,
-          {.ranks = 4, .ranks_per_node = ranks_per_node, .layers = 2, .experts = 5, .slots = 8}};
-}
-
-class TestRank final : Outlet {
- public:
-  TestRank(Hub& hub, const Hello& hello) : session(hub, hello, "test", *this) {
-    session.on_placement(0, kBefore);
-  }
-
-  TableRow row(std::uint64_t group_tokens) {
-    const std::lock_guard lock(mutex_);
-    return rows_[size_class_of(group_tokens, 4)];
-  }
-
-  std::atomic<bool> reading = true;
-  std::atomic<std::uint64_t> version = 0;
-  std::atomic<std::uint64_t> lease_ms = 0;
-
- private:
-  bool ready() override { return reading; }
-  void send(const TableUpdate& update) override {
-    const std::lock_guard lock(mutex_);
-    for (const TableRow& each : update.rows) rows_[each.size_class] = each;
-    lease_ms = update.lease_ms;
-    version = update.version;
-  }
-  void dismiss(const std::string&) override {}
-
-  std::mutex mutex_;
-  std::map<int, TableRow> rows_;
-
- public:
-  Session session;
-};
-
-struct FourRanks {
-  explicit FourRanks(const Config& config = {}, int ranks_per_node = 4) : hub(config) {
-    for (int rank = 0; rank < 4; ++rank)
-      ranks.emplace_back(hub, hello_of(rank, "g", ranks_per_node));
-  }
-
-  // Each rank sends `hot` tokens to expert 0 and one to every other.
-  void play(int steps, Count hot, std::uint64_t group_tokens) {
-    const std::vector<Count> counts{hot, 1, 1, 1, 1, 0, 0, 0, 0, 0};
-    for (int i = 0; i < steps; ++i, ++step) {
-      for (TestRank& rank : ranks) rank.session.on_step({step, group_tokens, counts});
-      settle();
-    }
-  }
-
-  void settle() {
-    REQUIRE(eventually([&] { return group().solves_pending() == 0; }));
-    const double version = group().table_version();
-    for (TestRank& rank : ranks) {
-      REQUIRE(eventually([&] { return !rank.reading || rank.version >= version; }));
-    }
-  }
-
-  void switch_to(Policy policy) {
-    hub.set_policy("", policy);
-    settle();
-  }
-
-  v1::GroupStatus group() { return hub.status(true).groups(0); }
-
-  // The shares of expert 0's four replicas.
-  static std::vector<double> hot_shares(const TableRow& row) {
-    std::vector<double> shares(4, 0.25);
-    for (int i = 0; i < 4 && row.epoch != 0; ++i) {
-      shares[i] = static_cast<double>(row.cuts[i] - (i > 0 ? row.cuts[i - 1] : 0)) / kWholeShare;
-    }
-    return shares;
-  }
-
-  Hub hub;
-  std::list<TestRank> ranks;
-  std::uint64_t step = 0;
-};
-
-}  // namespace
 
 TEST_CASE_METHOD(FourRanks, "each size class gets a table from its own steps") {
   hub.set_policy("g", Policy::kTempoFast);
@@ -256,6 +157,38 @@ TEST_CASE_METHOD(FourRanks, "a rank that does not fit its group is refused") {
                     Contains("2 a node") && Contains("4 a node"));
   CHECK_THROWS_WITH(hub.set_policy("typo", Policy::kMetro), Contains("no group typo"));
   CHECK(group().connected_size() == 3);
+}
+
+TEST_CASE("the model shows each rank's time, the slowest rank and the gap to the bound") {
+  Config config;
+  config.policy = Policy::kStatic;
+  config.profile = Profile{.name = "tokens", .costs = {{0, {.beta = 1}}}};
+  config.groups["g"].speeds = {0.5, 1, 1, 1};
+  FourRanks four(config);
+  CHECK_FALSE(four.group().has_model());
+  four.play(8, 700, 2816);
+  REQUIRE(eventually([&] { return four.group().has_model(); }));
+  // Rank 0 gets all 2,800 of expert 0's tokens, and each rank 4 others. Evenly, all take 2,816
+  // / 3.5.
+  const v1::Model model = four.group().model();
+  CHECK(std::vector(model.rank_us().begin(), model.rank_us().end()) ==
+        std::vector{5608.0, 4.0, 4.0, 4.0});
+  CHECK(model.baseline_rank_us(1) == Approx(704).epsilon(0.02));
+  REQUIRE(model.layers_size() == 1);
+  CHECK(model.layers(0).slowest_rank() == 0);
+  CHECK(model.layers(0).baseline_us() == Approx(1408).epsilon(0.02));
+  CHECK(model.gap_to_bound() == Approx(5608 / (2816 / 3.5) - 1).epsilon(0.01));
+}
+
+TEST_CASE_METHOD(FourRanks, "fallbacks count once, through a reconnection and a rank's restart") {
+  const auto rejoin_with = [&](std::uint64_t fallbacks) {
+    ranks.pop_back();
+    ranks.emplace_back(hub, hello_of(3)).session.on_ack({0, 0, fallbacks});
+    return group().fallbacks();
+  };
+  CHECK(rejoin_with(3) == 3);
+  CHECK(rejoin_with(4) == 4);
+  CHECK(rejoin_with(1) == 5);
 }
 
 TEST_CASE("live groups are limited, and dead ones make room") {

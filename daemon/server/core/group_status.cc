@@ -1,0 +1,83 @@
+// A group's side for those who watch it.
+#include "daemon/server/core/group.h"
+
+namespace tempod {
+namespace {
+
+constexpr std::chrono::seconds kIdleAfter{2};
+constexpr std::chrono::milliseconds kSlowStep{100};
+constexpr std::chrono::seconds kLagTime{1};
+// A model is kept this many times as long as it took, so watchers cost a small share of a core.
+constexpr int kModelLifeOverCost = 30;
+
+}  // namespace
+
+void Group::describe(v1::GroupStatus& status, const v1::StatusRequest& request) const {
+  status.set_name(first_.group);
+  status.set_launch(first_.launch);
+  status.set_baseline(std::string(name_of(policy_of(shape_.baseline))));
+  status.set_ranks(shape_.ranks);
+  status.set_ranks_per_source(shape_.ranks_per_source);
+  status.set_layers(shape_.layers);
+  status.set_experts(shape_.experts);
+  status.set_slots(shape_.slots);
+  const auto costs = tables_->costs();
+  status.mutable_profile()->set_name(costs->choice.profile.name);
+  status.mutable_profile()->set_origin(std::string(name_of(costs->choice.profile.origin)));
+  status.mutable_profile()->set_warning(costs->choice.warning);
+  if (request.with_model()) describe_model(status);
+
+  const std::lock_guard lock(mutex_);
+  const auto now = Clock::now();
+  status.set_user(owners_.text());
+  status.set_fallbacks(fallbacks_);
+  status.set_steps_recorded(static_cast<double>(traffic_.steps()));
+  status.set_steps_dropped(static_cast<double>(assembler_.dropped()));
+  status.set_sample_every(static_cast<int>(sampler_.asked()));
+  for (int layer = 0; layer < shape_.layers; ++layer) {
+    if (votes_[layer].winner() && traffic_.is_silent(layer)) {
+      status.add_silent_layers(layer);
+    }
+  }
+  Symptoms symptoms{.tables = tables_->describe(status),
+                    .stepping = now - last_report_ < kIdleAfter + sampler_.asked() * kSlowStep,
+                    .dropping = assembler_.trouble(),
+                    .lagging_rank = {}};
+  describe_ranks(status, symptoms);
+  if (request.with_counts()) traffic_.describe_totals(status);
+  diagnose(status, symptoms);
+}
+
+void Group::describe_ranks(v1::GroupStatus& status, Symptoms& symptoms) const {
+  for (int rank = 0; rank < shape_.ranks; ++rank) {
+    if (!seats_[rank]) continue;
+    const Seat& seat = *seats_[rank];
+    v1::RankStatus& shown = *status.add_connected();
+    shown.set_rank(rank);
+    shown.set_speaks_for(shape_.ranks_behind(rank));
+    status.set_ranks_connected(status.ranks_connected() + shown.speaks_for());
+    shown.set_transport(seat.transport);
+    shown.set_steps(static_cast<double>(seat.steps));
+    shown.set_applied_version(static_cast<double>(seat.ack.version));
+    shown.set_layers_on_table(static_cast<int>(seat.ack.layers_on_table));
+    shown.set_client_version(seat.hello.client_version);
+    shown.set_engine(seat.hello.engine);
+    shown.set_protocol(static_cast<int>(seat.hello.protocol));
+    shown.set_fallbacks(static_cast<double>(seat.ack.fallbacks));
+    if (seat.steps_behind == lag_steps() && Clock::now() - seat.behind_since > kLagTime) {
+      symptoms.lagging_rank = rank;
+    }
+  }
+}
+
+void Group::describe_model(v1::GroupStatus& status) const {
+  const std::lock_guard lock(model_mutex_);
+  const auto start = Clock::now();
+  if (start >= model_stale_at_) {
+    model_ = model_step(shape_, tables_->busiest());
+    model_stale_at_ = start + kModelLifeOverCost * (Clock::now() - start);
+  }
+  if (!model_.layers().empty()) *status.mutable_model() = model_;
+}
+
+}  // namespace tempod

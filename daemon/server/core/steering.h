@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+
+#include "daemon/model/mode.h"
+#include "daemon/model/policy.h"
+
+namespace tempod {
+
+// What is in force for one group, from the operator's choices and the configuration.
+struct Steering {
+  Policy policy = Policy::kTempo;
+  std::map<int, Policy> layer_policies = {};
+  Mode mode = Mode::kOn;
+  bool frozen = false;  // tables stay as they are
+
+  Policy policy_of_layer(int layer) const {
+    const auto own = layer_policies.find(layer);
+    return own != layer_policies.end() ? own->second : policy;
+  }
+  bool solves() const { return mode != Mode::kOff && !frozen; }
+
+  bool operator==(const Steering&) const = default;
+};
+
+}  // namespace tempod

@@ -1,0 +1,30 @@
+// Puts a group's latest batches through the cost model again, for those who watch it: where the
+// time goes, and how much of it any other split could save.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "daemon/model/history.h"
+#include "daemon/server/core/group_costs.h"
+#include "proto/tempod.pb.h"
+
+namespace tempod {
+
+struct ServedLayer {
+  int layer;
+  std::shared_ptr<const Placement> placement;
+  History history;
+  Shares shares;  // empty for the baseline
+};
+
+struct ServedSizeClass {
+  int size_class = 0;
+  std::shared_ptr<const GroupCosts> costs;
+  std::vector<ServedLayer> layers;
+};
+
+// It takes milliseconds, so call it with no lock that ranks need.
+v1::Model model_step(const GroupShape& shape, const ServedSizeClass& served);
+
+}  // namespace tempod

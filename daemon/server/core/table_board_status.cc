@@ -1,0 +1,86 @@
+// The table board's side for those who watch it.
+#include <algorithm>
+
+#include "daemon/server/core/table_board.h"
+
+namespace tempod {
+namespace {
+
+void describe_steering(const Steering& steering, v1::GroupStatus& status) {
+  status.set_mode(std::string(name_of(steering.mode)));
+  status.set_policy(std::string(name_of(steering.policy)));
+  status.set_frozen(steering.frozen);
+  for (const auto& [layer, policy] : steering.layer_policies) {
+    (*status.mutable_layer_policies())[layer] = name_of(policy);
+  }
+}
+
+}  // namespace
+
+TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
+  const std::lock_guard lock(mutex_);
+  const auto now = Clock::now();
+  Progress progress;
+  for (const auto& placement : placements_) {
+    progress.has_placements |= placement != nullptr;
+    progress.has_replicas |= placement && !placement->replicated().empty();
+  }
+
+  double weighted_us = 0, weighted_baseline_us = 0, solve_us = 0;
+  int solves = 0, pending = 0;
+  for (int index = 0; index < kSizeClasses; ++index) {
+    const SizeClass& size_class = classes_[index];
+    if (size_class.steps == 0) continue;
+    v1::SizeClassStatus& shown = *status.add_size_classes();
+    shown.set_least_tokens_per_rank(least_tokens_per_rank(index));
+    shown.set_steps(static_cast<double>(size_class.steps));
+    for (const Cell& cell : size_class.cells) {
+      const bool waiting = cell.asked != cell.answered;
+      if (waiting)
+        progress.longest_wait = std::max(progress.longest_wait, now - cell.waiting_since);
+      pending += waiting || cell.version > version_;
+      if (!cell.served) continue;
+      const Plan& plan = cell.served->plan;
+      shown.set_layers_on_table(shown.layers_on_table() + plan.must_be_sent());
+      shown.set_makespan_us(shown.makespan_us() + plan.expected_us);
+      shown.set_baseline_us(shown.baseline_us() + plan.baseline_us);
+      status.set_solve_us_max(std::max(status.solve_us_max(), cell.served->solve_us));
+      solve_us += cell.served->solve_us;
+      ++solves;
+    }
+    weighted_us += size_class.recent_weight * shown.makespan_us();
+    weighted_baseline_us += size_class.recent_weight * shown.baseline_us();
+  }
+
+  describe_steering(steering_, status);
+  if (taking_turns_) {
+    for (const Policy policy : *taking_turns_) status.add_experiment(std::string(name_of(policy)));
+  }
+  status.set_solves(static_cast<double>(solves_));
+  status.set_solve_seconds(solve_us_ / 1e6);
+  status.set_table_version(static_cast<double>(version_));
+  status.set_solves_pending(pending);
+  status.set_solves_dropped(static_cast<double>(solves_dropped_));
+  if (solves > 0) status.set_solve_us_mean(solve_us / solves);
+  if (weighted_baseline_us > 0) status.set_modelled_gain(1 - weighted_us / weighted_baseline_us);
+  if (last_solve_) {
+    status.set_table_age_ms(std::chrono::duration<double, std::milli>(now - *last_solve_).count());
+  }
+  return progress;
+}
+
+ServedSizeClass TableBoard::busiest() const {
+  const std::lock_guard lock(mutex_);
+  const auto* busiest = std::ranges::max_element(classes_, {}, &SizeClass::recent_weight);
+  ServedSizeClass copy{static_cast<int>(busiest - classes_.data()), costs_, {}};
+  for (int layer = 0; layer < shape_.layers; ++layer) {
+    const Cell& cell = busiest->cells[layer];
+    if (!cell.served || !cell.history || !placements_[layer]) continue;
+    const bool fits = cell.served->placement == placements_[layer];
+    copy.layers.push_back({layer, placements_[layer], *cell.history,
+                           fits ? cell.served->plan.table.shares : Shares{}});
+  }
+  return copy;
+}
+
+}  // namespace tempod

@@ -1,0 +1,143 @@
+#include "daemon/server/net/control_service.h"
+
+#include "daemon/model/choice.h"
+#include "daemon/server/core/rate_limit.h"
+#include "daemon/server/net/experimenter.h"
+#include "daemon/server/net/recorder.h"
+#include "proto/tempod.grpc.pb.h"
+
+namespace tempod {
+namespace {
+
+using Context = grpc::CallbackServerContext;
+using Answer = grpc::ServerUnaryReactor;
+
+enum class Effect { kReads, kChanges };
+
+class ControlService final : public v1::Control::CallbackService {
+ public:
+  ControlService(Hub& hub, const Caller& caller) : hub_(hub), caller_(caller) {}
+
+  Answer* GetStatus(Context* context, const v1::StatusRequest* request,
+                    v1::Status* reply) override {
+    return answer(context, Effect::kReads, [&] { *reply = hub_.status(caller_, *request); });
+  }
+
+  Answer* GetPolicies(Context* context, const v1::GetPoliciesRequest*,
+                      v1::Policies* reply) override {
+    return answer(context, Effect::kReads, [&] { *reply = hub_.policies(caller_); });
+  }
+
+  Answer* SetPolicy(Context* context, const v1::SetPolicyRequest* request,
+                    v1::Policies* reply) override {
+    return answer(context, Effect::kChanges, [&] {
+      const std::vector layers(request->layers().begin(), request->layers().end());
+      hub_.set_policy(request->group(), parse_choice(request->policy(), parse_policy), layers);
+      *reply = hub_.policies(caller_);
+    });
+  }
+
+  Answer* GetModes(Context* context, const v1::GetModesRequest*, v1::Modes* reply) override {
+    return answer(context, Effect::kReads, [&] { *reply = hub_.modes(caller_); });
+  }
+
+  Answer* SetMode(Context* context, const v1::SetModeRequest* request, v1::Modes* reply) override {
+    return answer(context, Effect::kChanges, [&] {
+      hub_.set_mode(request->group(), parse_choice(request->mode(), parse_mode));
+      *reply = hub_.modes(caller_);
+    });
+  }
+
+  Answer* SetFrozen(Context* context, const v1::SetFrozenRequest* request,
+                    v1::Modes* reply) override {
+    return answer(context, Effect::kChanges, [&] {
+      hub_.set_frozen(request->group(), request->frozen());
+      *reply = hub_.modes(caller_);
+    });
+  }
+
+  Answer* GetSnapshot(Context* context, const v1::GroupRequest* request,
+                      v1::Snapshot* reply) override {
+    return answer(context, Effect::kReads, [&] { *reply = group(request->group())->snapshot(); });
+  }
+
+  grpc::ServerWriteReactor<v1::Recorded>* Record(Context*,
+                                                 const v1::GroupRequest* request) override {
+    return stream<Recorder>(Effect::kReads,
+                            [&](Recorder& call) { call.attach(group(request->group())); });
+  }
+
+  grpc::ServerWriteReactor<v1::Spell>* Experiment(Context*,
+                                                  const v1::ExperimentRequest* request) override {
+    return stream<Experimenter>(Effect::kChanges, [&](Experimenter& call) {
+      call.attach(group(request->group()), *request);
+    });
+  }
+
+ private:
+  std::shared_ptr<Group> group(const std::string& name) {
+    return hub_.running_group(caller_, name);
+  }
+
+  bool is_within_rate() {
+    const std::lock_guard lock(mutex_);
+    return calls_.admit(Clock::now());
+  }
+
+  grpc::Status refused(grpc::StatusCode code, const std::string& reason) {
+    hub_.refusals().add(reason, caller_);
+    return {code, reason};
+  }
+
+  grpc::Status attempt(Effect effect, const std::function<void()>& work) {
+    if (!is_within_rate()) {
+      return refused(grpc::RESOURCE_EXHAUSTED,
+                     fmt::format("{} makes more than {} calls a second; poll less often",
+                                 caller_.user(), kMaxCallsPerSecond));
+    }
+    if (effect == Effect::kChanges && !caller_.is_operator()) {
+      return refused(
+          grpc::PERMISSION_DENIED,
+          caller_.uid ? caller_.user() +
+                            " may change nothing; use sudo, or add it to `operators` under [access]"
+                      : "nothing may be changed over TCP; use tempod's Unix socket, or set "
+                        "`control` under [tcp]");
+    }
+    try {
+      work();
+      return grpc::Status::OK;
+    } catch (const InputError& error) {
+      return {grpc::INVALID_ARGUMENT, error.what()};
+    } catch (const std::exception& error) {
+      return {grpc::INTERNAL, error.what()};
+    }
+  }
+
+  Answer* answer(Context* context, Effect effect, const std::function<void()>& work) {
+    const grpc::Status status = attempt(effect, work);
+    Answer* reactor = context->DefaultReactor();
+    reactor->Finish(status);
+    return reactor;
+  }
+
+  template <typename Call>
+  Call* stream(Effect effect, const std::function<void(Call&)>& attach) {
+    auto* call = new Call;
+    const grpc::Status status = attempt(effect, [&] { attach(*call); });
+    if (!status.ok()) call->end(status);
+    return call;
+  }
+
+  Hub& hub_;
+  const Caller caller_;
+  std::mutex mutex_;
+  RateLimit calls_{kMaxCallsPerSecond};
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_control_service(Hub& hub, const Caller& caller) {
+  return std::make_unique<ControlService>(hub, caller);
+}
+
+}  // namespace tempod

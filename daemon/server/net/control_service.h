@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "daemon/server/core/hub.h"
+
+namespace grpc {
+class Service;
+}
+
+namespace tempod {
+
+inline constexpr int kMaxCallsPerSecond = 200;
+
+// tempod.proto's Control service, for the calls of one user.
+std::unique_ptr<grpc::Service> make_control_service(Hub& hub, const Caller& caller);
+
+}  // namespace tempod

@@ -1,0 +1,71 @@
+#include "tests/unit/server/four_ranks.h"
+
+namespace tempod {
+namespace {
+
+using Catch::Contains;
+
+constexpr Caller kOwner{7001, Role::kEngine};
+constexpr Caller kOther{7002, Role::kEngine};
+constexpr Caller kRemote{std::nullopt, Role::kEngine};
+
+Hello relaunched(Hello hello) {
+  hello.launch = "2";
+  return hello;
+}
+
+}  // namespace
+
+TEST_CASE("another user can neither join a group, nor launch under its name, nor see it") {
+  Hub hub({});
+  std::optional<TestRank> own(std::in_place, hub, hello_of(0), kOwner);
+  hub.refusals().add("the owner's business", kOwner);
+  for (const Caller& other : {kOther, kRemote}) {
+    CHECK_THROWS_WITH(TestRank(hub, hello_of(1), other), Contains("belongs to uid 7001"));
+    CHECK_THROWS_WITH(TestRank(hub, relaunched(hello_of(0)), other), Contains("another name"));
+    CHECK_THROWS_WITH(hub.running_group(other, "g"), Contains("no group g"));
+    CHECK(hub.status(other, {}).groups().empty());
+    CHECK(hub.status(other, {}).refusals().empty());
+    CHECK(hub.policies(other).groups().empty());
+    CHECK(hub.modes(other).groups().empty());
+  }
+  for (const Caller& permitted : {kOwner, Caller{0}}) {
+    CHECK(hub.status(permitted, {}).groups(0).user() == "uid 7001");
+    CHECK(hub.status(permitted, {}).refusals_size() == 1);
+  }
+
+  own.reset();
+  CHECK_THROWS(TestRank(hub, hello_of(0), kOther));
+  CHECK_NOTHROW(TestRank(hub, relaunched(hello_of(0)), kOther));
+}
+
+TEST_CASE("a group on several nodes has one local user, and ranks over TCP") {
+  Hub hub({});
+  const TestRank remote(hub, hello_of(2, "g", 2), kRemote);
+  const TestRank local(hub, hello_of(0, "g", 2), kOwner);
+  CHECK_THROWS_WITH(TestRank(hub, hello_of(1, "g", 2), kOther), Contains("uid 7001 and tcp"));
+  CHECK(hub.status(kRemote, {}).groups_size() == 1);
+}
+
+TEST_CASE("a rate limit admits a burst of two seconds, and then its rate") {
+  RateLimit limit(10);
+  const auto admitted_at = [&, start = Clock::now()](int ms) {
+    int admitted = 0;
+    for (int i = 0; i < 100; ++i) admitted += limit.admit(start + std::chrono::milliseconds(ms));
+    return admitted;
+  };
+  CHECK(admitted_at(0) == 20);
+  CHECK(admitted_at(550) == 5);
+  CHECK(admitted_at(60'000) == 20);
+}
+
+TEST_CASE("a rank that floods tempod is refused") {
+  Hub hub({});
+  TestRank rank(hub, hello_of(0));
+  const auto flood = [&] {
+    for (int i = 0; i < 100 * Session::kMaxMessagesPerSecond; ++i) rank.session.on_ack({});
+  };
+  CHECK_THROWS_WITH(flood(), Contains("rank 0 of g") && Contains("messages a second"));
+}
+
+}  // namespace tempod

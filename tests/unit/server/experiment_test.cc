@@ -1,0 +1,129 @@
+#include "tests/unit/server/four_ranks.h"
+
+namespace tempod {
+namespace {
+
+using Catch::Contains;
+
+Config refreshing_often() {
+  Config config;
+  config.refresh = std::chrono::milliseconds(10);
+  config.policy = Policy::kNearest;
+  return config;
+}
+
+struct Experimented : FourRanks, SpellReader {
+  Experimented() : FourRanks(refreshing_often()) {
+    play(8, 2, 8);
+    request.set_second("static");
+    request.set_spell_ms(50);
+  }
+  ~Experimented() override { running->stop_experiment(*this); }
+
+  bool on_spell(const v1::Spell& spell) override {
+    const std::lock_guard lock(mutex);
+    spells.push_back(spell);
+    return reading;
+  }
+  void on_abort(const std::string& reason) override {
+    const std::lock_guard lock(mutex);
+    aborted = reason;
+  }
+
+  // Rank r takes r us more than its table does: 200 us if it is static's, else 100.
+  void time_a_step(int first_rank = 0) {
+    int number = 0;
+    for (TestRank& rank : ranks) {
+      const auto [row, version] = rank.row_and_version(8);
+      const std::uint64_t us = (row.epoch != 0 ? 200 : 100) + number;
+      if (number++ >= first_rank) rank.session.on_time({step, 8, version, 1000 * us});
+    }
+    ++step;
+  }
+
+  std::vector<v1::Spell> spells_so_far() {
+    const std::lock_guard lock(mutex);
+    return spells;
+  }
+  std::string why_aborted() {
+    const std::lock_guard lock(mutex);
+    return aborted;
+  }
+  bool has_own_tables() {
+    settle();
+    return hot_shares(ranks.back().row(8))[3] == 1 && group().experiment().empty();
+  }
+
+  const std::shared_ptr<Group> running = hub.running_group({}, "g");
+  v1::ExperimentRequest request;
+  std::atomic<bool> reading = true;
+  std::mutex mutex;
+  std::vector<v1::Spell> spells;
+  std::string aborted;
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Experimented,
+                 "a spell holds the slowest rank's times under its own policy alone") {
+  CHECK_FALSE(ranks.front().wants_times);
+  running->start_experiment(request, *this);
+  REQUIRE(eventually([&] {
+    time_a_step();
+    return spells_so_far().size() >= 16;
+  }));
+  CHECK(ranks.front().wants_times);
+  running->stop_experiment(*this);
+
+  std::set<bool> leaders, timed;
+  for (int i = 0; i < 16; ++i) {
+    const v1::Spell& spell = spells[i];
+    CHECK(spell.pair() == i / 2);
+    CHECK(spell.second() != spells[i ^ 1].second());
+    CHECK(spell.policy() == (spell.second() ? "static" : "uniform"));
+    if (i % 2 == 0) leaders.insert(spell.second());
+    for (const v1::SpellSteps& steps : spell.steps()) {
+      CHECK(steps.mean_us() == (spell.second() ? 203 : 103));
+      CHECK(steps.mean_group_tokens() == 8);
+      timed.insert(spell.second());
+    }
+  }
+  CHECK(leaders.size() == 2);
+  CHECK(timed.size() == 2);
+  CHECK(has_own_tables());
+  CHECK(eventually([&] { return !ranks.front().wants_times; }));
+}
+
+TEST_CASE_METHOD(Experimented, "a step that a rank has not timed does not count") {
+  running->start_experiment(request, *this);
+  REQUIRE(eventually([&] {
+    time_a_step(1);
+    return spells_so_far().size() >= 2;
+  }));
+  for (const v1::Spell& spell : spells_so_far()) CHECK(spell.steps().empty());
+}
+
+TEST_CASE_METHOD(Experimented, "an experiment gives way to the operator, and to a stuck reader") {
+  running->start_experiment(request, *this);
+  REQUIRE(eventually([&] { return !spells_so_far().empty(); }));
+  SECTION("a freeze") { hub.set_frozen("g", true); }
+  SECTION("a stuck reader") { reading = false; }
+  CHECK(eventually([&] { return !why_aborted().empty(); }));
+  CHECK(has_own_tables());
+}
+
+TEST_CASE_METHOD(Experimented, "an experiment is refused with the cause") {
+  const auto start = [&] { running->start_experiment(request, *this); };
+  hub.set_mode("g", Mode::kShadow);
+  CHECK_THROWS_WITH(start(), Contains("tempoctl mode on"));
+  hub.set_mode("g", Mode::kOn);
+  hub.set_frozen("g", true);
+  CHECK_THROWS_WITH(start(), Contains("tempoctl resume"));
+  hub.set_frozen("g", false);
+  start();
+  CHECK_THROWS_WITH(start(), Contains("an experiment is running"));
+  ranks.clear();
+  CHECK_THAT(why_aborted(), Contains("last rank has left"));
+}
+
+}  // namespace tempod
