@@ -1,5 +1,5 @@
 add_library(tempod_client_core STATIC client.cc connection.cc direct_tables.cc link.cc reduction.cc
-            shared_tables.cc shm_transport.cc table_store.cc)
+            shared_tables.cc shm_transport.cc step_timer.cc table_store.cc)
 target_link_libraries(tempod_client_core PUBLIC tempod_kernels Threads::Threads)
 set_target_properties(tempod_client_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
@@ -9,7 +9,8 @@ set(grpc_module libtempod_grpc-${PROJECT_VERSION})
 
 add_library(tempod_client SHARED c_api.cc grpc_loader.cc)
 target_include_directories(tempod_client INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_compile_definitions(tempod_client PRIVATE TEMPOD_GRPC_MODULE="${grpc_module}.so")
+target_compile_definitions(tempod_client PRIVATE TEMPOD_GRPC_MODULE="${grpc_module}.so"
+                           TEMPOD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tempod_client PRIVATE tempod_client_core ${CMAKE_DL_LIBS})
 target_link_options(tempod_client PRIVATE LINKER:--version-script=${exports})
 set_target_properties(tempod_client PROPERTIES OUTPUT_NAME tempod SOVERSION 1 LINK_DEPENDS ${exports})

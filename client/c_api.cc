@@ -1,10 +1,11 @@
-// The C ABI: defaults, struct sizes, and exceptions turned into results.
+// The C ABI: defaults, and exceptions turned into results.
 #include <unistd.h>
 
 #include <array>
 #include <cstdio>
 
 #include "client/client.h"
+#include "client/sized_struct.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): a C name
 struct tempod_client : tempod::Client {
@@ -28,26 +29,9 @@ tempod_result guarded(Call call) noexcept {
   }
 }
 
-template <typename Pointee>
-Pointee& required(Pointee* pointer, const char* name) {
-  if (pointer == nullptr) refuse(name, " must not be null");
-  return *pointer;
-}
-
-template <typename Struct>
-Struct& sized(Struct* pointer, const char* name) {
-  if (required(pointer, name).size != sizeof(Struct)) {
-    refuse(name, ".size is ", pointer->size, ", but this library knows ", sizeof(Struct),
-           "; set it with sizeof, and use a library at least as new as its header");
-  }
-  return *pointer;
-}
-
 std::string text_or(const char* text, const char* otherwise = "") {
   return text != nullptr ? text : otherwise;
 }
-
-int or_else(int value, int otherwise) { return value != 0 ? value : otherwise; }
 
 Hello hello_for(const tempod_config& config) {
   const int ranks_per_source = or_else(config.ranks_per_source, 1);
@@ -68,7 +52,9 @@ Hello hello_for(const tempod_config& config) {
                                                   ? std::min(ranks_per_node, config.ranks)
                                                   : ranks_per_source},
               .hardware = {text_or(config.gpu), text_or(config.dtype), text_or(config.kernel),
-                           config.hidden, config.ffn}};
+                           config.hidden, config.ffn},
+              .client_version = TEMPOD_VERSION,
+              .engine = text_or(config.engine)};
   hello.validate();
   require_range("rank", config.rank, 0, config.ranks - 1);
   hello.rank = config.rank;
@@ -80,7 +66,8 @@ Sharing sharing_for(const tempod_config& config) {
   sharing.exchange_every = or_else(config.exchange_every, sharing.exchange_every);
   require_range("exchange_every", sharing.exchange_every, 1, kMaxExchangeEvery);
   if (!sharing.reduces && config.ranks_per_source <= 1) return sharing;
-  if (config.collectives != nullptr) sharing.collectives = sized(config.collectives, "collectives");
+  if (config.collectives != nullptr)
+    sharing.collectives = copy_in(config.collectives, "collectives");
   if (!sharing.broadcasts()) {
     refuse("ranks_per_source and TEMPOD_TRANSPORT_REDUCE need collectives.broadcast");
   }
@@ -106,9 +93,9 @@ tempod_client* open_client(const tempod_config& config) {
 }  // namespace
 }  // namespace tempod
 
+using tempod::copy_in;
 using tempod::guarded;
 using tempod::required;
-using tempod::sized;
 
 int32_t tempod_abi_version() { return TEMPOD_ABI_VERSION; }
 
@@ -117,7 +104,7 @@ const char* tempod_last_error() { return tempod::last_error.data(); }
 tempod_result tempod_open(const tempod_config* config, tempod_client** client) {
   return guarded([&] {
     required(client, "client") = nullptr;
-    *client = tempod::open_client(sized(config, "config"));
+    *client = tempod::open_client(copy_in(config, "config"));
   });
 }
 
@@ -137,7 +124,7 @@ tempod_result tempod_begin_step(tempod_client* client, uint64_t step, uint64_t g
 
 tempod_result tempod_route(tempod_client* client, int32_t layer, const tempod_batch* batch,
                            void* stream) {
-  return guarded([&] { required(client, "client").route(layer, sized(batch, "batch"), stream); });
+  return guarded([&] { required(client, "client").route(layer, copy_in(batch, "batch"), stream); });
 }
 
 tempod_result tempod_end_step(tempod_client* client, void* stream) {
@@ -146,7 +133,7 @@ tempod_result tempod_end_step(tempod_client* client, void* stream) {
 
 tempod_result tempod_get_stats(const tempod_client* client, tempod_stats* stats) {
   return guarded([&] {
-    tempod_stats& out = sized(stats, "stats");
+    tempod_stats out{};
     const tempod::LinkThread& link = required(client, "client").link();
     const tempod::LinkThread::State state = link.state();
     const tempod::Ack ack = link.acknowledged();
@@ -155,6 +142,7 @@ tempod_result tempod_get_stats(const tempod_client* client, tempod_stats* stats)
     out.layers_on_table = static_cast<int32_t>(ack.layers_on_table);
     out.connected = state.connected;
     std::snprintf(out.link_error, sizeof out.link_error, "%s", state.error.c_str());
+    tempod::copy_out(out, stats, "stats");
   });
 }
 

@@ -29,11 +29,12 @@ Client::Client(std::unique_ptr<Backend> backend, Connect connect, const Endpoint
       source_(hello.rank - hello.rank % shape_.ranks_per_source),
       layout_(shape_.experts, shape_.slots),
       steps_(*backend_, shape_.step_counts(), connections_of(hello, sharing)),
+      timer_(*backend_, steps_),
       records_(backend_->allocate_device(shape_.layers * layout_.chunks)),
       counts_(backend_->allocate_device(steps_.part_chunks())),
       step_seed_(reinterpret_cast<std::uint32_t*>(backend_->allocate_device(1))),
       placements_(shape_.layers),
-      link_(connect, endpoint, hello, steps_) {
+      link_(connect, endpoint, hello, steps_, timer_) {
   const FeedContext context{*backend_, shape_, layout_, records_, placements_, steps_, link_};
   if (sharing.broadcasts()) {
     feed_ = std::make_unique<SharedTables>(context, sharing, hello.rank);
@@ -51,6 +52,7 @@ void Client::set_placement(int layer, std::span<const std::int32_t> phy2log, voi
   // Engines report every layer at each rebalance. One that has not moved keeps its table.
   if (placements_[layer] && std::ranges::equal(phy2log, placements_[layer]->phy2log)) return;
 
+  timing_ = false;  // no one version routes a step that is rebalanced midway
   auto placed = std::make_shared<const PlacedLayer>(shape_, source_, phy2log);
   const auto record = make_layer_record(layout_, placed->replicas, placed->baseline_cuts);
   try {
@@ -67,6 +69,9 @@ void Client::set_placement(int layer, std::span<const std::int32_t> phy2log, voi
 }
 
 void Client::begin_step(std::uint64_t step, std::uint64_t group_tokens, void* stream) {
+  timing_ = false;
+  const bool timed =
+      link_.connections() > 0 && link_.connection(0).wants_time_of(step) && timer_.start(stream);
   feed_->begin_step({.seed = seed_of_step(step, source_),
                      .step_seed = step_seed_,
                      .counts = counts_,
@@ -78,6 +83,16 @@ void Client::begin_step(std::uint64_t step, std::uint64_t group_tokens, void* st
                     step, size_class_of(group_tokens, shape_.ranks), stream);
   open_step_ = {step, group_tokens};
   if (reduction_ && sharing_.is_exchange(step)) reduction_->exchange(stream);
+  if (timed) describe_timed_step(*open_step_);
+  timing_ = timed;
+}
+
+void Client::describe_timed_step(const OpenStep& step) {
+  StepTimer::Timed& timed = timer_.current();
+  timed.time = {.step = step.step, .group_tokens = step.group_tokens};
+  for (int part = 0; part < link_.connections(); ++part) {
+    timed.routed_by[part] = feed_->routed_by(part);
+  }
 }
 
 void Client::route(int layer, const tempod_batch& batch, void* stream) {
@@ -114,12 +129,14 @@ void Client::route(int layer, const tempod_batch& batch, void* stream) {
 
 void Client::end_step(void* stream) {
   if (!open_step_) refuse("no step is open; call tempod_begin_step first");
+  if (std::exchange(timing_, false)) timer_.stop(stream);
   if (reduction_) {
     reduction_->end_step(*open_step_, counts_, stream);
   } else if (steps_.parts() > 0) {
     steps_.push(open_step_->step, open_step_->group_tokens, counts_, stream);
   }
   open_step_.reset();
+  timer_.collect();
 }
 
 }  // namespace tempod

@@ -25,17 +25,21 @@ class Client {
   const LinkThread& link() const { return link_; }
 
  private:
+  void describe_timed_step(const OpenStep& step);
+
   const std::unique_ptr<Backend> backend_;
   const GroupShape shape_;
   const Sharing sharing_;
   const int source_;  // the first of the ranks that hold this one's tokens
   const LayerLayout layout_;
   StepRing steps_;
+  StepTimer timer_;
   Chunk* const records_;  // on the device, as are the next two
   Chunk* const counts_;
   std::uint32_t* const step_seed_;
   Placements placements_;
   std::optional<OpenStep> open_step_;
+  bool timing_ = false;  // the open step
   std::optional<Reduction> reduction_;
   LinkThread link_;
   std::unique_ptr<TableFeed> feed_;

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "proto/common/sampling.h"
+
 namespace tempod {
 namespace {
 
@@ -35,6 +37,9 @@ void Connection::or_disconnect(Call call) {
   } catch (const std::exception& error) {
     lease_end_ = Clock::time_point{};
     tables_.publish({});
+    has_rows_ = false;
+    note_whether_holding(false);
+    wants_times_ = false;
     store_.clear();
     transport_.reset();
     accepted_ = false;
@@ -51,19 +56,30 @@ void Connection::exchange(const Placements& placements) {
       transport_ = connect_(endpoint_, hello_);
       give_up_at_ = Clock::now() + patience_for(endpoint_.is_tcp()).silence;
     }
+    // Before the update too: a lease that it renews may have ended while this thread was held up.
+    note_whether_holding(has_rows_ && Clock::now() < lease_end_.load());
     const bool new_tables = receive_tables();
     if (!accepted_) return;
-    if (send_placements(placements) || new_tables) {
-      tables_.publish(store_.usable(sent_placements_));
-      set_state({.connected = true, .version = store_.version(), .error = {}});
-    }
+    if (send_placements(placements) || new_tables) publish_tables();
+    note_whether_holding(has_rows_ && Clock::now() < lease_end_.load());
     send_ack();
     transport_->flush();
   });
 }
 
 void Connection::send_step(const StepReport& step) {
-  if (accepted_) or_disconnect([&] { transport_->send_step(step); });
+  if (!accepted_ || !is_sampled(step.step, sample_every_)) return;
+  or_disconnect([&] { transport_->send_step(step); });
+}
+
+void Connection::send_time(StepTime time, TableVersion routed_by) {
+  if (!wants_time_of(time.step)) return;
+  time.version = routed_by.connection == store_.version().connection ? routed_by.number : 0;
+  or_disconnect([&] { transport_->send_time(time); });
+}
+
+bool Connection::wants_time_of(std::uint64_t step) const {
+  return wants_times_ && is_sampled(step, sample_every_);
 }
 
 const TableSet* Connection::leased_tables() {
@@ -77,7 +93,7 @@ void Connection::acknowledge(const Ack& ack) {
   applied_version_ = ack.version;
 }
 
-Ack Connection::acknowledged() const { return {applied_version_, layers_on_table_}; }
+Ack Connection::acknowledged() const { return {applied_version_, layers_on_table_, fallbacks_}; }
 
 Connection::State Connection::state() const {
   const std::lock_guard lock(mutex_);
@@ -96,8 +112,11 @@ bool Connection::receive_tables() {
     if (now > give_up_at_) throw std::runtime_error("tempod does not answer");
     return false;
   }
-  const bool changed = !accepted_ || update->version != store_.version() || !update->rows.empty();
+  const bool changed =
+      !accepted_ || update->version != store_.version().number || !update->rows.empty();
   const std::chrono::milliseconds lease(std::min<std::uint64_t>(update->lease_ms, kMaxLeaseMs));
+  sample_every_ = update->sample_every;
+  wants_times_ = update->wants_times;
   store_.apply(*std::move(update));
   accepted_ = true;
   lease_end_ = now + lease;
@@ -114,6 +133,21 @@ bool Connection::send_placements(const Placements& placements) {
   }
   sent_placements_ = placements;
   return true;
+}
+
+// Rows that tempod withdraws, or that a rebalance retires, are not fallbacks.
+void Connection::publish_tables() {
+  const TableSet tables = store_.usable(sent_placements_);
+  if (tables.newest_invalid > newest_invalid_) note_whether_holding(false);
+  newest_invalid_ = std::max(newest_invalid_, tables.newest_invalid);
+  has_rows_ = tables.has_rows();
+  holding_ &= has_rows_;
+  tables_.publish(tables);
+  set_state({.connected = true, .version = tables.version.number, .error = {}});
+}
+
+void Connection::note_whether_holding(bool holding) {
+  if (std::exchange(holding_, holding) && !holding) ++fallbacks_;
 }
 
 void Connection::send_ack() {

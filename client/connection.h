@@ -25,10 +25,12 @@ class Connection {
   void exchange(const Placements& placements);
   // Without a connection the step is dropped: it would be stale by the time there is one.
   void send_step(const StepReport& step);
+  void send_time(StepTime time, TableVersion routed_by);
 
   // For the engine's thread, and wait-free. The tables are null without a lease, and valid until
   // the next call.
   const TableSet* leased_tables();
+  bool wants_time_of(std::uint64_t step) const;
   void acknowledge(const Ack& ack);
   Ack acknowledged() const;
 
@@ -40,6 +42,8 @@ class Connection {
   void or_disconnect(Call call);
   bool receive_tables();
   bool send_placements(const Placements& placements);
+  void publish_tables();
+  void note_whether_holding(bool holding);
   void send_ack();
   void set_state(State state);
 
@@ -52,6 +56,9 @@ class Connection {
   std::atomic<Clock::time_point> lease_end_{};
   std::atomic<std::uint64_t> applied_version_ = 0;
   std::atomic<std::uint64_t> layers_on_table_ = 0;
+  std::atomic<std::uint64_t> fallbacks_ = 0;
+  std::atomic<bool> wants_times_ = false;
+  std::atomic<std::uint32_t> sample_every_ = 1;
   mutable std::mutex mutex_;
   State state_;
 
@@ -59,6 +66,9 @@ class Connection {
   std::unique_ptr<Transport> transport_;
   bool accepted_ = false;
   TableStore store_;
+  bool has_rows_ = false;
+  bool holding_ = false;  // rows, and a lease on them
+  std::uint64_t newest_invalid_ = 0;
   Placements sent_placements_;
   Ack sent_ack_;
   Clock::time_point last_ack_, give_up_at_, next_attempt_;

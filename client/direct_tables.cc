@@ -29,10 +29,12 @@ void DirectTables::begin_step(BeginCall call, std::uint64_t, int size_class, voi
   if (cuts != nullptr) {
     std::ranges::transform(chosen_, live_serials_.begin(), serial_of);
   } else if (changed) {
+    routed_by_ = {};
     return;  // the device is several steps behind: it keeps its cuts for one more
   }
   const std::uint64_t on_table = client_.shape.layers - std::ranges::count(live_serials_, 0);
-  connection.acknowledge({tables != nullptr ? tables->version : 0, on_table});
+  routed_by_ = tables != nullptr ? tables->version : TableVersion{};
+  connection.acknowledge({routed_by_.number, on_table});
 }
 
 // Returns whether the choice differs from what the device holds.

@@ -14,6 +14,7 @@ class DirectTables final : public TableFeed {
 
   void on_placement(int layer, const PlacedLayer& placed, void* stream) override;
   void begin_step(BeginCall call, std::uint64_t step, int size_class, void* stream) override;
+  TableVersion routed_by(int) const override { return routed_by_; }
 
  private:
   bool choose_rows(const TableSet* tables, int size_class);
@@ -23,6 +24,7 @@ class DirectTables final : public TableFeed {
   Stagings<4> stagings_;
   std::vector<const StoredRow*> chosen_;     // [layers], for the step that begins; null: baseline
   std::vector<std::uint64_t> live_serials_;  // [layers], of the rows on the device; 0: baseline
+  TableVersion routed_by_;
 };
 
 }  // namespace tempod

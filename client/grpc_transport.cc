@@ -6,7 +6,6 @@
 #include <stdexcept>
 
 #include "client/transport.h"
-#include "proto/common/sampling.h"
 #include "proto/grpc/channel.h"
 #include "proto/tempod.grpc.pb.h"
 
@@ -36,7 +35,7 @@ class GrpcTransport final : public Transport,
   std::optional<TableUpdate> receive() override {
     const std::lock_guard lock(mutex_);
     if (status_) throw std::runtime_error(explain(*status_, endpoint_));
-    if (unread_) sample_every_ = unread_->sample_every;
+    if (unread_) check_agreed_protocol(unread_->protocol);
     return std::exchange(unread_, std::nullopt);
   }
 
@@ -48,7 +47,6 @@ class GrpcTransport final : public Transport,
   }
 
   void send_step(const StepReport& step) override {
-    if (!is_sampled(step.step, sample_every_)) return;
     v1::RankMessage message;
     message.mutable_step()->set_step(step.step);
     message.mutable_step()->set_group_tokens(step.group_tokens);
@@ -56,20 +54,27 @@ class GrpcTransport final : public Transport,
     send(std::move(message));
   }
 
+  void send_time(const StepTime& time) override {
+    v1::RankMessage message;
+    *message.mutable_time() = to_proto(time);
+    send(std::move(message));
+  }
+
   void send_ack(const Ack& ack) override {
     v1::RankMessage message;
-    message.mutable_ack()->set_version(ack.version);
-    message.mutable_ack()->set_layers_on_table(ack.layers_on_table);
+    *message.mutable_ack() = to_proto(ack);
     send(std::move(message));
   }
 
  private:
   static constexpr int kMaxQueuedSteps = 16;
+  static constexpr int kMaxQueuedForTimes = 256;
   static constexpr int kMaxQueued = 8 * kMaxLayers;
 
   void send(v1::RankMessage message) {
     const std::lock_guard lock(mutex_);
     if (closing_ || (message.has_step() && queued_steps_ == kMaxQueuedSteps)) return;
+    if (message.has_time() && outgoing_.size() >= kMaxQueuedForTimes) return;
     if (outgoing_.size() == kMaxQueued) throw std::runtime_error("tempod has stopped reading");
     queued_steps_ += message.has_step();
     outgoing_.push_back(std::move(message));
@@ -108,7 +113,6 @@ class GrpcTransport final : public Transport,
   }
 
   const Endpoint endpoint_;
-  std::uint32_t sample_every_ = 1;
   std::unique_ptr<v1::Dispatch::Stub> stub_;
   grpc::ClientContext context_;
   v1::TableUpdate incoming_;

@@ -31,8 +31,9 @@ class SignalsBlocked {
 
 }  // namespace
 
-LinkThread::LinkThread(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& steps)
-    : steps_(steps), placements_(hello.shape.layers) {
+LinkThread::LinkThread(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& steps,
+                       StepTimer& timer)
+    : steps_(steps), timer_(timer), placements_(hello.shape.layers) {
   for (int part = 0; part < steps.parts(); ++part) {
     connections_.emplace_back(connect, endpoint, hello);
     hello.rank += hello.shape.ranks_per_reporter;
@@ -69,6 +70,17 @@ Ack LinkThread::acknowledged() const {
   return connections_.empty() ? Ack{} : connections_.front().acknowledged();
 }
 
+// The ranks behind the other connections have no way to tell their times. They run in step with
+// this one, whose time stands for theirs.
+void LinkThread::send_times() {
+  for (; const StepTimer::Timed* timed = timer_.front(); timer_.pop()) {
+    if (timed->time.nanoseconds == 0) continue;
+    for (int part = 0; part < connections(); ++part) {
+      connections_[part].send_time(timed->time, timed->routed_by[part]);
+    }
+  }
+}
+
 void LinkThread::run() {
   pthread_setname_np(pthread_self(), "tempod-link");
   Placements placements = Placements(placements_.size());
@@ -82,6 +94,7 @@ void LinkThread::run() {
         connections_[part].send_step(steps_.front(part));
       }
     }
+    send_times();
     for (Connection& connection : connections_) connection.exchange(placements);
     lock.lock();
     const auto pause = Clock::now() - last_step < kIdleAfter ? kBusyPoll : kIdlePoll;

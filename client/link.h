@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "client/connection.h"
-#include "client/step_ring.h"
+#include "client/step_timer.h"
 
 namespace tempod {
 
@@ -18,7 +18,8 @@ class LinkThread {
 
   // A connection for each part of `steps`, the first as `hello.rank` and the others as the
   // reporters after it. With none, there is no thread.
-  LinkThread(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& steps);
+  LinkThread(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& steps,
+             StepTimer& timer);
   ~LinkThread();
 
   int connections() const { return static_cast<int>(connections_.size()); }
@@ -32,8 +33,10 @@ class LinkThread {
 
  private:
   void run();
+  void send_times();
 
   StepRing& steps_;
+  StepTimer& timer_;
   std::deque<Connection> connections_;
 
   std::mutex mutex_;

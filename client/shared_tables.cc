@@ -51,6 +51,13 @@ void SharedTables::begin_step(BeginCall call, std::uint64_t step, int size_class
   acknowledge(size_class);
 }
 
+// A parcel holds one class, so the step's own may still be waiting for its turn.
+TableVersion SharedTables::routed_by(int part) const {
+  const Part& known = parts_[part];
+  const bool is_current = known.prints[chosen_class_] == known.latest_print(chosen_class_);
+  return is_current ? known.version : TableVersion{};
+}
+
 void SharedTables::exchange(int size_class, void* stream) {
   if (!parts_.empty()) pack(size_class, stream);
   const tempod_collectives& engine = sharing_.collectives;
@@ -70,7 +77,7 @@ void SharedTables::pack(int size_class, void* stream) {
   for (int index = 0; index < std::ssize(parts_); ++index) {
     Part& part = parts_[index];
     part.tables = client_.link.connection(index).leased_tables();
-    part.version = part.tables != nullptr ? part.tables->version : 0;
+    part.version = part.tables != nullptr ? part.tables->version : TableVersion{};
   }
   Chunk header{.x = kNoClass, .y = withdraw_empty_classes(), .z = 0, .w = 0};
   const int next = next_class_to_send(size_class);
@@ -130,7 +137,7 @@ void SharedTables::stage(int size_class, Chunk* rows) {
 void SharedTables::acknowledge(int size_class) {
   const int layers = client_.shape.layers;
   for (int index = 0; index < std::ssize(parts_); ++index) {
-    Ack ack{.version = parts_[index].version};
+    Ack ack{.version = parts_[index].version.number};
     for (int layer = 0; layer < layers; ++layer) {
       const PlacedLayer* placed = client_.placements[layer].get();
       ack.layers_on_table +=

@@ -19,12 +19,13 @@ class SharedTables final : public TableFeed {
 
   void on_placement(int layer, const PlacedLayer& placed, void* stream) override;
   void begin_step(BeginCall call, std::uint64_t step, int size_class, void* stream) override;
+  TableVersion routed_by(int part) const override;
 
  private:
   // The root's knowledge of what one part's banks hold.
   struct Part {
-    const TableSet* tables = nullptr;  // tempod's latest, during an exchange
-    std::uint64_t version = 0;
+    const TableSet* tables = nullptr;  // tempod's latest, as of the last exchange
+    TableVersion version = {};
     std::array<std::uint64_t, kSizeClasses> prints = {};
     std::vector<std::uint64_t> epochs;  // [size classes][layers]
 

@@ -19,6 +19,7 @@ class ShmTransport final : public Transport {
   std::optional<TableUpdate> receive() override {
     if (const auto reply = shm::receive_reply(socket_)) {
       if (!reply->refusal.empty()) throw std::runtime_error(reply->refusal);
+      check_agreed_protocol(reply->protocol);
       end_.emplace(shape_, reply->segment);
     }
     return end_ ? end_->read_update() : std::nullopt;
@@ -28,6 +29,7 @@ class ShmTransport final : public Transport {
     writing().write_placement(layer, phy2log);
   }
   void send_step(const StepReport& step) override { writing().write_step(step); }
+  void send_time(const StepTime& time) override { writing().write_time(time); }
   void send_ack(const Ack& ack) override { writing().write_ack(ack); }
 
   // If the socket is full, tempod has a wake-up waiting already.

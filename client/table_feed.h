@@ -27,6 +27,8 @@ class TableFeed {
   virtual void on_placement(int layer, const PlacedLayer& placed, void* stream) = 0;
   // Launches `call`, and brings the cuts up to date for the step.
   virtual void begin_step(BeginCall call, std::uint64_t step, int size_class, void* stream) = 0;
+  // The tables that the ranks behind a connection route the step by, or none if it is a mixture.
+  virtual TableVersion routed_by(int part) const = 0;
 };
 
 // Host buffers that the device reads, perhaps long after the host has queued the work.

@@ -22,11 +22,11 @@ void TableStore::apply(TableUpdate update) {
     all_.rows[row.size_class * shape_.layers + row.layer] =
         std::make_shared<StoredRow>(StoredRow{++serial_, row.epoch, std::move(row.cuts)});
   }
-  all_.version = update.version;
+  all_.version.number = update.version;
 }
 
 void TableStore::clear() {
-  all_.version = 0;
+  all_.version = {.number = 0, .connection = all_.version.connection + 1};
   all_.rows.assign(kSizeClasses * shape_.layers, nullptr);
 }
 
@@ -35,13 +35,14 @@ TableSet TableStore::usable(const Placements& placements) const {
   for (std::size_t i = 0; i < tables.rows.size(); ++i) {
     auto& row = tables.rows[i];
     const auto& placed = placements[i % shape_.layers];
-    const bool fits = row && placed && row->epoch == placed->epoch &&
-                      std::ssize(row->cuts) == shape_.slots &&
+    const bool is_meant = row && placed && row->epoch == placed->epoch;
+    const bool fits = is_meant && std::ssize(row->cuts) == shape_.slots &&
                       are_valid_cuts(placed->replicas, row->cuts);
     std::uint64_t& print = tables.prints[i / shape_.layers];
     if (fits) {
       print = hash_step(print, row->serial) | 1;
     } else {
+      if (is_meant) tables.newest_invalid = std::max(tables.newest_invalid, row->serial);
       row = nullptr;
     }
   }

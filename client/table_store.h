@@ -27,20 +27,30 @@ struct StoredRow {
   std::vector<std::uint16_t> cuts;
 };
 
+// Each tempod counts versions from the start, so one means nothing on another connection.
+struct TableVersion {
+  std::uint64_t number = 0;
+  std::uint64_t connection = 0;
+};
+
 struct TableSet {
-  std::uint64_t version = 0;
+  TableVersion version;
   std::vector<std::shared_ptr<const StoredRow>> rows;  // [size classes][layers], or empty
   // Changes whenever a class's rows do, and is 0 if it has none.
   std::array<std::uint64_t, kSizeClasses> prints = {};
+  std::uint64_t newest_invalid = 0;  // the serial of a row that is for its placement, but unfit
+
+  bool has_rows() const { return prints != decltype(prints){}; }
 };
 
 class TableStore {
  public:
   explicit TableStore(const GroupShape& shape);
 
-  std::uint64_t version() const { return all_.version; }
+  TableVersion version() const { return all_.version; }
   // Refuses a row that belongs to no layer or size class.
   void apply(TableUpdate update);
+  // For the next connection.
   void clear();
   // Only the rows that are valid for these placements.
   TableSet usable(const Placements& placements) const;

@@ -18,8 +18,9 @@ class Transport {
   virtual std::optional<TableUpdate> receive() = 0;
 
   virtual void send_placement(int layer, std::span<const std::int32_t> phy2log) = 0;
-  // A step is dropped if tempod is behind, or has not asked for it.
+  // A step or a time is dropped if tempod is behind.
   virtual void send_step(const StepReport& step) = 0;
+  virtual void send_time(const StepTime& time) = 0;
   virtual void send_ack(const Ack& ack) = 0;
   virtual void flush() {}
 };

@@ -77,6 +77,12 @@ class Backend {
   virtual Chunk* allocate_device(std::size_t chunks) = 0;
   virtual Chunk* allocate_host(std::size_t chunks) = 0;
 
+  // Marks note when the device reaches them. They are made once, and numbered from 0.
+  virtual void allocate_marks(int marks) = 0;
+  virtual void mark(int index, void* stream) = 0;
+  // For marks that the device has passed. 0 if the time cannot be read.
+  virtual std::uint64_t nanoseconds_between(int first, int second) = 0;
+
   // `source` may be freed as soon as this returns.
   virtual void write(Chunk* destination, std::span<const Chunk> source, void* stream) = 0;
   virtual void begin_step(const BeginCall& call, void* stream) = 0;

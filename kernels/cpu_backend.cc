@@ -1,6 +1,7 @@
 // The kernels' CPU twin. There is no stream: each operation is done when it returns.
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstring>
 #include <new>
 #include <vector>
@@ -19,6 +20,12 @@ class CpuBackend final : public Backend {
   Chunk* allocate_host(std::size_t chunks) override {
     static_assert(alignof(Chunk) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
     return reinterpret_cast<Chunk*>(memory_.emplace_back(chunks * sizeof(Chunk)).data());
+  }
+
+  void allocate_marks(int marks) override { marks_.resize(marks); }
+  void mark(int index, void*) override { marks_[index] = std::chrono::steady_clock::now(); }
+  std::uint64_t nanoseconds_between(int first, int second) override {
+    return std::chrono::nanoseconds(marks_[second] - marks_[first]).count();
   }
 
   void write(Chunk* destination, std::span<const Chunk> source, void*) override {
@@ -55,6 +62,7 @@ class CpuBackend final : public Backend {
 
  private:
   std::vector<std::vector<std::byte>> memory_;
+  std::vector<std::chrono::steady_clock::time_point> marks_;
 };
 
 }  // namespace

@@ -85,6 +85,7 @@ class CudaBackend final : public Backend {
     cudaSetDevice(device_);
     cudaDeviceSynchronize();
     memory_.clear();
+    marks_.clear();
     // Setting a device makes a context there, and 0 is also what a thread without one reports.
     if (before != device_ && (before != 0 || std::this_thread::get_id() == opener_)) {
       cudaSetDevice(before);
@@ -113,6 +114,31 @@ class CudaBackend final : public Backend {
     check(cudaHostAlloc(&memory, chunks * sizeof(Chunk), cudaHostAllocMapped));
     memory_.emplace_back(memory, cudaFreeHost);
     return static_cast<Chunk*>(std::memset(memory, 0, chunks * sizeof(Chunk)));
+  }
+
+  void allocate_marks(int marks) override {
+    for (int made = 0; made < marks; ++made) {
+      cudaEvent_t event = nullptr;
+      check(cudaEventCreate(&event));
+      marks_.emplace_back(event, cudaEventDestroy);
+    }
+  }
+
+  void mark(int index, void* stream) override {
+    require_eager(stream);
+    check(cudaEventRecord(marks_[index].get(), static_cast<cudaStream_t>(stream)));
+  }
+
+  // A failure costs one time. If the context is broken, the next launch says so.
+  std::uint64_t nanoseconds_between(int first, int second) override {
+    // Asking about an event could otherwise invalidate a capture on another stream or thread.
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    float ms = 0;
+    const cudaError_t status = cudaEventElapsedTime(&ms, marks_[first].get(), marks_[second].get());
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    if (status != cudaSuccess) cudaGetLastError();  // so that no later check finds it
+    return status == cudaSuccess && ms > 0 ? static_cast<std::uint64_t>(ms * 1e6) : 0;
   }
 
   void write(Chunk* destination, std::span<const Chunk> source, void* stream) override {
@@ -169,6 +195,7 @@ class CudaBackend final : public Backend {
   const int device_ = current_device();
   const std::thread::id opener_ = std::this_thread::get_id();
   std::vector<std::unique_ptr<void, cudaError_t (*)(void*)>> memory_;
+  std::vector<std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>> marks_;
   unsigned* blocks_done_;
 };
 

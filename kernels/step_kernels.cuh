@@ -1,5 +1,5 @@
 // The small kernels around a step. They reach pinned host memory directly, so moving tables in and
-// counts out takes two launches, and no copy, event or second stream.
+// counts out takes two launches, and no copy, wait or second stream.
 #pragma once
 
 #include "kernels/backend.h"

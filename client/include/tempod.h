@@ -14,7 +14,8 @@
  * Pass the same stream to every call, or order the streams yourself.
  *
  * Structs start with their own size and grow only at the end. Zero them, set `size`, and a field
- * left at zero takes its default. */
+ * left at zero takes its default. Any later library accepts them as they are here. An earlier one
+ * accepts them while the fields that it lacks are zero. */
 #ifndef TEMPOD_H
 #define TEMPOD_H
 
@@ -62,7 +63,8 @@ typedef struct tempod_collectives {
 
 typedef struct tempod_config {
   size_t size;
-  /* A path or tcp://HOST:PORT. Default: $TEMPOD_SOCKET, else /tmp/tempod-UID/tempod.sock */
+  /* A path or tcp://HOST:PORT. Default: $TEMPOD_SOCKET, else this user's tempod, else the system's
+   */
   const char* socket;
   const char* group;  /* a stable name, which operators' choices follow; default "default" */
   const char* launch; /* the same on all ranks, and new each time that the engine starts */
@@ -93,6 +95,8 @@ typedef struct tempod_config {
   int32_t ranks_per_source;
   int32_t exchange_every;                /* steps; default 8 */
   const tempod_collectives* collectives; /* for ranks_per_source > 1 or TEMPOD_TRANSPORT_REDUCE */
+
+  const char* engine; /* its name and version, for operators: at most 63 printable ASCII bytes */
 } tempod_config;
 
 /* Matrices are [tokens][top_k] in the device's memory. Strides are in elements. */

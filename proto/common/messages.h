@@ -15,9 +15,17 @@ namespace tempod {
 
 using Clock = std::chrono::steady_clock;
 
+// The protocols that this release speaks. tempod serves 1 for good; see docs/upgrades.md.
+inline constexpr std::uint32_t kOldestProtocol = 1;
 inline constexpr std::uint32_t kProtocolVersion = 1;
 inline constexpr int kMaxNameLength = 63;
 inline constexpr int kMaxLeaseMs = 60'000;
+
+// In the C ABI and on the wire, a field that is 0 takes its default.
+template <typename Number>
+constexpr Number or_else(Number value, Number otherwise) {
+  return value != 0 ? value : otherwise;
+}
 
 // All ranks of a group have the same.
 struct GroupShape {
@@ -70,10 +78,26 @@ inline void check_name(const char* what, const std::string& name) {
   }
 }
 
-inline void check_protocol(std::uint32_t protocol) {
-  if (protocol != kProtocolVersion) {
-    refuse("the client speaks protocol ", protocol, " and tempod speaks ", kProtocolVersion,
-           "; use a tempod at least as new as the client");
+inline bool is_printable(const std::string& text) {
+  return std::ranges::all_of(text, [](char each) { return each >= ' ' && each <= '~'; });
+}
+
+// For tempod: the newest protocol that it has in common with a client.
+inline std::uint32_t agree_on_protocol(std::uint32_t oldest, std::uint32_t newest) {
+  const std::uint32_t agreed = std::min(newest, kProtocolVersion);
+  if (agreed < std::max(oldest, kOldestProtocol)) {
+    refuse("the client speaks protocols ", oldest, " to ", newest, " and tempod speaks ",
+           kOldestProtocol, " to ", kProtocolVersion, "; upgrade ",
+           oldest > kProtocolVersion ? "tempod" : "the client");
+  }
+  return agreed;
+}
+
+// For the client.
+inline void check_agreed_protocol(std::uint32_t agreed) {
+  if (agreed < kOldestProtocol || agreed > kProtocolVersion) {
+    refuse("tempod chose protocol ", agreed, " and this client speaks ", kOldestProtocol, " to ",
+           kProtocolVersion, "; use a tempod at least as new as the client");
   }
 }
 
@@ -97,9 +121,13 @@ struct Hello {
              ", which alone reports for them");
     }
     hardware.validate();
-    const auto printable = [](char character) { return character >= ' ' && character <= '~'; };
-    if (!std::ranges::all_of(hardware.gpu + hardware.dtype + hardware.kernel, printable)) {
+    if (!is_printable(hardware.gpu + hardware.dtype + hardware.kernel)) {
       refuse("the names of the GPU, the data type and the kernel must be printable ASCII");
+    }
+    require_short("the client's version", client_version, kMaxNameLength);
+    require_short("the engine's name", engine, kMaxNameLength);
+    if (!is_printable(client_version + engine)) {
+      refuse("the client's version and the engine's name must be printable ASCII");
     }
   }
 };
@@ -122,7 +150,7 @@ struct Ack {
 struct StepTime {
   std::uint64_t step = 0;
   std::uint64_t group_tokens = 0;
-  std::uint64_t version = 0;  // of the tables that it was routed by; 0 without a lease
+  std::uint64_t version = 0;  // of the tables that it was routed by; 0 if none, or if unsure
   std::uint64_t nanoseconds = 0;
 };
 
@@ -138,8 +166,9 @@ struct TableUpdate {
   std::uint64_t version = 0;
   std::uint64_t lease_ms = 0;
   std::vector<TableRow> rows = {};
-  std::uint32_t sample_every = 1;  // tempod ignores other steps; see sampling.h
-  bool wants_times = false;        // a StepTime for each sampled step
+  std::uint32_t sample_every = 1;             // tempod ignores other steps; see sampling.h
+  bool wants_times = false;                   // a StepTime for each sampled step
+  std::uint32_t protocol = kProtocolVersion;  // the one agreed on
 };
 
 }  // namespace tempod

@@ -13,7 +13,8 @@ inline constexpr int kMaxGrpcMessageBytes = 32 << 20;
 
 inline v1::Hello to_proto(const Hello& hello) {
   v1::Hello message;
-  message.set_protocol(kProtocolVersion);
+  message.set_protocol(hello.protocol);
+  message.set_oldest_protocol(kOldestProtocol);
   message.set_group(hello.group);
   message.set_launch(hello.launch);
   message.set_rank(hello.rank);
@@ -31,12 +32,14 @@ inline v1::Hello to_proto(const Hello& hello) {
   message.set_kernel(hello.hardware.kernel);
   message.set_hidden(hello.hardware.hidden);
   message.set_ffn(hello.hardware.ffn);
+  message.set_client_version(hello.client_version);
+  message.set_engine(hello.engine);
   return message;
 }
 
 inline Hello from_proto(const v1::Hello& message) {
-  check_protocol(message.protocol());
-  const auto or_else = [](int value, int otherwise) { return value != 0 ? value : otherwise; };
+  const std::uint32_t protocol =
+      agree_on_protocol(or_else(message.oldest_protocol(), message.protocol()), message.protocol());
   const int ranks_per_source = or_else(message.ranks_per_source(), 1);
   return {.group = message.group(),
           .launch = message.launch(),
@@ -51,7 +54,35 @@ inline Hello from_proto(const v1::Hello& message) {
                     .ranks_per_source = ranks_per_source,
                     .ranks_per_reporter = or_else(message.ranks_per_reporter(), ranks_per_source)},
           .hardware = {message.gpu(), message.dtype(), message.kernel(), message.hidden(),
-                       message.ffn()}};
+                       message.ffn()},
+          .client_version = message.client_version(),
+          .engine = message.engine(),
+          .protocol = protocol};
+}
+
+inline v1::Ack to_proto(const Ack& ack) {
+  v1::Ack message;
+  message.set_version(ack.version);
+  message.set_layers_on_table(ack.layers_on_table);
+  message.set_fallbacks(ack.fallbacks);
+  return message;
+}
+
+inline Ack from_proto(const v1::Ack& message) {
+  return {message.version(), message.layers_on_table(), message.fallbacks()};
+}
+
+inline v1::StepTime to_proto(const StepTime& time) {
+  v1::StepTime message;
+  message.set_step(time.step);
+  message.set_group_tokens(time.group_tokens);
+  message.set_version(time.version);
+  message.set_nanoseconds(time.nanoseconds);
+  return message;
+}
+
+inline StepTime from_proto(const v1::StepTime& message) {
+  return {message.step(), message.group_tokens(), message.version(), message.nanoseconds()};
 }
 
 inline v1::TableUpdate to_proto(const TableUpdate& update) {
@@ -59,6 +90,8 @@ inline v1::TableUpdate to_proto(const TableUpdate& update) {
   message.set_version(update.version);
   message.set_lease_ms(update.lease_ms);
   message.set_sample_every(update.sample_every);
+  message.set_wants_times(update.wants_times);
+  message.set_protocol(update.protocol);
   for (const TableRow& row : update.rows) {
     v1::TableRow& added = *message.add_rows();
     added.set_size_class(row.size_class);
@@ -72,7 +105,9 @@ inline v1::TableUpdate to_proto(const TableUpdate& update) {
 inline TableUpdate from_proto(const v1::TableUpdate& message) {
   TableUpdate update{.version = message.version(),
                      .lease_ms = message.lease_ms(),
-                     .sample_every = message.sample_every()};
+                     .sample_every = message.sample_every(),
+                     .wants_times = message.wants_times(),
+                     .protocol = message.protocol()};
   for (const v1::TableRow& row : message.rows()) {
     std::vector<std::uint16_t> cuts(row.cuts_size());
     // A cut that is too large must stay invalid, not wrap round.

@@ -23,11 +23,13 @@ class DaemonEnd {
       segment_.table(row.size_class, row.layer)
           .write(updates_, {row.epoch, 0}, std::as_bytes(cuts));
     }
-    segment_.lease().write(updates_, {update.version, update.lease_ms});
+    const LeaseBody body{update.sample_every, update.wants_times};
+    segment_.lease().write(updates_, {update.version, update.lease_ms},
+                           std::as_bytes(std::span(body)));
   }
 
-  // Hands all that is new to the receiver's on_placement, on_step and on_ack. Refuses a damaged
-  // segment. The work is bounded whatever the rank writes.
+  // Hands all that is new to the receiver's on_placement, on_step, on_time and on_ack. Refuses a
+  // damaged segment. The work is bounded whatever the rank writes.
   template <typename Receiver>
   void read_into(Receiver& receiver) {
     Fields fields{};
@@ -37,23 +39,33 @@ class DaemonEnd {
         receiver.on_placement(layer, phy2log_);
       }
     }
-    for (int taken = 0; taken < kStepRing && read_step(fields); ++taken) {
+    for (int taken = 0; taken < kStepRing; ++taken) {
+      if (!read_next(segment_.step(step_seen_ + 1), step_seen_, fields, counts_)) break;
       receiver.on_step({.step = fields[0], .group_tokens = fields[1], .counts = counts_});
     }
-    if (read_if_new(segment_.ack(), ack_seen_, fields)) receiver.on_ack({fields[0], fields[1]});
+    for (int taken = 0; taken < kTimeRing; ++taken) {
+      TimeBody body{};
+      if (!read_next(segment_.time(time_seen_ + 1), time_seen_, fields, body)) break;
+      receiver.on_time({fields[0], fields[1], body[0], body[1]});
+    }
+    AckBody body{};
+    if (read_if_new(segment_.ack(), ack_seen_, fields, std::as_writable_bytes(std::span(body)))) {
+      receiver.on_ack({fields[0], fields[1], body[0]});
+    }
   }
 
  private:
-  // If the rank has lapped the ring, this jumps ahead, and the steps between are lost.
-  bool read_step(Fields& fields) {
-    const Record next = segment_.step(step_seen_ + 1);
-    return next.stamp() > step_seen_ &&
-           read_if_new(next, step_seen_, fields, std::as_writable_bytes(std::span(counts_)));
+  // If the rank has lapped the ring, this jumps ahead, and the entries between are lost.
+  template <typename Body>
+  static bool read_next(const Record& next, Word& seen, Fields& fields, Body& body) {
+    return next.stamp() > seen &&
+           read_if_new(next, seen, fields, std::as_writable_bytes(std::span(body)));
   }
 
   Segment segment_;
   std::vector<Word> placements_seen_;
   Word step_seen_ = 0;
+  Word time_seen_ = 0;
   Word ack_seen_ = 0;
   std::vector<std::int32_t> phy2log_;
   std::vector<Count> counts_;

@@ -5,8 +5,10 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <cstddef>
 #include <cstring>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -17,6 +19,7 @@ namespace tempod::shm {
 
 // gRPC shares the socket, and opens with "PRI ".
 inline constexpr std::array<char, 4> kMagic{'T', 'M', 'P', 'D'};
+inline constexpr std::size_t kMaxHelloBytes = 4096;
 
 template <std::size_t Size>
 struct Text {
@@ -26,10 +29,12 @@ struct Text {
   std::array<char, Size> bytes{};
 };
 
+// A later protocol may add to the end. The first four fields stay as they are in all of them.
 struct HelloPacket {
   HelloPacket() = default;
   explicit HelloPacket(const Hello& hello)
-      : rank(hello.rank),
+      : protocol(hello.protocol),
+        rank(hello.rank),
         shape(hello.shape),
         hidden(hello.hardware.hidden),
         ffn(hello.hardware.ffn),
@@ -37,18 +42,25 @@ struct HelloPacket {
         launch(hello.launch),
         gpu(hello.hardware.gpu),
         dtype(hello.hardware.dtype),
-        kernel(hello.hardware.kernel) {}
+        kernel(hello.hardware.kernel),
+        client_version(hello.client_version),
+        engine(hello.engine) {}
 
   Hello hello() const {
     return {group.str(),
             launch.str(),
             rank,
             shape,
-            {gpu.str(), dtype.str(), kernel.str(), hidden, ffn}};
+            {gpu.str(), dtype.str(), kernel.str(), hidden, ffn},
+            client_version.str(),
+            engine.str(),
+            agree_on_protocol(oldest_protocol, protocol)};
   }
 
   std::array<char, 4> magic = kMagic;
-  std::uint32_t protocol = kProtocolVersion;
+  std::uint32_t bytes = sizeof(HelloPacket);
+  std::uint32_t oldest_protocol = kOldestProtocol;
+  std::uint32_t protocol = kProtocolVersion;  // the newest
   std::int32_t rank = 0;
   GroupShape shape;
   std::int32_t hidden = 0;
@@ -56,19 +68,44 @@ struct HelloPacket {
   Text<kMaxNameLength + 1> group;
   Text<kMaxNameLength + 1> launch;
   Text<256> gpu, dtype, kernel;
+  Text<kMaxNameLength + 1> client_version, engine;
 };
-static_assert(sizeof(HelloPacket) == 952);
+static_assert(sizeof(HelloPacket) == 1088);
+
+// The valid hello that a connection's first bytes hold, or nothing while more must come.
+inline std::optional<Hello> parse_hello(std::span<const char> received) {
+  if (received.size() < offsetof(HelloPacket, rank)) return std::nullopt;
+  HelloPacket packet;
+  std::memcpy(static_cast<void*>(&packet), received.data(),
+              std::min(received.size(), sizeof packet));
+  if (packet.magic != kMagic) {
+    refuse("a connection speaks neither gRPC nor the shared-memory protocol");
+  }
+  agree_on_protocol(packet.oldest_protocol, packet.protocol);  // first: another's size may differ
+  require_range("the size of a hello", packet.bytes, sizeof packet, kMaxHelloBytes);
+  if (received.size() < packet.bytes) return std::nullopt;
+  Hello hello = packet.hello();
+  hello.validate();
+  return hello;
+}
 
 // From tempod: the segment, or at any time the reason why it ends the connection.
 struct Reply {
   Fd segment;
   std::string refusal;
+  std::uint32_t protocol = 0;  // the one agreed on, with the segment
 };
 
 namespace detail {
 
+struct ReplyPacket {
+  std::uint32_t protocol = 0;
+  Text<508> refusal;
+};
+static_assert(sizeof(ReplyPacket) == 512);
+
 struct ReplyMessage {
-  explicit ReplyMessage(std::string_view refusal = {}) : text(refusal) {
+  ReplyMessage() {
     header.msg_iov = &data;
     header.msg_iovlen = 1;
     header.msg_control = control.data();
@@ -76,8 +113,8 @@ struct ReplyMessage {
   }
   ReplyMessage(const ReplyMessage&) = delete;
 
-  Text<512> text;
-  iovec data{&text, sizeof text};
+  ReplyPacket packet;
+  iovec data{&packet, sizeof packet};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
   msghdr header{};
 };
@@ -86,7 +123,8 @@ struct ReplyMessage {
 
 // A failure is not reported: the peer is gone then, which the next read shows.
 inline void send_reply(const Fd& socket, const Reply& reply) {
-  detail::ReplyMessage message(reply.refusal);
+  detail::ReplyMessage message;
+  message.packet = {reply.protocol, Text<508>(reply.refusal)};
   if (reply.segment) {
     cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
     rights->cmsg_len = CMSG_LEN(sizeof(int));
@@ -106,7 +144,7 @@ inline std::optional<Reply> receive_reply(const Fd& socket) {
   const ssize_t size = ::recvmsg(socket.get(), &message.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
   if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
   if (size <= 0) return Reply{{}, "tempod closed the connection"};
-  Reply reply{{}, message.text.str()};
+  Reply reply{{}, message.packet.refusal.str(), message.packet.protocol};
   const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
   if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
     int segment = -1;

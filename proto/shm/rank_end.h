@@ -1,6 +1,7 @@
-// A rank's end of the segment: it writes placements, steps and acknowledgements, and reads tables.
+// A rank's end of the segment: it reads tables, and writes all else.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -23,33 +24,67 @@ class RankEnd {
     segment_.step(steps_).write(steps_, {step.step, step.group_tokens}, std::as_bytes(step.counts));
   }
 
-  void write_ack(const Ack& ack) {
-    segment_.ack().write(++acks_, {ack.version, ack.layers_on_table});
+  void write_time(const StepTime& time) {
+    const TimeBody body{time.version, time.nanoseconds};
+    ++times_;
+    segment_.time(times_).write(times_, {time.step, time.group_tokens},
+                                std::as_bytes(std::span(body)));
   }
 
-  // Refuses a damaged segment. A row that is being rewritten comes with the next update.
+  void write_ack(const Ack& ack) {
+    const AckBody body{ack.fallbacks};
+    segment_.ack().write(++acks_, {ack.version, ack.layers_on_table},
+                         std::as_bytes(std::span(body)));
+  }
+
+  // Refuses a damaged segment. If tempod has begun on the rows of a later update, those that were
+  // read are held back until that one is whole, so a version always names one set of rows.
   std::optional<TableUpdate> read_update() {
     Fields fields{};
-    if (!read_if_new(segment_.lease(), lease_seen_, fields)) return std::nullopt;
-    TableUpdate update{.version = fields[0], .lease_ms = fields[1]};
-    const int layers = segment_.shape().layers;
-    for (int row = 0; row < std::ssize(tables_seen_); ++row) {
-      if (read_if_new(segment_.table(row / layers, row % layers), tables_seen_[row], fields,
-                      std::as_writable_bytes(std::span(cuts_)))) {
-        update.rows.push_back({row / layers, row % layers, fields[0], cuts_});
-      }
+    LeaseBody body{};
+    if (!read_if_new(segment_.lease(), lease_seen_, fields,
+                     std::as_writable_bytes(std::span(body)))) {
+      return std::nullopt;
     }
+    bool whole = true;
+    for (int row = 0; row < std::ssize(tables_seen_); ++row) whole &= read_row(row);
+    if (!whole) return std::nullopt;
+    TableUpdate update{.version = fields[0],
+                       .lease_ms = fields[1],
+                       .sample_every = static_cast<std::uint32_t>(body[0]),
+                       .wants_times = body[1] != 0};
+    for (auto& [index, row] : std::exchange(held_, {})) update.rows.push_back(std::move(row));
     return update;
   }
 
  private:
+  // Returns whether the row is still as the lease's update left it. A row has its update's stamp.
+  bool read_row(int row) {
+    const int layers = segment_.shape().layers;
+    const Record record = segment_.table(row / layers, row % layers);
+    Word& seen = tables_seen_[row];
+    Fields fields{};
+    if (read_if_new(record, seen, fields, std::as_writable_bytes(std::span(cuts_)))) {
+      held_[row] = {row / layers, row % layers, fields[0], cuts_};
+    }
+    const Word begun = record.begun();
+    if (begun == seen && seen <= lease_seen_) return true;
+    // Garbage that looks like a write in progress would hold every update back for good.
+    if (begun <= lease_seen_ || begun - 1 > segment_.lease().begun()) {
+      refuse("a row in the shared segment has a stamp that tempod cannot have written");
+    }
+    return false;
+  }
+
   Segment segment_;
   Word placements_ = 0;
   Word steps_ = 0;
+  Word times_ = 0;
   Word acks_ = 0;
   Word lease_seen_ = 0;
   std::vector<Word> tables_seen_;
   std::vector<std::uint16_t> cuts_;
+  std::map<int, TableRow> held_;
 };
 
 }  // namespace tempod::shm

@@ -42,6 +42,12 @@ class Record {
     return sequence % 2 == 0 ? sequence / 2 : 0;
   }
 
+  // The stamp of the latest write to have begun, finished or not, or 0.
+  Word begun() const {
+    const Word sequence = at(0).load(std::memory_order_acquire);
+    return sequence / 2 + sequence % 2;
+  }
+
   // Stamps start at 1 and grow with each write.
   void write(Word stamp, const Fields& fields, std::span<const std::byte> body = {}) const {
     at(0).store(2 * stamp - 1, std::memory_order_relaxed);

@@ -14,6 +14,12 @@
 namespace tempod::shm {
 
 inline constexpr int kStepRing = 16;
+inline constexpr int kTimeRing = 128;
+
+// The bodies of the small records.
+using AckBody = std::array<Word, 1>;    // fallbacks
+using LeaseBody = std::array<Word, 2>;  // sample_every, wants_times
+using TimeBody = std::array<Word, 2>;   // version, nanoseconds
 
 class Segment {
  public:
@@ -48,6 +54,7 @@ class Segment {
   Record ack() const { return record(layout_.ack, 0); }
   Record placement(int layer) const { return record(layout_.placements, layer); }
   Record step(Word stamp) const { return record(layout_.steps, stamp % kStepRing); }
+  Record time(Word stamp) const { return record(layout_.times, stamp % kTimeRing); }
   // tempod writes these.
   Record lease() const { return record(layout_.lease, 0); }
   Record table(int size_class, int layer) const {
@@ -63,13 +70,14 @@ class Segment {
 
   struct Layout {
     explicit Layout(const GroupShape& shape)
-        : ack(0, 1, 0),
-          lease(ack.end, 1, 0),
+        : ack(0, 1, sizeof(AckBody)),
+          lease(ack.end, 1, sizeof(LeaseBody)),
           placements(lease.end, shape.layers, shape.slots * sizeof(std::int32_t)),
           steps(placements.end, kStepRing, shape.step_counts() * sizeof(Count)),
-          tables(steps.end, kSizeClasses * shape.layers, shape.slots * sizeof(std::uint16_t)) {}
+          times(steps.end, kTimeRing, sizeof(TimeBody)),
+          tables(times.end, kSizeClasses * shape.layers, shape.slots * sizeof(std::uint16_t)) {}
     off_t bytes() const { return static_cast<off_t>(tables.end * sizeof(Word)); }
-    Area ack, lease, placements, steps, tables;
+    Area ack, lease, placements, steps, times, tables;
   };
 
   Record record(const Area& area, std::size_t index) const {

@@ -242,6 +242,55 @@ void a_table_that_changes_during_replays_is_never_seen_torn() {
   REQUIRE(eventually(play_burst));
 }
 
+__global__ void wait_for(const volatile int* gate) {
+  while (*gate == 0) __nanosleep(1000);
+}
+
+// The device is held up in mid-step until the host lets it go, so a call that waited would hang.
+void a_step_is_timed_on_the_device_without_waiting_for_it() {
+  Twins twins(256, 320);
+  twins.gpu_daemon.wants_times = true;
+  twins.plant_tables();
+  Batch<std::int32_t> batch(twins, 300, 8, 2);
+  const Graph graph(twins.stream, [&] { batch.route_on_gpu(0); });
+  int* gate = nullptr;
+  CUDA(cudaHostAlloc(&gate, sizeof *gate, cudaHostAllocMapped));
+  const auto play = [&](std::uint64_t step) {
+    twins.gpu->begin_step(step, kGroupTokens, twins.stream);
+    wait_for<<<1, 1, 0, twins.stream>>>(gate);
+    graph.replay();
+    twins.gpu->end_step(twins.stream);
+  };
+  // A kernel's first launch loads it, which may wait for the device.
+  std::atomic_ref(*gate) = 1;
+  play(0);
+  CUDA(cudaStreamSynchronize(twins.stream));
+
+  std::atomic_ref(*gate) = 0;
+  play(1);
+  play(2);
+  cudaStreamQuery(twins.stream);  // makes sure that the work is submitted
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  std::atomic_ref(*gate) = 1;
+  CUDA(cudaStreamSynchronize(twins.stream));
+
+  // Reading the times must not spoil a capture that is under way on another stream.
+  cudaStream_t other = nullptr;
+  CUDA(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+  const Graph captured(other, [&] {
+    wait_for<<<1, 1, 0, other>>>(gate);
+    play(3);
+  });
+
+  const auto times = twins.gpu_daemon.times(3);
+  REQUIRE(times.size() >= 3 && times[1].step == 1 && times[2].step == 2);
+  REQUIRE(times[1].version == 2 && times[1].group_tokens == kGroupTokens);
+  REQUIRE(times[1].nanoseconds > 100'000'000 && times[2].nanoseconds < times[1].nanoseconds);
+  CUDA(cudaDeviceSynchronize());
+  cudaStreamDestroy(other);
+  cudaFreeHost(gate);
+}
+
 // Passes outside a step are never cleared, so their counters do wrap round in the end.
 void counters_wrap_round_harmlessly() {
   const auto backend = make_cuda_backend();
@@ -277,6 +326,7 @@ int main() {
     matches_its_twin_eagerly<std::int64_t>();
     a_replayed_graph_sees_tables_placements_and_fallback();
     a_table_that_changes_during_replays_is_never_seen_torn();
+    a_step_is_timed_on_the_device_without_waiting_for_it();
     counters_wrap_round_harmlessly();
   });
 }

@@ -33,7 +33,7 @@ class FakeDaemon {
   // Returns once the client holds the rows.
   void plant(const Client& client, std::vector<TableRow> rows,
              std::uint64_t lease_ms = kMaxLeaseMs) {
-    send({++version_, lease_ms, std::move(rows)});
+    send({++version_, lease_ms, std::move(rows), sample_every, wants_times});
     if (!eventually([&] { return client.link().state().version == version_; })) {
       throw std::runtime_error("the client did not take the update");
     }
@@ -47,17 +47,25 @@ class FakeDaemon {
   void die() { dead_ = true; }
 
   // Waits until there are at least `count`.
-  std::vector<Step> steps(std::size_t count) {
-    std::vector<Step> copy;
+  std::vector<Step> steps(std::size_t count) { return await(steps_, count); }
+  std::vector<StepTime> times(std::size_t count) { return await(times_, count); }
+
+  // For what is planted from now on.
+  std::uint32_t sample_every = 1;
+  bool wants_times = false;
+
+ private:
+  template <typename Received>
+  Received await(const Received& received, std::size_t count) {
+    Received copy;
     eventually([&] {
       const std::lock_guard lock(mutex_);
-      copy = steps_;
+      copy = received;
       return copy.size() >= count;
     });
     return copy;
   }
 
- private:
   struct Connection final : Transport {
     explicit Connection(FakeDaemon& daemon) : daemon(daemon) {}
 
@@ -75,6 +83,10 @@ class FakeDaemon {
     void send_step(const StepReport& step) override {
       const std::lock_guard lock(daemon.mutex_);
       daemon.steps_.push_back({step.step, {step.counts.begin(), step.counts.end()}});
+    }
+    void send_time(const StepTime& time) override {
+      const std::lock_guard lock(daemon.mutex_);
+      daemon.times_.push_back(time);
     }
     void send_placement(int, std::span<const std::int32_t>) override {}
     void send_ack(const Ack&) override {}
@@ -94,6 +106,7 @@ class FakeDaemon {
   std::mutex mutex_;
   std::deque<TableUpdate> updates_;
   std::vector<Step> steps_;
+  std::vector<StepTime> times_;
 };
 
 }  // namespace tempod

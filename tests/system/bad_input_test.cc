@@ -58,8 +58,9 @@ TEST_CASE_METHOD(BesideAnEngine, "bad input over gRPC is refused, and the tables
     cause = "first message must be a hello";
   }
   SECTION("another protocol") {
-    first.mutable_hello()->set_protocol(2);
-    cause = "speaks protocol 2";
+    first.mutable_hello()->set_oldest_protocol(2);
+    first.mutable_hello()->set_protocol(3);
+    cause = "speaks protocols 2 to 3 and tempod speaks 1 to 1; upgrade tempod";
   }
   SECTION("a huge shape") {
     first.mutable_hello()->set_experts(1 << 30);
@@ -103,8 +104,16 @@ TEST_CASE_METHOD(BesideAnEngine, "a bad shared-memory hello is refused, and the 
   shm::HelloPacket packet(hello);
   std::string cause;
   SECTION("another protocol") {
-    packet.protocol = 7;
-    cause = "speaks protocol 7";
+    packet.oldest_protocol = packet.protocol = 7;
+    cause = "speaks protocols 7 to 7";
+  }
+  SECTION("too long") {
+    packet.bytes = 4097;
+    cause = "the size of a hello is 4097; it must be 1088 to 4096";
+  }
+  SECTION("an engine's name that would move the cursor") {
+    packet.engine.bytes[0] = '\x1b';
+    cause = "the engine's name must be printable";
   }
   SECTION("a name with no end") {
     packet.group.bytes.fill('x');

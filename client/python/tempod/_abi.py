@@ -12,6 +12,7 @@ from tempod.errors import BadArgumentError, TempodError
 
 ABI_VERSION = 1
 BAD_ARGUMENT = 1
+MAX_NAME_LENGTH = 63
 DEVICES = {"cpu": 0, "cuda": 1}
 TRANSPORTS = {"shm": 0, "grpc": 1, "reduce": 2}
 BASELINES = {"uniform": 0, "nearest": 1}
@@ -42,6 +43,7 @@ class Config(ctypes.Structure):
         ("tls", c_char_p),
         *_fields(c_int32, "ranks_per_source exchange_every"),
         ("collectives", POINTER(Collectives)),
+        ("engine", c_char_p),
     )
 
 

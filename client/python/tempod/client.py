@@ -60,6 +60,7 @@ class Client:
         kernel: str | None = None,
         hidden: int = 0,
         ffn: int = 0,
+        engine: str | None = None,
     ) -> None:
         config = _abi.Config(
             size=ctypes.sizeof(_abi.Config),
@@ -67,7 +68,7 @@ class Client:
             transport=_abi.choice("transport", transport, _abi.TRANSPORTS),
             baseline=_abi.choice("baseline", baseline, _abi.BASELINES),
         )
-        _abi.fill(config, launch=launch, group=group, socket=socket, tls=tls)
+        _abi.fill(config, launch=launch, group=group, socket=socket, tls=tls, engine=engine)
         _abi.fill(config, layers=layers, experts=experts, slots=slots, micro_batches=micro_batches)
         _abi.fill(config, rank=rank, ranks=ranks, ranks_per_node=ranks_per_node)
         _abi.fill(config, ranks_per_source=ranks_per_source, exchange_every=exchange_every)

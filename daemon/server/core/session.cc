@@ -37,6 +37,7 @@ Session::Session(Hub& hub, const Hello& hello, const Caller& caller, const char*
     : hub_(hub),
       outlet_(outlet),
       rank_(hello.rank),
+      protocol_(hello.protocol),
       label_(label_of(hello)),
       longest_silence_(caller.uid ? kLongestSilence : kLongestTcpSilence) {
   hear([&] { group_ = hub.join(hello, caller, transport); });
@@ -74,6 +75,7 @@ void Session::serve(std::uint64_t version, bool renew, std::chrono::milliseconds
     outlet_.dismiss(reason);
   } else if ((renew || version != sent_version_) && outlet_.ready()) {
     TableUpdate update = group_->update_for(rank_, sent_version_, lease);
+    update.protocol = protocol_;
     sent_version_ = update.version;
     outlet_.send(update);
   }

@@ -51,6 +51,7 @@ class Session {
   Hub& hub_;
   Outlet& outlet_;
   const int rank_;
+  const std::uint32_t protocol_;
   const std::string label_;
   const std::chrono::seconds longest_silence_;
   std::atomic<Clock::time_point> last_heard_;

@@ -52,11 +52,9 @@ class GrpcPeer final : public AttachReactor, Outlet {
                                   span_of(message.step().counts())},
                                  caller_.uid ? 0 : message.ByteSizeLong());
       case v1::RankMessage::kAck:
-        return session_->on_ack(
-            {message.ack().version(), message.ack().layers_on_table(), message.ack().fallbacks()});
+        return session_->on_ack(from_proto(message.ack()));
       case v1::RankMessage::kTime:
-        return session_->on_time({message.time().step(), message.time().group_tokens(),
-                                  message.time().version(), message.time().nanoseconds()});
+        return session_->on_time(from_proto(message.time()));
       case v1::RankMessage::KIND_NOT_SET:
         return;  // a newer client's addition
     }

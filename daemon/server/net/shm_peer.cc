@@ -1,7 +1,6 @@
 #include "daemon/server/net/shm_peer.h"
 
 #include <array>
-#include <cstddef>
 
 namespace tempod {
 namespace {
@@ -21,21 +20,16 @@ bool ShmPeer::on_readable() {
 }
 
 bool ShmPeer::read_hello() {
-  const ssize_t size = ::recv(socket_.get(), reinterpret_cast<char*>(&packet_) + packet_bytes_,
-                              sizeof packet_ - packet_bytes_, 0);
+  std::array<char, shm::kMaxHelloBytes> bytes;
+  const ssize_t size = ::recv(socket_.get(), bytes.data(), bytes.size() - received_.size(), 0);
   if (size <= 0) return is_open(size);
-  packet_bytes_ += size;
-  // Early, because another protocol's hello may be shorter than ours.
-  if (packet_bytes_ >= offsetof(shm::HelloPacket, rank)) {
-    if (packet_.magic != shm::kMagic)
-      refuse("a connection speaks neither gRPC nor the shared-memory protocol");
-    check_protocol(packet_.protocol);
-  }
-  if (packet_bytes_ < sizeof packet_) return true;
+  received_.append(bytes.data(), size);
+  const std::optional<Hello> parsed = shm::parse_hello(received_);
+  if (!parsed) return true;
 
-  const Hello hello = packet_.hello();
-  hello.validate();
-  shm::Reply reply{.segment = shm::Segment::create(hello.shape), .refusal = {}};
+  const Hello& hello = *parsed;
+  const shm::Reply reply{
+      .segment = shm::Segment::create(hello.shape), .refusal = {}, .protocol = hello.protocol};
   end_.emplace(hello.shape, reply.segment);
   session_.emplace(hub_, hello, caller_, "shm", static_cast<Outlet&>(*this));
   shm::send_reply(socket_, reply);

@@ -29,8 +29,7 @@ class ShmPeer final : Outlet {
   Hub& hub_;
   const Caller caller_;
   Fd socket_;
-  shm::HelloPacket packet_;
-  std::size_t packet_bytes_ = 0;
+  std::string received_;  // of the hello
   std::optional<shm::DaemonEnd> end_;
   std::optional<Session> session_;
 };

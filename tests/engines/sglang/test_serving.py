@@ -90,6 +90,7 @@ def test_tables_travel_by_the_engines_own_collectives(model, daemon, monkeypatch
     def work(rank):
         rank.reach_planted_table()
         assert [each["rank"] for each in daemon.group()["connected"]] == [0]
+        assert daemon.group()["connected"][0]["engine"].startswith("SGLang 0.")
 
     launch(model, f"{EPLB} {ALL_TO_ALL}", work, before=take_cuda_branch)
 

@@ -135,6 +135,7 @@ class Serving:
         expected = routed[: int(status["steps_recorded"])].sum(0)
         assert [layer["logical_count"] for layer in status["counts"]] == expected.tolist()
         assert not status["silent_layers"]
+        assert all(rank["engine"].startswith("vLLM 0.") for rank in status["connected"])
 
     def _schedule(self, token_ids):
         name = str(len(self._routed))

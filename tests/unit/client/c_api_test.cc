@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "client/sized_struct.h"
 #include "daemon/cli/scratch_folder.h"
 #include "tests/support/eventually.h"
 #include "tests/support/id_batch.h"
@@ -46,6 +47,21 @@ struct Alone {
   tempod_config config{};
   tempod_client* client = nullptr;
 };
+
+// A struct as a later header may have it.
+template <typename Struct>
+struct Grown {
+  explicit Grown(Struct today) : known(today) { known.size = sizeof *this; }
+  Struct known;
+  std::uint64_t added = 0;
+};
+
+struct LaterStats {
+  std::size_t size;
+  std::array<char, sizeof(tempod_stats) - sizeof(std::size_t)> known;
+  std::uint64_t added;
+};
+constexpr std::size_t first_size(const LaterStats*) { return sizeof(tempod_stats); }
 
 void check_refused(tempod_result result, const char* cause) {
   CHECK(result == TEMPOD_BAD_ARGUMENT);
@@ -95,6 +111,7 @@ TEST_CASE_METHOD(Alone, "a bad configuration is refused with its cause") {
   check_refused(open_with(&tempod_config::size, 8), "config.size is 8");
   check_refused(open_with(&tempod_config::launch, nullptr), "launch id");
   check_refused(open_with(&tempod_config::group, "a\nb"), "group's name");
+  check_refused(open_with(&tempod_config::engine, "a\nb"), "engine's name must be printable");
   check_refused(open_with(&tempod_config::rank, 2), "rank is 2");
   check_refused(open_with(&tempod_config::slots, 5), "do not divide among 2 ranks");
   check_refused(open_with(&tempod_config::layers, 1 << 30), "layers is");
@@ -132,6 +149,41 @@ TEST_CASE_METHOD(Alone, "a bad placement or batch is refused, and changes nothin
 
   REQUIRE(tempod_route(client, 0, &batch, nullptr) == TEMPOD_OK);
   CHECK(ids == std::vector{2, 3, 0, 3});
+}
+
+TEST_CASE_METHOD(Alone, "a later header's structs are served while their new fields are zero") {
+  Grown<tempod_config> later_config(config);
+  tempod_client* other = nullptr;
+  CHECK(tempod_open(&later_config.known, &other) == TEMPOD_OK);
+  tempod_close(other);
+  later_config.added = 1;
+  check_refused(tempod_open(&later_config.known, &other), "use a library as new as the header");
+
+  Grown<tempod_batch> later_batch(batch);
+  CHECK(tempod_route(client, 0, &later_batch.known, nullptr) == TEMPOD_OK);
+  CHECK(ids == std::vector{2, 3, 0, 3});
+  later_batch.added = 1;
+  check_refused(tempod_route(client, 0, &later_batch.known, nullptr), "batch sets a field past");
+
+  Grown<tempod_stats> later_stats({});
+  later_stats.added = 7;
+  CHECK(tempod_get_stats(client, &later_stats.known) == TEMPOD_OK);
+  CHECK(later_stats.known.size == sizeof later_stats);
+  CHECK(later_stats.added == 0);
+}
+
+TEST_CASE("a later library reads and writes no more of a struct than the program has") {
+  Grown<tempod_stats> program({});
+  program.known.size = sizeof program.known;
+  program.known.connected = 1;
+  program.added = 7;  // the program's own memory
+  auto* theirs = reinterpret_cast<LaterStats*>(&program);
+  LaterStats ours = copy_in(theirs, "stats");
+  CHECK(ours.added == 0);
+  ours.added = 9;
+  copy_out(ours, theirs, "stats");
+  CHECK(program.known.connected == 1);
+  CHECK(program.added == 7);
 }
 
 TEST_CASE_METHOD(Alone, "closing a client in a forked child does not hang") {

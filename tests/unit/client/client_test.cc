@@ -112,9 +112,83 @@ TEST_CASE_METHOD(Rank, "tables end with their lease and return with the next") {
   REQUIRE(slots_used() == Slots{2});
   daemon.plant(*client, {}, 20);
   CHECK(eventually([&] { return slots_used() == Slots{0, 2, 3}; }));
-  CHECK(client->link().acknowledged() == Ack{0, 0});
+  CHECK(eventually([&] { return client->link().acknowledged() == Ack{0, 0, 1}; }));
   daemon.plant(*client, {});
   CHECK(slots_used() == Slots{2});
+}
+
+TEST_CASE_METHOD(Rank, "a fallback is a loss of tables that tempod did not ask for") {
+  daemon.plant(*client, {all_to(1, kBefore)});
+  TableRow row = all_to(1, kBefore);
+  std::uint64_t fallbacks = 1;
+  SECTION("an invalid row") {
+    row.cuts.pop_back();
+    daemon.plant(*client, {row});
+  }
+  SECTION("a lost connection") {
+    daemon.die();
+    REQUIRE(eventually([&] { return !client->link().state().connected; }));
+  }
+  SECTION("a withdrawn row, and then no lease") {
+    row.epoch = fallbacks = 0;
+    daemon.plant(*client, {row});
+    daemon.plant(*client, {}, 0);
+    daemon.plant(*client, {});
+  }
+  SECTION("a rebalance") {
+    fallbacks = 0;
+    client->set_placement(0, kAfter, nullptr);
+    daemon.plant(*client, {});
+  }
+  CHECK(client->link().acknowledged().fallbacks == fallbacks);
+}
+
+TEST_CASE_METHOD(Rank, "a step's time names the version that routed it, rows or none") {
+  daemon.wants_times = true;
+  daemon.plant(*client, {});
+  client->begin_step(step++, kLarge, nullptr);
+  daemon.plant(*client, {all_to(1, kBefore)});
+  std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  client->end_step(nullptr);
+  slots_used();
+
+  client->begin_step(step++, kSmall, nullptr);  // rebalanced midway, so it has no time
+  client->set_placement(1, kAfter, nullptr);
+  client->end_step(nullptr);
+  daemon.plant(*client, {}, 0);
+  slots_used();
+
+  const auto times = daemon.times(3);
+  REQUIRE(times.size() == 3);
+  CHECK(std::tuple(times[0].step, times[0].group_tokens, times[0].version) ==
+        std::tuple(0, kLarge, 2));
+  CHECK(times[0].nanoseconds >= 5'000'000);
+  CHECK(std::tuple(times[1].step, times[1].version) == std::tuple(1, 3));
+  CHECK(std::tuple(times[2].step, times[2].version) == std::tuple(3, 0));
+}
+
+TEST_CASE("a step is timed only if tempod asks, and read only once the device is past it") {
+  auto backend = std::make_unique<QueuedBackend>();
+  QueuedBackend& device = *backend;
+  Rank rank(std::move(backend));
+  Row ids;
+  for (int step = 0; step < 4; ++step) rank.play(ids, 0, kSmall);
+  CHECK(device.marks == 0);
+
+  rank.daemon.wants_times = true;
+  rank.daemon.sample_every = 4;
+  rank.daemon.plant(*rank.client, {});
+  for (int step = 0; step < 8; ++step) rank.play(ids, 0, kSmall);
+  CHECK(device.marks == 4);
+  CHECK(device.readings == 0);
+  device.synchronize();
+  rank.play(ids, 0, kSmall);
+  CHECK(device.readings == 2);
+  CHECK(rank.daemon.times(2).size() == 2);
+
+  // A device that never catches up costs times, and no memory.
+  for (int step = 0; step < 1000; ++step) rank.play(ids, 0, kSmall);
+  CHECK(device.marks <= 4 + 2 * 128);
 }
 
 TEST_CASE("the nearest baseline keeps tokens on their rank") {

@@ -16,6 +16,15 @@ class QueuedBackend final : public Backend {
 
   Chunk* allocate_device(std::size_t chunks) override { return cpu_->allocate_device(chunks); }
   Chunk* allocate_host(std::size_t chunks) override { return cpu_->allocate_host(chunks); }
+  void allocate_marks(int marks) override { cpu_->allocate_marks(marks); }
+  void mark(int index, void*) override {
+    ++marks;
+    queue_.emplace_back([this, index] { cpu_->mark(index, nullptr); });
+  }
+  std::uint64_t nanoseconds_between(int first, int second) override {
+    ++readings;
+    return cpu_->nanoseconds_between(first, second);
+  }
   void write(Chunk* destination, std::span<const Chunk> source, void*) override {
     queue_.emplace_back([this, destination, copy = std::vector(source.begin(), source.end())] {
       cpu_->write(destination, copy, nullptr);
@@ -33,6 +42,9 @@ class QueuedBackend final : public Backend {
   void run(const Job& job, void*) override {
     queue_.emplace_back([this, job] { cpu_->run(job, nullptr); });
   }
+
+  int marks = 0;
+  int readings = 0;
 
  private:
   std::unique_ptr<Backend> cpu_ = make_cpu_backend();

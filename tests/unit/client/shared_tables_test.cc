@@ -71,7 +71,21 @@ TEST_CASE_METHOD(Root, "shared tables change only at an exchange, even when the 
   daemon.plant(*client, {}, 0);
   CHECK(on_table(3));
   CHECK_FALSE(on_table(3));
-  CHECK(client->link().acknowledged() == Ack{0, 0});
+  CHECK(eventually([&] { return client->link().acknowledged() == Ack{0, 0, 1}; }));
+}
+
+TEST_CASE_METHOD(Root, "a step's time names no version while its class waits for a parcel") {
+  daemon.wants_times = true;
+  daemon.plant(*client, tables_for({3, 5}));
+  CHECK(on_table(3));
+  CHECK_FALSE(on_table(5));
+  CHECK(on_table(5));
+  daemon.plant(*client, {{5, 0, 0}});
+  CHECK(on_table(5));
+  CHECK_FALSE(on_table(5));
+  std::vector<std::uint64_t> versions;
+  for (const StepTime& time : daemon.times(5)) versions.push_back(time.version);
+  CHECK(versions == std::vector<std::uint64_t>{2, 0, 2, 2, 3});
 }
 
 TEST_CASE_METHOD(Root, "a class that changes all the time does not starve the others") {

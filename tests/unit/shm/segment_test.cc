@@ -19,11 +19,13 @@ struct Received {
     steps.push_back(step.step);
     last_counts.assign(step.counts.begin(), step.counts.end());
   }
+  void on_time(const StepTime& time) { times.push_back(time); }
   void on_ack(const Ack& newest) { ack = newest; }
 
   std::vector<std::pair<int, std::vector<std::int32_t>>> placements;
   std::vector<std::uint64_t> steps;
   std::vector<Count> last_counts;
+  std::vector<StepTime> times;
   Ack ack;
 };
 
@@ -41,19 +43,26 @@ TEST_CASE_METHOD(Ends, "what one end of a segment writes, the other reads once")
   const std::vector<std::int32_t> phy2log{2, 1, 0, -1, 1};
   rank.write_placement(2, phy2log);
   rank.write_step({41, 8, counts});
-  rank.write_ack({5, 2});
+  rank.write_time({41, 8, 5, 900});
+  rank.write_ack({5, 2, 3});
   daemon.read_into(received);
   daemon.read_into(received);
   CHECK(received.placements == decltype(received.placements){{2, phy2log}});
   CHECK(received.steps == std::vector<std::uint64_t>{41});
   CHECK(received.last_counts == counts);
-  CHECK(received.ack == Ack{5, 2});
+  CHECK(received.ack == Ack{5, 2, 3});
+  REQUIRE(received.times.size() == 1);
+  const StepTime time = received.times[0];
+  CHECK(std::tuple(time.step, time.group_tokens, time.version, time.nanoseconds) ==
+        std::tuple(41, 8, 5, 900));
 
   CHECK_FALSE(rank.read_update());
-  daemon.write_update({7, 1000, {{15, 2, 99, {1, 2, 3, 4, 5}}}});
+  daemon.write_update({7, 1000, {{15, 2, 99, {1, 2, 3, 4, 5}}}, 4, true});
   const TableUpdate update = rank.read_update().value();
   CHECK(update.version == 7);
   CHECK(update.lease_ms == 1000);
+  CHECK(update.sample_every == 4);
+  CHECK(update.wants_times);
   REQUIRE(update.rows.size() == 1);
   CHECK(std::tuple(update.rows[0].size_class, update.rows[0].layer, update.rows[0].epoch) ==
         std::tuple(15, 2, 99));
@@ -69,6 +78,27 @@ TEST_CASE_METHOD(Ends, "a reader that was lapped loses steps, and then keeps up 
   rank.write_step({1000, 8, counts});
   daemon.read_into(received);
   CHECK(received.steps == std::vector<std::uint64_t>{48, 49, 50, 51, 52, 1000});
+}
+
+TEST_CASE_METHOD(Ends, "an update is held back while a later one's rows are among its own") {
+  daemon.write_update({1, 1000, {{0, 0, 11, {}}, {0, 1, 11, {}}}});
+  const std::vector<std::uint16_t> cuts(kShape.slots);
+  Segment(kShape, memory).table(0, 1).write(2, {22, 0}, std::as_bytes(std::span(cuts)));
+  CHECK_FALSE(rank.read_update());
+  daemon.write_update({2, 1000, {}});
+  const TableUpdate update = rank.read_update().value();
+  CHECK(update.version == 2);
+  REQUIRE(update.rows.size() == 2);
+  CHECK(update.rows[0].epoch == 11);
+  CHECK(update.rows[1].epoch == 22);
+}
+
+TEST_CASE_METHOD(Ends, "garbage that looks like a row being written is refused, not waited for") {
+  const Word sequence = GENERATE(1, 5, ~Word{0});
+  const off_t last_row = ::lseek(memory.get(), 0, SEEK_END) - 64;
+  daemon.write_update({1, 1000, {}});
+  REQUIRE(::pwrite(memory.get(), &sequence, sizeof sequence, last_row) > 0);
+  CHECK_THROWS_WITH(rank.read_update(), Catch::Contains("cannot have written"));
 }
 
 TEST_CASE_METHOD(Ends, "a segment cannot be resized, and an unsealed one is refused") {

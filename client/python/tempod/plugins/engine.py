@@ -34,6 +34,7 @@ class Engine:
     expert_groups: int = 0  # that a placement should keep within nodes, as EPLB's num_groups
     name_suffix: str = ""  # tells an engine's groups apart, as "-pp1"
     node: str | None = None  # default: this machine's identity
+    release: str = ""  # the engine's name and version, for operators
 
 
 def expert_shape(config: Any, dtype: object, kernel: str | None = None) -> ExpertShape:

@@ -3,12 +3,14 @@
 import collections
 import contextlib
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 import torch
 import torch.distributed as dist
 from torch._C._distributed_c10d import HashStore, PrefixStore, Store
 
+from tempod import _abi
 from tempod.client import Client
 from tempod.plugins.agreement import Agreement
 from tempod.plugins.decline import UnsupportedError, decline, log
@@ -51,7 +53,7 @@ def start(
                 client = undo.enter_context(
                     _open(rank, len(members), settings, engine, plan, group)
                 )
-                client._step_calls()  # if they cannot be loaded, all ranks must hear of it
+                _abi.step_calls()  # if they cannot be loaded, all ranks must hear of it
                 for layer, phy2log in engine.placements.items():
                     client.set_placement(layer, phy2log)
             agreement.decide("open", True, all)
@@ -166,4 +168,6 @@ def _open(
         ffn=engine.shape.ffn,
         dtype=engine.shape.dtype,
         kernel=engine.shape.kernel,
+        # A source build's version can be any text, and must not keep the plugin out.
+        engine=re.sub(r"[^ -~]", "?", engine.release)[: _abi.MAX_NAME_LENGTH],
     )

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+import sglang
 import torch
 from sglang.srt.eplb.eplb_algorithms import compute_algorithm
 from sglang.srt.eplb.expert_location import (
@@ -49,6 +50,7 @@ def describe(runner: Any, placed_by_eplb: bool) -> Engine:
         shape=_expert_shape(runner),
         expert_groups=_expert_groups(runner),
         name_suffix=_name_suffix(),
+        release=f"SGLang {sglang.__version__}",
     )
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import vllm
 from vllm.distributed.parallel_state import get_ep_group, get_pp_group, get_tp_group
 
 from tempod.plugins.decline import UnsupportedError
@@ -34,6 +35,7 @@ def describe_engine(runner: Any) -> Engine:
         shape=_shape(runner.model_config, target.layers[0]._quant_method),
         expert_groups=model.num_expert_groups or 0,
         name_suffix=f"-pp{pp.rank_in_group}" if pp.world_size > 1 else "",
+        release=f"vLLM {vllm.__version__}",
     )
 
 
