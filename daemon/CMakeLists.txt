@@ -37,7 +37,7 @@ tempod_library(tempod_replay replay tempod_formats tempod_place tempod_forecast 
 tempod_library(tempod_recording recording tempod_replay tempod_proto)
 
 tempod_library(tempod_cli cli fmt::fmt)
-target_link_libraries(tempod_cli PRIVATE CLI11::CLI11)
+target_link_libraries(tempod_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 file(GLOB ctl_sources CONFIGURE_DEPENDS ctl/*.cc)
 add_executable(tempoctl ${ctl_sources})
@@ -59,3 +59,6 @@ add_library(tempod_config STATIC server/config_file.cc server/flags.cc)
 target_link_libraries(tempod_config PUBLIC tempod_core PRIVATE tomlplusplus::tomlplusplus)
 add_executable(tempod server/main.cc)
 target_link_libraries(tempod PRIVATE tempod_cli tempod_config tempod_net)
+pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
+target_sources(tempod PRIVATE server/service_manager.cc)
+target_link_libraries(tempod PRIVATE PkgConfig::libsystemd)

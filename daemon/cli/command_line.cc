@@ -4,6 +4,7 @@
 
 #include <iostream>
 
+#include "daemon/cli/command_table.h"
 #include "daemon/cli/text_table.h"
 
 namespace tempod {
@@ -48,6 +49,10 @@ int run(const CLI::App& app, const Command& command) {
 }  // namespace
 
 int run_command_line(const Command& program, int argc, char** argv) {
+  if (argc == 2 && argv[1] == std::string_view("--internal-command-table")) {
+    std::cout << command_table(program);
+    return 0;
+  }
   CLI::App app(program.summary, program.name);
   try {
     app.set_version_flag("--version", program.name + " " TEMPOD_VERSION);

@@ -1,4 +1,4 @@
-#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
@@ -11,6 +11,7 @@
 #include "daemon/server/net/grpc_server.h"
 #include "daemon/server/net/listener.h"
 #include "daemon/server/net/socket_file.h"
+#include "daemon/server/service_manager.h"
 
 namespace tempod {
 namespace {
@@ -35,8 +36,9 @@ void raise_file_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void reload(const Flags& flags, const Config& started_with, const SocketFile& socket_file,
-            Hub& hub) {
+// Returns why it was refused, or nothing.
+std::string reload(const Flags& flags, const Config& started_with, const SocketFile& socket_file,
+                   Hub& hub) {
   try {
     const Config config = config_for(flags);
     check_reloadable(started_with, config);
@@ -44,8 +46,10 @@ void reload(const Flags& flags, const Config& started_with, const SocketFile& so
     socket_file.open_to_others(config.access.admits_others());
     spdlog::set_level(spdlog::level::from_str(config.log_level));
     spdlog::info("the configuration is reloaded");
+    return {};
   } catch (const std::exception& error) {
     hub.refusals().add(std::string("a reload, so tempod keeps its configuration: ") + error.what());
+    return error.what();
   }
 }
 
@@ -57,7 +61,7 @@ int check(const Flags& flags) {
 
 int serve(const Flags& flags) {
   const Config config = config_for(flags);
-  spdlog::set_default_logger(spdlog::stderr_color_mt("tempod"));
+  spdlog::set_default_logger(make_logger());
   spdlog::set_level(spdlog::level::from_str(config.log_level));
   raise_file_limit();
 
@@ -69,12 +73,21 @@ int serve(const Flags& flags) {
   Listener listener(hub, socket_file.socket(), grpc_server);
   spdlog::info("version {} listens on {}, with policy {} and mode {}", TEMPOD_VERSION,
                config.socket, hub.policies({}).default_policy(), hub.modes({}).default_mode());
-  listener.run(signals, [&] {
+
+  ServiceManager manager;
+  const std::string listening = "Listening on " + config.socket;
+  const auto go_on = [&] {
     signalfd_siginfo signal{};
     checked(::read(signals.get(), &signal, sizeof signal), "cannot read a signal");
-    if (signal.ssi_signo == SIGHUP) reload(flags, config, socket_file, hub);
-    return signal.ssi_signo == SIGHUP;
-  });
+    if (signal.ssi_signo != SIGHUP) return false;
+    manager.reloading();
+    const std::string refusal = reload(flags, config, socket_file, hub);
+    manager.ready(refusal.empty() ? listening : "Kept its old configuration: " + refusal);
+    return true;
+  };
+  manager.ready(listening);
+  listener.run(signals, go_on, [&] { manager.tick(hub.last_published()); });
+  manager.stopping();
   spdlog::info("stopping; engines go back to their own split");
   return 0;
 }

@@ -1,0 +1,35 @@
+// What tempod tells systemd. Under anything else, these calls do nothing.
+#pragma once
+
+#include <spdlog/logger.h>
+
+#include <chrono>
+#include <memory>
+#include <string_view>
+
+namespace tempod {
+
+// To standard error. If that is the journal, lines go to it with their level, for `journalctl -p`.
+std::shared_ptr<spdlog::logger> make_logger();
+
+class ServiceManager {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+
+  ServiceManager();
+
+  // `status` is the line that `systemctl status` shows.
+  void ready(std::string_view status) const;
+  void reloading() const;
+  void stopping() const;
+
+  // Call it from the listener's loop. The watchdog is fed only if the hub has published since the
+  // last call, so a stall of either thread has tempod restarted.
+  void tick(Time last_published);
+
+ private:
+  bool watched_;
+  Time last_published_;
+};
+
+}  // namespace tempod
