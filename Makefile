@@ -49,6 +49,19 @@ wheel-test: wheel
 	@scripts/python-env $(BUILD)/venv -r tests/wheel/requirements.txt
 	@TEMPOD_BUILD=$(BUILD) $(BUILD)/venv/bin/python -m pytest tests/wheel $(FLAGS)
 
+.PHONY: deb deb-test boot-test
+deb: all
+	@scripts/install-packages debhelper python3
+	@deploy/debian/build $(BUILD)
+
+# These need root, for a scratch system. They install tempod nowhere else.
+deb-test: deb
+	@scripts/deploy-test $(BUILD) -m "not boot" $(FLAGS)
+
+boot-test: deb
+	@scripts/install-packages qemu-system-x86 e2fsprogs
+	@scripts/deploy-test $(BUILD) -m boot $(FLAGS)
+
 bench: configure
 	@scripts/bench $(BUILD)
 

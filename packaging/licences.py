@@ -1,10 +1,13 @@
-"""Collects the licences of the code that the wheel carries, from the packages that own it."""
+"""Collects the licences of the code that a package carries, from the packages that own it.
+
+Usage: licences.py BUILD FOLDER, for a package that bundles no library.
+"""
 
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 HEADER_ONLY = (Path("/usr/include/CLI/CLI.hpp"), Path("/usr/include/nlohmann/json.hpp"))
@@ -48,7 +51,7 @@ def copy_cuda_licence(runtime: Path, folder: Path) -> str | None:
     return copy_package_licence(runtime, folder)
 
 
-def copy_licences(libraries: Iterable[Path], build: Path, folder: Path) -> None:
+def copy_licences(libraries: Collection[Path], build: Path, folder: Path) -> None:
     folder.mkdir(parents=True)
     found = {file.name: copy_package_licence(file, folder) for file in (*libraries, *HEADER_ONLY)}
     cache = (build / "CMakeCache.txt").read_text()
@@ -56,7 +59,13 @@ def copy_licences(libraries: Iterable[Path], build: Path, folder: Path) -> None:
         found[Path(cuda[1]).name] = copy_cuda_licence(Path(cuda[1]), folder)
 
     lines = [f"{name}: {where or 'NOT FOUND'}\n" for name, where in sorted(found.items())]
-    heading = "Others' code in this package. patchelf has renamed the libraries and their symbols."
+    heading = "Others' code in this package."
+    if libraries:
+        heading += " patchelf has renamed the libraries and their symbols."
     (folder / "INDEX").write_text(f"{heading}\n\n{''.join(lines)}")
     if unknown := [name for name, where in found.items() if not where]:
-        print(f"Add licences before you pass this wheel on: {' '.join(unknown)}", file=sys.stderr)
+        print(f"Add licences before you pass this package on: {' '.join(unknown)}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    copy_licences([], Path(sys.argv[1]), Path(sys.argv[2]))

@@ -34,7 +34,9 @@ Command mode_command() {
               {{"MODE",
                 "on, off, or shadow: show the gain but route as the engine would; default "
                 "withdraws the choice",
-                &flags->choice}}),
+                &flags->choice,
+                false,
+                {"on", "shadow", "off", "default"}}}),
           .run = [flags] { return show(list_or_switch(*flags), *flags); }};
 }
 

@@ -106,19 +106,21 @@ Command place_command() {
   const auto flags = std::make_shared<PlaceFlags>();
   flags->setup.scenario.judged_steps = 16;
   std::vector<Option> options = shared_options(flags->setup);
-  options.insert(
-      options.end(),
-      {{"--tokens-per-rank",
-        "The batch sizes that you serve (default: a group's, else 8,32,128,512)",
-        &flags->replace.sizes},
-       {"--max-moves", "With --from: the most slots to rewrite, over all layers",
-        &flags->replace.max_moves},
-       {"--groups", "Expert groups (the model's n_group), each to stay within a node",
-        &flags->replace.groups},
-       {"--output", "Where to write the placement", &flags->output, true},
-       {"--format", "sglang, vllm-ascend or trtllm (default: trtllm for a .yaml, else sglang)",
-        &flags->format},
-       {"--json", "Print one JSON object", &flags->json}});
+  options.insert(options.end(),
+                 {{"--tokens-per-rank",
+                   "The batch sizes that you serve (default: a group's, else 8,32,128,512)",
+                   &flags->replace.sizes},
+                  {"--max-moves", "With --from: the most slots to rewrite, over all layers",
+                   &flags->replace.max_moves},
+                  {"--groups", "Expert groups (the model's n_group), each to stay within a node",
+                   &flags->replace.groups},
+                  {"--output", "Where to write the placement", &flags->output, true},
+                  {"--format",
+                   "sglang, vllm-ascend or trtllm (default: trtllm for a .yaml, else sglang)",
+                   &flags->format,
+                   false,
+                   {"sglang", "vllm-ascend", "trtllm"}},
+                  {"--json", "Print one JSON object", &flags->json}});
   return {
       .name = "place",
       .summary = "Chooses which experts to replicate and where, for the least time after dispatch.",

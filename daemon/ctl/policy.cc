@@ -33,12 +33,14 @@ v1::Policies list_or_switch(const PolicyFlags& flags) {
 
 Command policy_command() {
   const auto flags = std::make_shared<PolicyFlags>();
+  std::vector<std::string> choices{"default"};
+  for (const Policy policy : kPolicies) choices.emplace_back(name_of(policy));
   return {.name = "policy",
           .summary = "Shows each group's policy, or switches it live.",
           .example = "tempoctl policy token-lp --group decode",
           .options = flags->options(
               {{"POLICY", "The policy to switch to, or default; without it, they are listed",
-                &flags->choice},
+                &flags->choice, false, choices},
                {"--layers", "These layers of the group only, such as 0,5,6", &flags->layers}}),
           .run = [flags] { return show(list_or_switch(*flags), *flags); }};
 }

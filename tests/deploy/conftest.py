@@ -1,0 +1,77 @@
+import shutil
+
+import pytest
+from scratch_root import BUILD, HERE, INSTALL, SOURCE, Root, run
+
+
+@pytest.fixture(scope="session")
+def deb():
+    (deb,) = BUILD.glob("deb/*.deb")
+    return deb
+
+
+@pytest.fixture(scope="session")
+def newer_deb(deb, tmp_path_factory):
+    """The package as a later release, whose configuration file has changed."""
+    folder = tmp_path_factory.mktemp("newer")
+    run("dpkg-deb", "--raw-extract", deb, folder / "files")
+    run("sed", "-i", "/^Version:/s/$/+1/", folder / "files/DEBIAN/control")
+    run("sed", "-i", "$a# from the newer package", folder / "files/etc/tempod/tempod.toml")
+    run("dpkg-deb", "-Znone", "--build", folder / "files", folder / "newer.deb")
+    return folder / "newer.deb"
+
+
+@pytest.fixture(scope="session")
+def roots(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("roots")
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def debian(roots):
+    """As little as debian:12-slim has."""
+    options = ["--variant=apt", "--dpkgopt=force-unsafe-io", "--skip=cleanup/apt/lists"]
+    run("mmdebstrap", *options, "bookworm", roots / "debian")
+    return Root(roots / "debian")
+
+
+@pytest.fixture(scope="session")
+def node(debian, roots, deb, newer_deb):
+    """A system with systemd and the package. Of its users, only alice is in the group tempod."""
+    root = debian.copy_to(roots / "node")
+    shutil.copy(deb, root / "srv/tempod.deb")
+    shutil.copy(newer_deb, root / "srv/newer.deb")
+    for script in HERE.glob("*.sh"):
+        shutil.copy(script, root / "srv")
+    root.run(f"{INSTALL} systemd strace /srv/tempod.deb", online=True)
+    root.run("useradd --user-group --groups tempod alice; useradd --user-group bob")
+    run(
+        *("cc", SOURCE / "examples/engine.c", "-o", root / "usr/local/engine"),
+        *("-I", root / "usr/include", "-L", root / "usr/lib", "-ltempod"),
+    )
+    return root
+
+
+@pytest.fixture
+def fresh_node(node, roots):
+    yield node.copy_to(roots / "fresh")
+    shutil.rmtree(roots / "fresh")
+
+
+@pytest.fixture
+def busy_node(fresh_node):
+    """Its tempod serves TCP and metrics too, as workload.sh needs."""
+    tls = fresh_node / "etc/tempod/tls"
+    tls.mkdir()
+    run(
+        *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
+        *("-nodes", "-subj", "/CN=tempod", "-addext", "subjectAltName=IP:127.0.0.1"),
+        *("-keyout", tls / "tls.key", "-out", tls / "tls.crt"),
+    )
+    shutil.copy(tls / "tls.crt", tls / "ca.crt")
+    fresh_node.run("chown -R tempod /etc/tempod/tls")
+    config = fresh_node / "etc/tempod/tempod.toml"
+    tcp = '[tcp]\nlisten = "127.0.0.1:7433"\ntls = "/etc/tempod/tls"\n'
+    config.write_text(config.read_text().replace("# metrics", "metrics") + tcp)
+    return fresh_node

@@ -1,0 +1,10 @@
+# Makes a running tempod use each of its transports and files. An engine fails if no table comes.
+set -eux
+alice="setpriv --reuid alice --regid alice --init-groups"
+
+tempoctl wait
+TEMPOD_SOCKET=tcp://127.0.0.1:7433 TEMPOD_TLS=/etc/tempod/tls /usr/local/engine
+$alice /usr/local/engine
+$alice /usr/local/engine grpc
+tempoctl policy token-lp --group c-example
+tempoctl status --ranks
