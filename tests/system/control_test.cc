@@ -1,4 +1,4 @@
-// Reloads, choices that outlive tempod, and waiting.
+// Reloads, freezing, choices that outlive tempod, and waiting.
 #include <catch2/catch.hpp>
 #include <tempod.h>
 
@@ -78,6 +78,50 @@ TEST_CASE_METHOD(Operated,
   CHECK(shows("static", "off"));
   restart("");
   CHECK(shows("tempo", "on"));
+}
+
+TEST_CASE_METHOD(Operated, "single layers take a policy of their own, which outlives tempod") {
+  const auto layers_on_lowest_replicas = [&] {
+    engine.play(16);
+    engine.await_tables();
+    engine.play(1);
+    std::vector<int> layers;
+    for (int layer = 0; layer < Engine::kLayers; ++layer) {
+      if (engine.used_only_lowest_replicas(layer)) layers.push_back(layer);
+    }
+    return layers;
+  };
+  const auto choose = [&](const char* policy, const char* layers) {
+    return daemon.tempoctl({"policy", policy, "--group", "main", "--layers", layers});
+  };
+  daemon.switch_to("uniform");
+  CHECK_THAT(choose("static", "0,2").output, Contains("static in layers 0, 2"));
+  CHECK(layers_on_lowest_replicas() == std::vector{0, 2});
+  CHECK_THAT(choose("static", "3").errors, Contains("a layer"));
+  restart("");
+  REQUIRE(choose("default", "0").status == 0);
+  CHECK(layers_on_lowest_replicas() == std::vector{2});
+}
+
+TEST_CASE_METHOD(Operated, "a frozen group keeps its tables, but for a layer that moves") {
+  const auto settle = [&] {
+    engine.play(16);
+    engine.await_tables();
+    engine.play(1);
+    return engine.layers_on_table();
+  };
+  daemon.switch_to("static");
+  REQUIRE(settle() == Engine::kLayers);
+  CHECK_THAT(daemon.tempoctl({"freeze", "--group", "main"}).output, Contains("on, frozen"));
+  daemon.switch_to("uniform");
+  CHECK(settle() == Engine::kLayers);
+  daemon.switch_to("static");
+  engine.rebalance(1);
+  CHECK(settle() == Engine::kLayers - 1);
+  restart("");
+  CHECK(engine.status()["frozen"] == true);
+  REQUIRE(daemon.tempoctl({"resume"}).status == 0);
+  CHECK(settle() == Engine::kLayers);
 }
 
 TEST_CASE_METHOD(Operated, "a choice that cannot be saved is in force, and says so") {

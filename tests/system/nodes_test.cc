@@ -126,6 +126,19 @@ TEST_CASE("TCP serves only those with a certificate from tempod's authority") {
   CHECK_THAT(second({"--listen", "7433", "--tls", "off"}), Contains("HOST:PORT"));
 }
 
+TEST_CASE("callers over TCP change things only if the configuration lets them") {
+  const std::string address = free_loopback_address();
+  const ClientTls client_tls("off");
+  Daemon daemon;
+  const auto turn_off = [&] {
+    return run_process({program("bin/tempoctl"), "mode", "off", "--socket", "tcp://" + address});
+  };
+  listen(daemon, address, "off");
+  CHECK_THAT(turn_off().errors, Contains("nothing may be changed over TCP"));
+  listen(daemon, address, "off", "control = true");
+  CHECK(turn_off().status == 0);
+}
+
 TEST_CASE("ranks over TCP send only the steps that the budget allows, and still get tables") {
   const std::string address = free_loopback_address();
   const ClientTls client_tls("off");
