@@ -36,6 +36,8 @@ tempod_library(tempod_replay replay tempod_formats tempod_place tempod_forecast 
 
 tempod_library(tempod_recording recording tempod_replay tempod_proto)
 
+tempod_library(tempod_experiment experiment)
+
 tempod_library(tempod_cli cli fmt::fmt)
 target_link_libraries(tempod_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
@@ -43,7 +45,7 @@ file(GLOB ctl_sources CONFIGURE_DEPENDS ctl/*.cc)
 add_executable(tempoctl ${ctl_sources})
 target_link_libraries(tempoctl PRIVATE tempod_cli nlohmann_json::nlohmann_json)
 target_link_libraries(tempoctl PRIVATE tempod_replay tempod_batch)
-target_link_libraries(tempoctl PRIVATE tempod_recording)
+target_link_libraries(tempoctl PRIVATE tempod_recording tempod_experiment)
 # Where `tempoctl calibrate` looks for the Python package.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tempod)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/client/python ${PROJECT_BINARY_DIR}/share/tempod/python SYMBOLIC)

@@ -73,6 +73,15 @@ tempod_test(system_test system tempod_cli tempod_client tempod_proto tempod_form
 target_compile_definitions(system_test PRIVATE TEMPOD_BINARY_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(system_test rank tempod-demo)
 
+tempod_test(experiment_test unit/experiment tempod_experiment tempod_replay)
+tempod_test(experiment_system_test system/experiment tempod_cli tempod_client tempod_formats)
+target_sources(experiment_system_test PRIVATE system/daemon.cc)
+target_compile_definitions(experiment_system_test PRIVATE TEMPOD_BINARY_DIR="${PROJECT_BINARY_DIR}")
+add_dependencies(experiment_system_test tempod tempoctl tempod_grpc)
+add_executable(experiment_bench bench/experiment_bench.cc)
+target_link_libraries(experiment_bench PRIVATE tempod_experiment tempod_replay tempod_cli)
+set_target_properties(experiment_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
 add_executable(network_bench bench/network_bench.cc)
 target_link_libraries(network_bench PRIVATE tempod_client tempod_cli)
 set_target_properties(network_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -11,6 +11,7 @@ Command freeze_command();
 Command resume_command();
 Command wait_command();
 Command record_command();
+Command experiment_command();
 Command solve_command();
 Command replay_command();
 Command advise_command();

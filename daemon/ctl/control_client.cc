@@ -48,11 +48,13 @@ Reply call(const std::string& socket,
 
 template <typename Method, typename Request, typename Entry>
 std::string follow(const std::string& socket, Method method, const Request& request,
+                   std::chrono::system_clock::time_point deadline,
                    const std::function<bool()>& stop,
                    const std::function<bool(const Entry&)>& take) {
   const Endpoint endpoint = complete({socket});
   const auto stub = connect(endpoint);
   grpc::ClientContext context;
+  context.set_deadline(deadline);
   const auto reader = (*stub.*method)(&context, request);
   std::atomic<bool> cancelled = false;
   std::jthread watcher([&](const std::stop_token& done) {
@@ -100,13 +102,15 @@ v1::Snapshot get_snapshot(const std::string& socket, const std::string& group) {
 std::string follow_group(const std::string& socket, const std::string& group,
                          const std::function<bool()>& stop,
                          const std::function<bool(const v1::Recorded&)>& take) {
-  return follow(socket, &v1::Control::Stub::Record, request_for(group), stop, take);
+  return follow(socket, &v1::Control::Stub::Record, request_for(group),
+                std::chrono::system_clock::time_point::max(), stop, take);
 }
 
 std::string follow_experiment(const std::string& socket, const v1::ExperimentRequest& request,
-                              const std::function<bool()>& stop,
+                              std::chrono::seconds limit, const std::function<bool()>& stop,
                               const std::function<bool(const v1::Spell&)>& take) {
-  return follow(socket, &v1::Control::Stub::Experiment, request, stop, take);
+  return follow(socket, &v1::Control::Stub::Experiment, request,
+                std::chrono::system_clock::now() + limit, stop, take);
 }
 
 std::string to_json(const google::protobuf::Message& message) {

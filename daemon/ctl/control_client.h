@@ -1,6 +1,7 @@
 // How tempoctl's commands reach a running tempod.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 
@@ -23,9 +24,9 @@ std::string follow_group(const std::string& socket, const std::string& group,
                          const std::function<bool()>& stop,
                          const std::function<bool(const v1::Recorded&)>& take);
 
-// The same for an experiment's spells. It ends with the call.
+// The same for an experiment's spells. It ends with the call, which tempod ends after `limit`.
 std::string follow_experiment(const std::string& socket, const v1::ExperimentRequest& request,
-                              const std::function<bool()>& stop,
+                              std::chrono::seconds limit, const std::function<bool()>& stop,
                               const std::function<bool(const v1::Spell&)>& take);
 
 // One line, with the field names of tempod.proto.

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
                                    resume_command(),
                                    wait_command(),
                                    record_command(),
+                                   experiment_command(),
                                    solve_command(),
                                    replay_command(),
                                    advise_command(),

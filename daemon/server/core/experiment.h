@@ -2,8 +2,8 @@
 // statistics. The group's lock guards it.
 #pragma once
 
+#include <deque>
 #include <map>
-#include <optional>
 #include <random>
 
 #include "daemon/server/core/table_board.h"
@@ -30,7 +30,7 @@ class Experiment {
   SpellReader& reader() const { return reader_; }
   // A step counts once this many `reporters` have timed it.
   void on_time(const StepTime& time, int reporters);
-  // Ends a spell that has lasted long enough, and begins the next. False if nobody reads them.
+  // Begins a spell when one is due, and reports those that are whole. False if nobody reads them.
   bool advance(Clock::time_point now);
 
  private:
@@ -44,13 +44,15 @@ class Experiment {
     double group_tokens = 0;
   };
   struct Spell {
+    std::int64_t pair;
+    bool second;
     std::uint64_t first_version;
-    Clock::time_point end;
     std::map<std::uint64_t, OpenStep> open = {};  // by step
     std::map<int, Sums> sums = {};                // by size class
+    v1::GroupStatus tables = {};                  // at its end, for their modelled times
   };
 
-  bool is_seconds_turn() const { return second_leads_ == (spells_ % 2 == 0); }
+  void begin_spell(Clock::time_point now);
   bool report(const Spell& spell) const;
 
   const Hello& group_;
@@ -60,8 +62,11 @@ class Experiment {
   const std::chrono::milliseconds spell_length_;
   std::mt19937_64 random_;
   bool second_leads_;  // in this pair
-  std::int64_t spells_ = 0;
-  std::optional<Spell> spell_;  // none until its tables are solved
+  std::int64_t begun_ = 0;
+  Clock::time_point turn_end_;
+  // The one whose turn it is, last. Those before it still await the times of their last steps:
+  // to drop these would drop the slowest steps most often.
+  std::deque<Spell> spells_;
 };
 
 }  // namespace tempod

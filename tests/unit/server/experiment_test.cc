@@ -85,6 +85,8 @@ TEST_CASE_METHOD(Experimented,
     for (const v1::SpellSteps& steps : spell.steps()) {
       CHECK(steps.mean_us() == (spell.second() ? 203 : 103));
       CHECK(steps.mean_group_tokens() == 8);
+      CHECK(steps.baseline_us() > 0);
+      CHECK(steps.makespan_us() >= steps.baseline_us());
       timed.insert(spell.second());
     }
   }
@@ -101,6 +103,30 @@ TEST_CASE_METHOD(Experimented, "a step that a rank has not timed does not count"
     return spells_so_far().size() >= 2;
   }));
   for (const v1::Spell& spell : spells_so_far()) CHECK(spell.steps().empty());
+}
+
+TEST_CASE("a step that ends after its spell still counts in it") {
+  Experimented group;
+  SolverPool pool(1, [] {});
+  const Hello hello = hello_of(0);
+  const auto tables =
+      std::make_shared<TableBoard>(hello.shape, group.running->tables().costs(), pool);
+  Experiment experiment(group.request, hello, *tables, group);
+  const auto start = Clock::now();
+  experiment.advance(start);
+  const std::uint64_t first = tables->publish();
+  experiment.advance(start + std::chrono::milliseconds(50));
+  const std::uint64_t second = tables->publish();
+
+  experiment.on_time({0, 8, first - 1, 1000}, 1);
+  experiment.on_time({1, 8, first, 70'000}, 1);
+  experiment.advance(start + std::chrono::milliseconds(60));
+  CHECK(group.spells.empty());
+  experiment.on_time({2, 8, second, 1000}, 1);
+  experiment.advance(start + std::chrono::milliseconds(70));
+  REQUIRE(group.spells.size() == 1);
+  REQUIRE(group.spells[0].steps_size() == 1);
+  CHECK(group.spells[0].steps(0).mean_us() == 70);
 }
 
 TEST_CASE_METHOD(Experimented, "an experiment gives way to the operator, and to a stuck reader") {
@@ -120,6 +146,9 @@ TEST_CASE_METHOD(Experimented, "an experiment is refused with the cause") {
   hub.set_frozen("g", true);
   CHECK_THROWS_WITH(start(), Contains("tempoctl resume"));
   hub.set_frozen("g", false);
+  request.set_first("static");
+  CHECK_THROWS_WITH(start(), Contains("both policies are static"));
+  request.clear_first();
   start();
   CHECK_THROWS_WITH(start(), Contains("an experiment is running"));
   ranks.clear();
