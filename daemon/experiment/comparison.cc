@@ -32,10 +32,38 @@ struct Line {
   double weight = 0, x = 0, y = 0, xx = 0, xy = 0;
 };
 
+double median(std::vector<double>& values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return values.size() % 2 == 1 ? *middle
+                                : (*middle + *std::max_element(values.begin(), middle)) / 2;
+}
+
+// One long stall would drown all other pairs, so far-off ones are moved in, on both sides alike.
+// Returns the part of the weight that stayed where it was.
+double clip_outliers(std::vector<Point>& points) {
+  constexpr double kMedianDeviations = 4.5;  // three standard deviations of a normal curve
+  constexpr double kLeastReach = 0.1;        // a policy's own bad spells must count in full
+  std::vector<double> values(points.size());
+  std::ranges::transform(points, values.begin(), &Point::log_time);
+  const double centre = median(values);
+  for (double& value : values) value = std::abs(value - centre);
+  const double reach = std::max(kLeastReach, kMedianDeviations * median(values));
+
+  double all = 0, unmoved = 0;
+  for (Point& point : points) {
+    all += point.weight;
+    if (std::abs(point.log_time - centre) <= reach) unmoved += point.weight;
+    point.log_time = std::clamp(point.log_time, centre - reach, centre + reach);
+  }
+  return unmoved / all;
+}
+
 // Adds to `shifts` [pairs] how far the estimate moves without each pair, times `scale`.
-std::optional<LogRatio> jackknife(const std::vector<Point>& points, double scale,
+std::optional<LogRatio> jackknife(std::vector<Point> points, double scale,
                                   std::vector<double>& shifts) {
   if (points.size() < kLeastPairs) return std::nullopt;
+  const double unmoved = clip_outliers(points);
   Line line;
   double squared_weights = 0;
   for (const Point& point : points) {
@@ -47,7 +75,8 @@ std::optional<LogRatio> jackknife(const std::vector<Point>& points, double scale
   if (freedom < 2) return std::nullopt;
 
   const double log_ratio = line.at_equal_tokens();
-  const double correction = std::sqrt(1 - 1.0 / points.size());
+  // Clipped pairs follow the others, which therefore count for more than the line shows.
+  const double correction = std::sqrt(1 - 1.0 / points.size()) / unmoved;
   double variance = 0;
   for (const Point& point : points) {
     Line without = line;

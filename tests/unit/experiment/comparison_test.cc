@@ -53,6 +53,17 @@ TEST_CASE_METHOD(Pairs, "larger batches within a class are not taken for a loss"
   CHECK(gain() == Approx(0.05));
 }
 
+TEST_CASE_METHOD(Pairs, "one long stall does not hide a gain") {
+  for (int i = 0; i < 60; ++i) add({{8, {50, 100}}}, {{8, {50, i == 7 ? 1000.0 : 98.0}}});
+  CHECK(gain() == Approx(0.02).margin(0.004));
+  CHECK(comparison.result().difference(Looks::kOnce) == Difference::kFaster);
+}
+
+TEST_CASE_METHOD(Pairs, "a policy's few bad spells count against its many good ones") {
+  for (int i = 0; i < 60; ++i) add({{8, {50, 100}}}, {{8, {50, i % 5 == 0 ? 108.0 : 99.0}}});
+  CHECK(gain() == Approx(-0.008).margin(0.001));
+}
+
 TEST_CASE_METHOD(Pairs, "classes weigh by their time") {
   for (int i = 0; i < kLeastPairs; ++i) {
     add({{0, {100, 100}}, {512, {1, 29'000}}}, {{0, {100, 100}}, {512, {1, 31'000}}});
