@@ -16,7 +16,10 @@ using Json = nlohmann::ordered_json;
 constexpr std::array kVerdicts{"none", "faster", "slower"};
 constexpr std::array kEndingNames{"time", "loss", "interrupt", "error"};
 
+bool rounds_to_zero(double share) { return std::abs(share) < 0.00005; }
+
 std::string percent(double share) {
+  if (rounds_to_zero(share)) share = 0;  // not -0
   return fmt::format("{:.{}f}%", 100 * share, std::abs(share) < 0.01 ? 2 : 1);
 }
 
@@ -56,6 +59,7 @@ std::string verdict_words(const ExperimentReport& report) {
 }
 
 std::string model_words(const ModelledGain& modelled) {
+  if (rounds_to_zero(modelled.of_experts)) return "No difference in the experts' time.";
   const std::string gain =
       fmt::format("A {} of {} in the experts' time", modelled.of_experts < 0 ? "loss" : "gain",
                   percent(std::abs(modelled.of_experts)));
