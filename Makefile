@@ -37,6 +37,16 @@ engine-check:
 sglang-test vllm-test: %-test: configure
 	@scripts/engine-test $* $(BUILD) $(FLAGS)
 
+.PHONY: compat-test model-check
+# make compat-test [OTHER_TEMPOD=another release's program]
+compat-test: all
+	@scripts/python-env $(BUILD)/venv -r tests/compat/requirements.txt
+	@TEMPOD_BUILD=$(BUILD) $(BUILD)/venv/bin/python -m pytest tests/compat $(FLAGS)
+
+model-check:
+	@scripts/install-packages spin gcc libc6-dev python3
+	@python3 tests/spin/check.py
+
 .PHONY: wheel wheel-test
 wheel: all
 	@scripts/python-env $(BUILD)/venv

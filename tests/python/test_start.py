@@ -55,6 +55,12 @@ def test_strict_mode_refuses_to_start(plugin_on, monkeypatch):
         start(0, [0], lambda: dataclasses.replace(ENGINE, slots=4))
 
 
+def test_an_odd_engine_version_does_not_keep_the_plugin_out(plugin_on):
+    session = start(0, [0], lambda: dataclasses.replace(ENGINE, release="é\n" * 99))
+    assert session is not None
+    session.close()
+
+
 def plan(nodes, ranks_per_source=1, **variables):
     settings = Settings(**variables)
     offers = [offer_of(settings, dataclasses.replace(ENGINE, node=node)) for node in nodes]

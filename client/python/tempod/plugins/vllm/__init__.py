@@ -1,4 +1,4 @@
-"""The vLLM plugin; docs/engines.md is its manual. vLLM calls `register` in each of its processes."""
+"""The vLLM plugin; docs/engines.md is its manual. vLLM calls `register` in every process."""
 
 import os
 

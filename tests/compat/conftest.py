@@ -1,0 +1,28 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+from daemon import Daemon
+
+
+@pytest.fixture
+def folder():
+    """With a path short enough for sockets."""
+    with tempfile.TemporaryDirectory(prefix="tempod-") as name:
+        yield Path(name)
+
+
+@pytest.fixture
+def unstarted(folder):
+    daemon = Daemon(folder)
+    yield daemon
+    if daemon.process is not None:
+        daemon.stop()
+
+
+@pytest.fixture
+def daemon(unstarted):
+    """Its tables send each expert's tokens to its first replica, which no baseline does."""
+    unstarted.start()
+    unstarted.tempoctl("policy", "static")
+    return unstarted

@@ -1,0 +1,62 @@
+"""A real tempod in a folder of its own, seen through the first release's API."""
+
+import json
+import socket
+import subprocess
+
+import grpc
+from api import pb
+from support import BUILD, PATIENCE_S, eventually, output_of
+
+# The long lease keeps a table in place on a busy machine.
+SETTINGS = 'version = 1\nlog_level = "warning"\nrefresh_ms = 20\nlease_ms = 60000\n'
+
+
+def tempoctl(*arguments):
+    return json.loads(output_of(BUILD / "bin/tempoctl", *arguments, "--json"))
+
+
+class Daemon:
+    def __init__(self, folder):
+        self.socket, self.config = folder / "tempod.sock", folder / "tempod.toml"
+        self.config.write_text(SETTINGS)
+        self.process = None
+
+    def start(self, program=BUILD / "bin/tempod"):
+        self.process = subprocess.Popen([program, "--config", self.config, "--socket", self.socket])
+        eventually(self.is_listening)
+        # A shared subchannel would still be backing off from the tempod before.
+        options = [("grpc.use_local_subchannel_pool", 1)]
+        self.channel = grpc.insecure_channel(f"unix:{self.socket}", options)
+
+    def is_listening(self):
+        assert self.process.poll() is None
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self.socket)) == 0
+
+    def stop(self):
+        self.channel.close()
+        self.process.terminate()
+        process, self.process = self.process, None
+        assert process.wait(PATIENCE_S) == 0
+
+    def tempoctl(self, *arguments):
+        return tempoctl(*arguments, "--socket", self.socket)
+
+    def call(self, method, request, reply, streams=False):
+        kind = self.channel.unary_stream if streams else self.channel.unary_unary
+        call = kind(f"/tempod.v1.Control/{method}", response_deserializer=reply.FromString)
+        return call(request.SerializeToString(), timeout=PATIENCE_S)
+
+    def status(self):
+        return self.call("GetStatus", pb.StatusRequest(with_counts=True), pb.Status)
+
+    def group(self, name="frozen"):
+        groups = (group for group in self.status().groups if group.name == name)
+        return next(groups, pb.GroupStatus())
+
+    def snapshot(self):
+        return self.call("GetSnapshot", pb.GroupRequest(), pb.Snapshot)
+
+    def experiment(self, **request):
+        return self.call("Experiment", pb.ExperimentRequest(**request), pb.Spell, streams=True)
