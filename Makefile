@@ -47,6 +47,13 @@ model-check:
 	@scripts/install-packages spin gcc libc6-dev python3
 	@python3 tests/spin/check.py
 
+.PHONY: monitoring-test
+monitoring-test: configure
+	@scripts/fetch-prometheus $(BUILD)/prometheus
+	@scripts/python-env $(BUILD)/venv -r tests/monitoring/requirements.txt
+	@cmake --build $(BUILD) --target tempod tempoctl rank
+	@TEMPOD_BUILD=$(BUILD) $(BUILD)/venv/bin/python -m pytest tests/monitoring $(FLAGS)
+
 .PHONY: wheel wheel-test
 wheel: all
 	@scripts/python-env $(BUILD)/venv
@@ -94,5 +101,5 @@ configure:
 	@scripts/install-packages g++ cmake ninja-build pkg-config libgrpc++-dev libprotobuf-dev \
 	  protobuf-compiler protobuf-compiler-grpc libspdlog-dev libfmt-dev libcli11-dev \
 	  libtomlplusplus-dev nlohmann-json3-dev libyaml-cpp-dev libcsv-dev libzip-dev catch2 \
-	  libpython3-dev openssl libsystemd-dev
+	  libpython3-dev openssl libsystemd-dev libssl-dev prometheus-cpp-dev
 	@test -f $(BUILD)/build.ninja -a -z "$(CMAKE_FLAGS)" || cmake -B $(BUILD) -G Ninja $(CMAKE_FLAGS)

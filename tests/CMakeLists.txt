@@ -65,6 +65,7 @@ tempod_test(shm_test unit/shm Threads::Threads)
 tempod_test(client_test unit/client tempod_client tempod_client_core)
 tempod_test(server_test unit/server tempod_core tempod_config)
 target_compile_definitions(server_test PRIVATE TEMPOD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+tempod_test(monitoring_test unit/monitoring tempod_metrics tempod_doctor tempod_top)
 
 add_executable(rank system/rank.c)
 target_link_libraries(rank PRIVATE tempod_client)

@@ -5,6 +5,8 @@
 namespace tempod {
 
 Command status_command();
+Command top_command();
+Command doctor_command();
 Command policy_command();
 Command mode_command();
 Command freeze_command();

@@ -8,6 +8,8 @@ int main(int argc, char** argv) {
                            .subcommands =
                                {
                                    status_command(),
+                                   top_command(),
+                                   doctor_command(),
                                    policy_command(),
                                    mode_command(),
                                    freeze_command(),

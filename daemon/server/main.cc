@@ -8,6 +8,7 @@
 #include "daemon/cli/command_line.h"
 #include "daemon/server/core/choices_file.h"
 #include "daemon/server/flags.h"
+#include "daemon/server/metrics/exporter.h"
 #include "daemon/server/net/grpc_server.h"
 #include "daemon/server/net/listener.h"
 #include "daemon/server/net/socket_file.h"
@@ -69,6 +70,7 @@ int serve(const Flags& flags) {
   const SocketFile socket_file(config.socket);
   socket_file.open_to_others(config.access.admits_others());
   Hub hub(config);
+  const Exporter exporter(config.metrics, [&](const auto& asked) { return hub.status({}, asked); });
   GrpcServer grpc_server(hub, config.tcp);
   Listener listener(hub, socket_file.socket(), grpc_server);
   spdlog::info("version {} listens on {}, with policy {} and mode {}", TEMPOD_VERSION,

@@ -1,0 +1,114 @@
+"""A real tempod with metrics, and real rank processes for it."""
+
+import json
+import os
+import random
+import socket
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("TEMPOD_BUILD", ROOT / "build")).resolve()
+TEMPOD, TEMPOCTL = BUILD / "bin/tempod", BUILD / "bin/tempoctl"
+PROMTOOL = BUILD / "prometheus/promtool"
+RANKS, LAYERS, EXPERTS, SLOTS, TOKENS = 4, 3, 12, 20, 32
+
+
+def eventually(get, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := get()):
+        assert time.monotonic() < deadline, "it did not come true in time"
+        time.sleep(0.05)
+    return found
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def fetch(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        url, timeout=60
+    ) as reply:
+        return reply.read().decode()
+
+
+def run(*command, **options):
+    return subprocess.run(command, text=True, capture_output=True, timeout=100, **options)
+
+
+class Daemon:
+    def __init__(self, folder, spawn):
+        self.socket, self.metrics, self.spawn = folder / "s", free_address(), spawn
+        self.start()
+
+    def start(self, *flags):
+        self.process = self.spawn(
+            TEMPOD, "--socket", self.socket, "--metrics", self.metrics, *flags
+        )
+        assert self.tempoctl("wait").returncode == 0
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def tempoctl(self, *arguments):
+        return run(TEMPOCTL, *arguments, "--socket", self.socket)
+
+    def groups(self):
+        return json.loads(self.tempoctl("status", "--json").stdout)["groups"]
+
+    def scrape(self):
+        return fetch(f"http://{self.metrics}/metrics")
+
+    def samples(self):
+        lines = [line for line in self.scrape().splitlines() if not line.startswith("#")]
+        samples = {series: float(value) for series, value in map(str.split, lines)}
+        assert len(samples) == len(lines)
+        return samples
+
+
+class Engine:
+    def __init__(self, daemon, name="main", launch="1", ranks=RANKS):
+        self.daemon, self.key, self.steps = daemon, (name, launch), 0
+        self.random = random.Random(1)
+        shape = (RANKS, LAYERS, EXPERTS, SLOTS, 0, RANKS)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        self.ranks = [
+            daemon.spawn(BUILD / "tests/rank", daemon.socket, name, launch, rank, *shape, **pipes)
+            for rank in range(ranks)
+        ]
+        for layer in range(LAYERS):
+            phy2log = [*range(EXPERTS), *range(SLOTS - EXPERTS)]
+            self.random.shuffle(phy2log)
+            for rank in self.ranks:
+                assert self.tell(rank, "place", layer, *phy2log) == "0\n"
+        eventually(lambda: self.status().get("ranks_connected") == ranks)
+
+    @staticmethod
+    def tell(rank, *words):
+        print(*words, file=rank.stdin, flush=True)
+        return rank.stdout.readline()
+
+    def status(self):
+        groups = self.daemon.groups()
+        return next((each for each in groups if (each["name"], each["launch"]) == self.key), {})
+
+    def play(self, steps=8):
+        for _ in range(steps):
+            for rank in self.ranks:
+                ids = [
+                    min(self.random.choices(range(EXPERTS), k=2)) for _ in range(LAYERS * TOKENS)
+                ]
+                self.tell(rank, "step", self.steps, RANKS * TOKENS, TOKENS, *ids)
+            self.steps += 1
+
+    def play_until(self, get):
+        return eventually(lambda: self.play() or get())
+
+    def apply_tables(self):
+        self.play_until(lambda: "every rank" in self.status().get("note", ""))
+        return self

@@ -1,0 +1,77 @@
+import json
+import os
+import shlex
+import shutil
+import signal
+
+import pytest
+from rig import TEMPOCTL, Engine, free_address, run
+
+
+def found(finished):
+    report = json.loads(finished.stdout)
+    assert finished.returncode == (0 if report["ok"] else 1)
+    # This one depends on whether the machine has a tempod of its own.
+    return {each["check"]: each for each in report["findings"] if each["check"] != "wrong_socket"}
+
+
+def doctor(address, program=TEMPOCTL, **options):
+    return found(run(program, "doctor", "--json", "--socket", address, **options))
+
+
+def test_each_way_to_miss_tempod_is_told_apart(daemon, folder):
+    assert doctor(daemon.socket).keys() == {"no_groups"}
+    assert doctor(folder / "none").keys() == {"no_daemon"}
+    assert doctor(folder).keys() == {"not_a_socket"}
+    assert doctor("tcp://nowhere").keys() == {"bad_address"}
+    daemon.process.send_signal(signal.SIGSTOP)
+    assert doctor(daemon.socket).keys() == {"no_answer"}
+    daemon.kill()
+    assert doctor(daemon.socket).keys() == {"stale_socket"}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can run a command as another user")
+def test_a_user_without_permission_is_told_so(daemon, folder):
+    program = shutil.copy(TEMPOCTL, folder)
+    folder.chmod(0o755)
+    for mode in (0o600, 0o666):  # kept out by the file, and then by tempod
+        daemon.socket.chmod(mode)
+        assert doctor(daemon.socket, program, user=54321, group=54321).keys() == {"no_permission"}
+
+
+def test_errors_fail_warnings_fail_if_strict_and_a_fix_can_be_pasted(daemon):
+    engine = Engine(daemon, name="it's").apply_tables()
+    assert daemon.tempoctl("doctor").returncode == 0
+    assert daemon.tempoctl("doctor", "--strict").returncode == 1  # the profile is not measured
+    for command, check in [(("mode", "shadow"), "mode"), (("freeze",), "frozen")]:
+        assert daemon.tempoctl(*command).returncode == 0
+        fix = doctor(daemon.socket)[check]["fix"].removeprefix("Run: tempoctl ")
+        assert daemon.tempoctl(*shlex.split(fix)).returncode == 0
+        assert check not in doctor(daemon.socket)
+
+    engine.ranks.pop().kill()
+    engine.play_until(lambda: "incomplete" in doctor(daemon.socket))
+    report = daemon.tempoctl("doctor")
+    assert report.returncode == 1
+    assert "rank 3 is not" in " ".join(report.stdout.split())
+
+
+def test_certificates_near_their_end_or_of_another_authority(daemon, folder):
+    for name, days in [("short", "2"), ("other", "90")]:
+        (folder / name).mkdir()
+        command = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tempod "
+            f"-addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt -days {days}"
+        )
+        assert run(*command.split(), cwd=folder / name).returncode == 0
+        shutil.copy(folder / name / "tls.crt", folder / name / "ca.crt")
+    address = free_address()
+    daemon.kill()
+    daemon.start("--listen", address, "--tls", folder / "short")
+
+    def with_tls(name):
+        return doctor(f"tcp://{address}", env={"TEMPOD_TLS": folder / name})
+
+    assert "expires in 2.0 days" in with_tls("short")["certificate"]["problem"]
+    assert with_tls("other").keys() == {"no_answer"}
+    assert with_tls("missing").keys() == {"bad_address"}
