@@ -72,17 +72,18 @@ class Daemon:
 
 
 class Engine:
-    def __init__(self, daemon, name="main", launch="1", ranks=RANKS):
+    def __init__(self, daemon, name="main", launch="1", ranks=RANKS, slots=SLOTS):
         self.daemon, self.key, self.steps = daemon, (name, launch), 0
         self.random = random.Random(1)
-        shape = (RANKS, LAYERS, EXPERTS, SLOTS, 0, RANKS)
+        self.live_layers = LAYERS  # the others get only padding
+        shape = (RANKS, LAYERS, EXPERTS, slots, 0, RANKS)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.ranks = [
             daemon.spawn(BUILD / "tests/rank", daemon.socket, name, launch, rank, *shape, **pipes)
             for rank in range(ranks)
         ]
         for layer in range(LAYERS):
-            phy2log = [*range(EXPERTS), *range(SLOTS - EXPERTS)]
+            phy2log = [*range(EXPERTS), *range(slots - EXPERTS)]
             self.random.shuffle(phy2log)
             for rank in self.ranks:
                 assert self.tell(rank, "place", layer, *phy2log) == "0\n"
@@ -100,9 +101,9 @@ class Engine:
     def play(self, steps=8):
         for _ in range(steps):
             for rank in self.ranks:
-                ids = [
-                    min(self.random.choices(range(EXPERTS), k=2)) for _ in range(LAYERS * TOKENS)
-                ]
+                picks = self.live_layers * TOKENS
+                ids = [min(self.random.choices(range(EXPERTS), k=2)) for _ in range(picks)]
+                ids += [-1] * (LAYERS * TOKENS - picks)
                 self.tell(rank, "step", self.steps, RANKS * TOKENS, TOKENS, *ids)
             self.steps += 1
 

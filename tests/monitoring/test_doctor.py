@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from rig import TEMPOCTL, Engine, free_address, run
+from rig import EXPERTS, TEMPOCTL, Engine, eventually, free_address, run
 
 
 def found(finished):
@@ -54,6 +54,28 @@ def test_errors_fail_warnings_fail_if_strict_and_a_fix_can_be_pasted(daemon):
     report = daemon.tempoctl("doctor")
     assert report.returncode == 1
     assert "rank 3 is not" in " ".join(report.stdout.split())
+
+
+def test_a_silent_layer_and_a_lack_of_replicas(daemon):
+    Engine(daemon, name="bare", slots=EXPERTS)
+    engine = Engine(daemon)
+    engine.live_layers -= 1
+    silent = engine.play_until(lambda: doctor(daemon.socket).get("silent"))
+    assert silent["group"] == "main" and "layers 2," in silent["problem"]
+    assert doctor(daemon.socket)["no_replicas"]["group"] == "bare"
+
+
+def test_fallbacks_and_dropped_steps_reach_doctor_and_the_metrics(daemon):
+    engine = Engine(daemon).apply_tables()
+    daemon.kill()
+    daemon.start()
+    engine.play_until(lambda: daemon.samples().get('tempod_group_fallbacks_total{group="main"}'))
+    assert "fallbacks" in doctor(daemon.socket)
+
+    engine.apply_tables()
+    engine.ranks.pop()  # it stays connected, and steps no more
+    engine.play_until(lambda: "dropped_steps" in doctor(daemon.socket))
+    eventually(lambda: daemon.samples()['tempod_group_steps_dropped_total{group="main"}'] > 64)
 
 
 def test_certificates_near_their_end_or_of_another_authority(daemon, folder):

@@ -45,6 +45,16 @@ def test_promtool_accepts_a_scrape_and_it_agrees_with_status(daemon):
     assert (checked.returncode, checked.stderr) == (0, "")
 
 
+@pytest.mark.parametrize("command", [("mode", "shadow"), ("mode", "off"), ("freeze",)])
+def test_ranks_keep_up_with_the_version_while_held_so_that_none_is_called_lagging(daemon, command):
+    engine = Engine(daemon).apply_tables()
+    assert daemon.tempoctl(*command).returncode == 0
+    engine.play(32)
+    version = engine.status()["table_version"]
+    applied = 'tempod_rank_applied_version{group="main",rank="3"}'
+    engine.play_until(lambda: daemon.samples()[applied] >= version)
+
+
 def test_the_manual_lists_every_metric_and_alerts_and_dashboard_name_no_other(daemon):
     Engine(daemon).apply_tables()
     eventually(lambda: "tempod_group_gap_to_bound_ratio" in exported_names(daemon))
