@@ -40,6 +40,7 @@ tempod_test(batch_test unit/batch tempod_batch)
 
 tempod_test(formats_test unit/formats tempod_formats)
 tempod_test(replay_test unit/replay tempod_replay)
+tempod_test(recording_test unit/recording tempod_recording)
 tempod_test(cli_test cli tempod_cli tempod_formats)
 target_compile_definitions(cli_test PRIVATE TEMPOCTL_PATH="$<TARGET_FILE:tempoctl>")
 add_dependencies(cli_test tempoctl)

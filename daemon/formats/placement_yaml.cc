@@ -46,8 +46,9 @@ PlacementFile from_root(const YAML::Node& root) {
   PlacementFile file{.format = PlacementFormat::kTrtllm};
   for (const auto& [layer, list] : lists) add_row(file, layer, experts_of(list, layer));
   const YAML::Node slots = root[kSlotsKey];
-  if (slots && whole_number_of(slots, kSlotsKey, 1, kMaxSlots) != file.slots()) {
-    refuse(kSlotsKey, " is ", slots.Scalar(), ", but the lists have ", file.slots(),
+  const int stated = slots ? whole_number_of(slots, kSlotsKey, 1, kMaxSlots) : file.slots();
+  if (stated != file.slots()) {
+    refuse(kSlotsKey, " is ", stated, ", but the lists have ", file.slots(),
            " entries; correct it");
   }
   return file;

@@ -1,5 +1,6 @@
 #include "daemon/model/policy.h"
 
+#include <algorithm>
 #include <string>
 
 namespace tempod {
@@ -16,7 +17,11 @@ Policy parse_policy(std::string_view name) {
     if (name == name_of(policy)) return policy;
     known.append(known.empty() ? "" : ", ").append(name_of(policy));
   }
-  refuse("there is no policy \"", name, "\"; choose one of ", known);
+  // The name may come from any caller, and the refusal goes into logs.
+  std::string shown(name.substr(0, 40));
+  std::ranges::replace_if(
+      shown, [](char each) { return each < ' ' || each > '~'; }, '?');
+  refuse("there is no policy \"", shown, "\"; choose one of ", known);
 }
 
 }  // namespace tempod

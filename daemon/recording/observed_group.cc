@@ -7,6 +7,7 @@
 
 #include "daemon/formats/json_input.h"
 #include "daemon/formats/profile_json.h"
+#include "daemon/model/cluster.h"
 #include "daemon/replay/routing_file.h"
 #include "daemon/replay/sampled_workload.h"
 #include "proto/grpc/convert.h"
@@ -40,6 +41,7 @@ ObservedGroup observe(const v1::Snapshot& snapshot, std::optional<int> top_k,
   shape.validate();
   group.profile = profile_from_json(parse_json_object(snapshot.profile_json()));
   group.speeds = {snapshot.speeds().begin(), snapshot.speeds().end()};
+  Cluster{kDefaultCost, group.speeds}.validate(shape.ranks);
   if (snapshot.recent_counts_size() != shape.layers * shape.experts) {
     refuse("its counts do not have its shape");
   }

@@ -50,6 +50,7 @@ void RecordingWriter::write(std::string_view bytes) {
 RecordingReader::RecordingReader(const std::string& path)
     : input_(open_input(path)), size_(static_cast<std::int64_t>(std::filesystem::file_size(path))) {
   const std::string line = read_until(input_, '\n', 64);
+  if (!line.starts_with(kName)) refuse("it is not a recording; make one with `tempoctl record`");
   if (const std::string version = line.substr(kName.size()); version != kVersion) {
     refuse("it is version ", excerpt(version), " of the format, and this tempoctl reads version ",
            kVersion, "; use a newer one");

@@ -72,6 +72,7 @@ TEST_CASE("a bad placement in YAML is refused with its cause") {
       {"initial_global_assignments:\n  0: []", "the number of slots is 0"},
       {"initial_global_assignments:\n  0: [0]\n  0: [0]", "layer 0 is given twice"},
       {"initial_global_assignments:\n  0: [0]\nnum_slots: 2", "num_slots is 2"},
+      {"initial_global_assignments:\n  0: [0]\nnum_slots: \"2\\n\"", "num_slots is 2, but"},
   }));
   CHECK_THROWS_WITH(placement_from_yaml(text), Contains(cause));
 }
