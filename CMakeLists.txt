@@ -20,6 +20,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 include(cmake/cuda.cmake)
 include(cmake/embed.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/targets.cmake)
 find_package(Threads REQUIRED)
 enable_testing()

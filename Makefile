@@ -82,6 +82,21 @@ boot-test: deb
 bench: configure
 	@scripts/bench $(BUILD)
 
+# make fuzz [SECONDS=600] [TARGETS="npy pt"]
+.PHONY: fuzz sanitize tsan
+fuzz:
+	@scripts/install-packages clang-14 libclang-rt-14-dev llvm-14
+	@CC=clang-14 CXX=clang++-14 $(MAKE) -s configure BUILD=$(BUILD)-fuzz \
+	  CMAKE_FLAGS="-DTEMPOD_CUDA=OFF -DTEMPOD_SANITIZE=fuzz"
+	@cmake --build $(BUILD)-fuzz --target $(if $(TARGETS),$(addprefix fuzz_,$(TARGETS)),fuzz_targets)
+	@scripts/fuzz $(BUILD)-fuzz $(or $(SECONDS),600) $(TARGETS)
+
+sanitize:
+	@scripts/sanitize address $(BUILD)-sanitize
+
+tsan:
+	@scripts/sanitize thread $(BUILD)-tsan
+
 lint: configure
 	@scripts/lint $(BUILD)
 
@@ -95,7 +110,7 @@ gpu-data:
 	@PYTHONPATH=tests/bench $(or $(PYTHON),python3) -m gpu.routing_data gpu-data $(FILES)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-gpu
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,gpu fuzz sanitize tsan)
 
 configure:
 	@scripts/install-packages g++ cmake ninja-build pkg-config libgrpc++-dev libprotobuf-dev \

@@ -1,0 +1,30 @@
+if(TEMPOD_SANITIZE STREQUAL fuzz)
+  add_library(fuzz_main STATIC target.cc libfuzzer_main.cc)
+  target_link_options(fuzz_main INTERFACE -fsanitize=fuzzer)
+else()
+  add_library(fuzz_main STATIC target.cc replay_main.cc)
+endif()
+
+add_custom_target(fuzz_targets)
+
+# fuzz_target(NAME [LIBRARY...]): the program fuzz/NAME/run of NAME.cc, which works in its folder.
+function(fuzz_target name)
+  set(folder ${PROJECT_BINARY_DIR}/fuzz/${name})
+  add_executable(fuzz_${name} ${name}.cc)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_main ${ARGN})
+  if(NOT TEMPOD_SANITIZE)
+    target_compile_options(fuzz_${name} PRIVATE -O0)
+  endif()
+  set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${folder} OUTPUT_NAME run)
+  add_dependencies(fuzz_targets fuzz_${name})
+  add_test(NAME "the fuzz target ${name} takes its seeds, and damaged ones do no harm"
+           COMMAND fuzz_${name} WORKING_DIRECTORY ${folder})
+endfunction()
+
+fuzz_target(csv tempod_formats)
+fuzz_target(npy tempod_replay)
+fuzz_target(pt tempod_replay)
+fuzz_target(recording tempod_recording)
+fuzz_target(segment tempod_client_core)
+fuzz_target(session tempod_core)
+fuzz_target(text tempod_config tempod_core)

@@ -1,0 +1,36 @@
+// A table of timings. The first byte says whose: the experts' or the all-to-all's.
+#include "daemon/formats/timings_csv.h"
+#include "proto/common/limits.h"
+#include "tests/fuzz/target.h"
+
+namespace tempod::fuzz {
+namespace {
+
+void check_timings(const std::vector<Timing>& timings, int least_active, int most_active) {
+  EXPECT(!timings.empty());
+  for (const auto& [active, tokens, time_us] : timings) {
+    EXPECT(active >= least_active && active <= most_active && tokens >= active);
+    EXPECT(time_us > 0 && time_us <= 1e8);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> seeds() {
+  return {"Eactive_experts,tokens,time_us\n1,8,20.5\n4,1e3,+99\n",
+          "E\xef\xbb\xbfTitle\r\nLayout;Active Experts;tokens;time_us;note\r\n# comment\r\n"
+          "masked;2;\"16\";31.25;\"a;b\"\r\n\r\ncontiguous;2;16.0;30\r\n",
+          "Ttokens\ttime_us\n0\t25\ntokens\ttime_us\n64\t31\n", "T|tokens|time_us|\n|1|2|\n"};
+}
+
+void check(std::string_view input) {
+  if (input.starts_with('T')) {
+    return check_timings(read_traffic_timings(as_file(input.substr(1))), 0, 0);
+  }
+  if (!input.starts_with('E')) return;
+  const std::vector<LayoutTimings> layouts = read_expert_timings(as_file(input.substr(1)));
+  EXPECT(layouts.size() == 1 || (layouts.size() == 2 && layouts[0].layout == "masked"));
+  for (const LayoutTimings& layout : layouts) check_timings(layout.timings, 1, kMaxSlots);
+}
+
+}  // namespace tempod::fuzz
