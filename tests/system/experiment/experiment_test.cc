@@ -33,6 +33,7 @@ struct Served {
     Words words = arguments(seconds, {"--json", "--socket", daemon.socket});
     words.insert(words.begin(), program("bin/tempoctl"));
     running.emplace(words);
+    REQUIRE(eventually([&] { return !group()["experiment"].empty(); }));
     for (int turn = 0; turn < turns; ++turn) {
       REQUIRE(eventually([&] { return engine->balanced == (turn % 2 == 1); }));
     }
