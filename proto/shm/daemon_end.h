@@ -1,6 +1,7 @@
 // tempod's end of the segment. One thread may read while another writes.
 #pragma once
 
+#include <atomic>
 #include <vector>
 
 #include "proto/shm/segment.h"
@@ -14,14 +15,17 @@ class DaemonEnd {
         placements_seen_(shape.layers),
         phy2log_(shape.slots),
         counts_(shape.step_counts()),
+        rows_written_(kSizeClasses * shape.layers),
         no_cuts_(shape.slots) {}
 
   void write_update(const TableUpdate& update) {
+    check_rows();
     ++updates_;
     for (const TableRow& row : update.rows) {
       const std::span cuts = row.cuts.empty() ? no_cuts_ : row.cuts;
       segment_.table(row.size_class, row.layer)
           .write(updates_, {row.epoch, 0}, std::as_bytes(cuts));
+      rows_written_[row.size_class * segment_.shape().layers + row.layer] = updates_;
     }
     const LeaseBody body{update.sample_every, update.wants_times};
     segment_.lease().write(updates_, {update.version, update.lease_ms},
@@ -32,6 +36,7 @@ class DaemonEnd {
   // damaged segment. The work is bounded whatever the rank writes.
   template <typename Receiver>
   void read_into(Receiver& receiver) {
+    if (row_lost_) refuse("a row in the shared segment has been overwritten");
     Fields fields{};
     for (int layer = 0; layer < segment_.shape().layers; ++layer) {
       if (read_if_new(segment_.placement(layer), placements_seen_[layer], fields,
@@ -55,6 +60,17 @@ class DaemonEnd {
   }
 
  private:
+  // To the rank, a row that garbage has erased looks unwritten, and it may never change again.
+  void check_rows() {
+    const int layers = segment_.shape().layers;
+    for (int row = 0; row < std::ssize(rows_written_); ++row) {
+      const Word written = rows_written_[row];
+      if (written != 0 && segment_.table(row / layers, row % layers).stamp() != written) {
+        row_lost_ = true;
+      }
+    }
+  }
+
   // If the rank has lapped the ring, this jumps ahead, and the entries between are lost.
   template <typename Body>
   static bool read_next(const Record& next, Word& seen, Fields& fields, Body& body) {
@@ -70,6 +86,8 @@ class DaemonEnd {
   std::vector<std::int32_t> phy2log_;
   std::vector<Count> counts_;
   Word updates_ = 0;
+  std::vector<Word> rows_written_;
+  std::atomic<bool> row_lost_ = false;  // the writer finds it, and the reader refuses
   const std::vector<std::uint16_t> no_cuts_;
 };
 

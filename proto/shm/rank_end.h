@@ -12,10 +12,14 @@ namespace tempod::shm {
 class RankEnd {
  public:
   RankEnd(const GroupShape& shape, const Fd& memory)
-      : segment_(shape, memory), tables_seen_(kSizeClasses * shape.layers), cuts_(shape.slots) {}
+      : segment_(shape, memory),
+        placements_written_(shape.layers),
+        tables_seen_(kSizeClasses * shape.layers),
+        cuts_(shape.slots) {}
 
   void write_placement(int layer, std::span<const std::int32_t> phy2log) {
     segment_.placement(layer).write(++placements_, {}, std::as_bytes(phy2log));
+    placements_written_[layer] = placements_;
   }
 
   // Overwrites the oldest step, read or not.
@@ -46,6 +50,7 @@ class RankEnd {
                      std::as_writable_bytes(std::span(body)))) {
       return std::nullopt;
     }
+    check_placements();
     bool whole = true;
     for (int row = 0; row < std::ssize(tables_seen_); ++row) whole &= read_row(row);
     if (!whole) return std::nullopt;
@@ -58,6 +63,16 @@ class RankEnd {
   }
 
  private:
+  // To tempod, a placement that garbage has erased looks unwritten, and it would never come again.
+  void check_placements() const {
+    for (int layer = 0; layer < std::ssize(placements_written_); ++layer) {
+      const Word written = placements_written_[layer];
+      if (written != 0 && segment_.placement(layer).stamp() != written) {
+        refuse("a placement in the shared segment has been overwritten");
+      }
+    }
+  }
+
   // Returns whether the row is still as the lease's update left it. A row has its update's stamp.
   bool read_row(int row) {
     const int layers = segment_.shape().layers;
@@ -82,6 +97,7 @@ class RankEnd {
   Word times_ = 0;
   Word acks_ = 0;
   Word lease_seen_ = 0;
+  std::vector<Word> placements_written_;
   std::vector<Word> tables_seen_;
   std::vector<std::uint16_t> cuts_;
   std::map<int, TableRow> held_;

@@ -101,6 +101,27 @@ TEST_CASE_METHOD(Ends, "garbage that looks like a row being written is refused, 
   CHECK_THROWS_WITH(rank.read_update(), Catch::Contains("cannot have written"));
 }
 
+TEST_CASE_METHOD(Ends, "a record that is erased before it is read is missed by its writer") {
+  const Word sequence = GENERATE(0, 1, ~Word{0});
+  const auto erase = [&](off_t record) {
+    REQUIRE(::pwrite(memory.get(), &sequence, sizeof sequence, record) > 0);
+  };
+  SECTION("a placement") {
+    rank.write_placement(0, std::vector<std::int32_t>{2, 1, 0, -1, 1});
+    erase(128);
+    daemon.read_into(received);
+    REQUIRE(received.placements.empty());
+    daemon.write_update({1, 1000, {}});
+    CHECK_THROWS_WITH(rank.read_update(), Catch::Contains("placement in the shared segment"));
+  }
+  SECTION("a row") {
+    daemon.write_update({1, 1000, {{kSizeClasses - 1, kShape.layers - 1, 11, {}}}});
+    erase(::lseek(memory.get(), 0, SEEK_END) - 64);
+    daemon.write_update({1, 1000, {}});
+    CHECK_THROWS_WITH(daemon.read_into(received), Catch::Contains("row in the shared segment"));
+  }
+}
+
 TEST_CASE_METHOD(Ends, "a segment cannot be resized, and an unsealed one is refused") {
   CHECK(::ftruncate(memory.get(), 0) == -1);
   const Fd unsealed(::memfd_create("test", 0));
