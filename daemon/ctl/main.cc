@@ -1,6 +1,9 @@
+#include <csignal>
+
 #include "daemon/ctl/commands.h"
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size then fails the write, as a full disk does
   using namespace tempod;
   return run_command_line({.name = "tempoctl",
                            .summary = "Watches and steers tempod, and solves and replays offline.",

@@ -11,6 +11,7 @@
 #include "daemon/server/metrics/exporter.h"
 #include "daemon/server/net/grpc_server.h"
 #include "daemon/server/net/listener.h"
+#include "daemon/server/net/log.h"
 #include "daemon/server/net/socket_file.h"
 #include "daemon/server/service_manager.h"
 
@@ -20,6 +21,7 @@ namespace {
 // Call it before any thread starts, so that all inherit the mask.
 Fd watched_signals() {
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size then fails the write, as a full disk does
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
@@ -62,11 +64,11 @@ int check(const Flags& flags) {
 
 int serve(const Flags& flags) {
   const Config config = config_for(flags);
-  spdlog::set_default_logger(make_logger());
+  const Fd signals = watched_signals();
+  const Log log(*make_logger());
   spdlog::set_level(spdlog::level::from_str(config.log_level));
   raise_file_limit();
 
-  const Fd signals = watched_signals();
   const SocketFile socket_file(config.socket);
   socket_file.open_to_others(config.access.admits_others());
   Hub hub(config);
