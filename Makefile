@@ -79,6 +79,12 @@ boot-test: deb
 	@scripts/install-packages qemu-system-x86 e2fsprogs
 	@scripts/deploy-test $(BUILD) -m boot $(FLAGS)
 
+# make faults [FLAGS=--help]
+.PHONY: faults
+faults: configure
+	@cmake --build $(BUILD) --target faults
+	@$(BUILD)/tests/faults/faults $(FLAGS)
+
 bench: configure
 	@scripts/bench $(BUILD)
 

@@ -30,6 +30,7 @@ class Process {
   void read(std::span<std::byte> bytes);
   std::string read_line();
 
+  pid_t pid() const { return pid_; }
   void signal(int number);
   // Closes the child's input and returns its exit status, or 128 plus the signal that ended it.
   int wait();

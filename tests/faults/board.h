@@ -1,0 +1,77 @@
+// The memory that the harness shares with one group's ranks: its orders, their scores, and the
+// buffers of the engine's own collectives.
+#pragma once
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+
+#include "proto/common/fd.h"
+
+namespace tempod::faults {
+
+// Few tokens for each expert, and twice as many slots: one replica each then beats the uniform
+// split by far, so `tempo` has a table for every placement.
+inline constexpr int kLayers = 4, kExperts = 64, kSlots = 128, kTopK = 8, kMostRanks = 4;
+inline constexpr std::chrono::milliseconds kStepTime{20};
+
+// Defects that a rank can be told to show, to prove that the checks see them.
+enum class Plant { kNone, kWrongRoute, kDisagreement, kSleep, kSpin, kHang, kCrash };
+
+// Whose records a rank overwrites in its segment.
+enum class Garbage { kNone, kForDaemon, kForRank };
+
+struct Plan {
+  std::uint64_t step = 0;
+  std::uint64_t rebalances = 0;
+  std::array<std::uint32_t, kLayers> placement_seeds{};
+};
+
+struct Score {
+  std::atomic<std::uint64_t> steps, ids, calls;
+  std::atomic<std::uint64_t> brief_waits;  // for a page, or for the link thread's lock
+  std::atomic<std::int64_t> longest_call_ns;
+  std::atomic<std::uint64_t> scribbles;
+  // The plan's `rebalances`, if every layer of the latest step was routed by a table. Else 0.
+  std::atomic<std::uint64_t> served;
+  std::atomic<bool> failed;
+  std::array<char, 256> failure;
+};
+
+struct Orders {
+  std::atomic<std::uint64_t> pauses;  // odd from before a SIGSTOP until after its SIGCONT
+  std::atomic<std::uint32_t> garbage_seed;
+  std::atomic<Garbage> garbage;
+  std::atomic<Plant> plant;
+};
+
+// For two ranks that hold the same tokens.
+struct Meeting {
+  pthread_barrier_t barrier;
+  Plan plan;
+  std::uint64_t digest;  // of the first rank's slots
+  std::array<std::int32_t, 4096> buffer;
+};
+
+struct Board {
+  std::array<std::atomic<std::uint32_t>, kLayers> placement_seeds;
+  std::atomic<std::uint64_t> rebalances;  // raised after a seed has changed
+  std::atomic<bool> restless;             // ranks take orders between steps too
+  std::array<Orders, kMostRanks> orders;
+  std::array<Score, kMostRanks> scores;
+  Meeting meeting;
+};
+
+inline std::shared_ptr<Board> map_board(const Fd& memory) {
+  void* mapped =
+      ::mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+  checked(mapped == MAP_FAILED ? -1 : 0, "cannot map the board");
+  return {static_cast<Board*>(mapped), [](Board* board) { ::munmap(board, sizeof(Board)); }};
+}
+
+}  // namespace tempod::faults
