@@ -4,8 +4,12 @@
 
 #include <barrier>
 #include <cstring>
+#include <future>
 #include <list>
+#include <set>
 
+#include "proto/grpc/channel.h"
+#include "proto/tempod.grpc.pb.h"
 #include "tests/support/eventually.h"
 #include "tests/support/id_batch.h"
 #include "tests/support/random_layer.h"
@@ -176,6 +180,29 @@ TEST_CASE("ranks with the same tokens pick alike whatever tempod does, and count
 
   const int per_exchange = transport == TEMPOD_TRANSPORT_REDUCE ? 2 : 1;
   for (const Rank& rank : group.ranks) CHECK(rank.collectives == group.step / 8 * per_exchange);
+}
+
+TEST_CASE("ranks that share tables report their step times in both policies' spells") {
+  const int transport = GENERATE(as<int>(), TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_REDUCE);
+  Group group(transport, 2, 2);
+  group.play();
+  const auto control = v1::Control::NewStub(connect_channel(Endpoint{group.daemon.socket}));
+  v1::ExperimentRequest request;
+  request.set_second("static");
+  request.set_spell_ms(200);
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + Process::kPatience);
+  const auto spells = control->Experiment(&context, request);
+  auto timed = std::async(std::launch::async, [&] {
+    std::set<std::string> policies;
+    for (v1::Spell spell; policies.size() < 2 && spells->Read(&spell);) {
+      if (spell.steps_size() > 0 && spell.steps(0).mean_us() > 0) policies.insert(spell.policy());
+    }
+    return policies;
+  });
+  while (timed.wait_for(std::chrono::seconds(0)) != std::future_status::ready) group.play();
+  CHECK(timed.get() == std::set<std::string>{"static", "uniform"});
+  context.TryCancel();
 }
 
 TEST_CASE("a reduction keeps nodes apart, and each rank gets its own node's table") {
