@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from importlib.metadata import version
 from unittest import mock
 
 import pytest
@@ -90,7 +91,7 @@ def test_tables_travel_by_the_engines_own_collectives(model, daemon, monkeypatch
     def work(rank):
         rank.reach_planted_table()
         assert [each["rank"] for each in daemon.group()["connected"]] == [0]
-        assert daemon.group()["connected"][0]["engine"].startswith("SGLang 0.")
+        assert daemon.group()["connected"][0]["engine"] == f"SGLang {version('sglang')}"
 
     launch(model, f"{EPLB} {ALL_TO_ALL}", work, before=take_cuda_branch)
 

@@ -1,6 +1,7 @@
 """One rank at work. Each batch is checked: the output, the picks' experts and vLLM's own load."""
 
 import time
+from importlib.metadata import version
 
 import torch
 import torch.distributed as dist
@@ -135,7 +136,7 @@ class Serving:
         expected = routed[: int(status["steps_recorded"])].sum(0)
         assert [layer["logical_count"] for layer in status["counts"]] == expected.tolist()
         assert not status["silent_layers"]
-        assert all(rank["engine"].startswith("vLLM 0.") for rank in status["connected"])
+        assert all(rank["engine"] == f"vLLM {version('vllm')}" for rank in status["connected"])
 
     def _schedule(self, token_ids):
         name = str(len(self._routed))
