@@ -8,3 +8,7 @@ $alice /usr/local/engine
 $alice /usr/local/engine grpc
 tempoctl policy token-lp --group c-example
 tempoctl status --ranks
+
+exec 3<>/dev/tcp/127.0.0.1/9433
+printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3
+grep -c '^tempod_' <&3

@@ -3,6 +3,8 @@ import platform
 import re
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from importlib.util import find_spec
 from socket import create_server
 
@@ -88,6 +90,15 @@ def test_an_engine_gets_tables_over_tls_without_debians_libraries(
     assert_tables_balanced(
         run(*bare, engine, TEMPOD_SOCKET=f"tcp://{address}", TEMPOD_TLS=tmp_path)
     )
+
+
+def test_metrics_are_served_without_debians_libraries(bare, venv, start_tempod):
+    with create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    start_tempod(*bare, venv / "bin/tempod", "--metrics", address)
+    with closing(HTTPConnection(address, timeout=60)) as connection:
+        connection.request("GET", "/metrics")
+        assert b"\ntempod_" in connection.getresponse().read()
 
 
 def test_the_calibrator_runs_in_the_wheels_environment(venv, tmp_path):
