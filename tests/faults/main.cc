@@ -34,7 +34,7 @@ constexpr std::array kKinds{Kind{"kill-daemon", kill_daemon},
                             Kind{"placement-in-mid-solve", placement_in_mid_solve},
                             Kind{"other-protocol", other_protocol}};
 
-constexpr int kMostFailures = 10;
+constexpr int kMostBroken = 10;  // deployments, before the run is given up
 
 struct Flags {
   int faults = 1000;
@@ -111,9 +111,10 @@ int run(const Flags& flags) {
   const std::vector<int> seeds = seeds_for(flags);
   Report report;
   std::atomic<std::size_t> next = 0;
+  std::atomic<int> broken = 0;
   const auto work = [&] {
     std::optional<Deployment> site;
-    for (std::size_t at = 0; report.failures() < kMostFailures && (at = next++) < seeds.size();) {
+    for (std::size_t at = 0; broken < kMostBroken && (at = next++) < seeds.size();) {
       if (at > 0 && at % 50 == 0) fmt::print(stderr, "{} of {} faults\n", at, seeds.size());
       try {
         if (!site) site.emplace();
@@ -123,6 +124,7 @@ int run(const Flags& flags) {
       if (strike(*site, seeds[at], flags, report)) continue;
       report.add_scores(*site);
       site.reset();
+      ++broken;
     }
     if (site) report.add_scores(*site);
   };
