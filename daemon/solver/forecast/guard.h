@@ -31,6 +31,7 @@ struct Trial {
   std::int64_t fitted_through = 0;  // History::recorded() when it was fitted
   std::int64_t scored_through = 0;
   std::vector<Score> scores = {};  // of the served table's latest batches, oldest first
+  bool is_over = false;            // the challenger has been judged, and the next is not yet fitted
 };
 
 enum class Verdict { kKeep, kChallenger, kBaseline };

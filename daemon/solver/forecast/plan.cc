@@ -48,6 +48,7 @@ void score_new_batches(const Layer& layer, const Shares& baseline, Plan& plan) {
   }
   const auto surplus = std::ssize(trial.scores) - layer.history.size();
   if (surplus > 0) trial.scores.erase(trial.scores.begin(), trial.scores.begin() + surplus);
+  trial.scores.shrink_to_fit();
 }
 
 void report_scores(Plan& plan) {
@@ -87,7 +88,8 @@ Plan first_trial(const Layer& layer, const Table& fallback) {
 bool end_trial(int own_batches, const Table& fallback, Plan& plan) {
   std::vector<Score>& scores = plan.trial.scores;
   const Verdict verdict = judge(scores, own_batches);
-  if (verdict == Verdict::kKeep) return false;
+  if (verdict == Verdict::kKeep || (verdict == Verdict::kBaseline && plan.is_baseline))
+    return false;
   plan.is_baseline = verdict == Verdict::kBaseline;
   plan.table = plan.is_baseline ? fallback : Table{.shares = plan.trial.challenger};
   if (!plan.is_baseline) scores.erase(scores.begin(), scores.end() - own_batches);
@@ -102,6 +104,7 @@ Plan refresh_guarded(Baseline baseline, const Layer& layer, const Plan* current)
   const Table fallback = layer.table_of(policy_of(baseline));
   const bool is_first = current == nullptr || current->trial.challenger.empty();
   Plan plan = is_first ? first_trial(layer, fallback) : *current;
+  if (is_first && current != nullptr) plan.table.by_node = current->table.by_node;
   Trial& trial = plan.trial;
   score_new_batches(layer, fallback.shares, plan);
 
@@ -111,9 +114,7 @@ Plan refresh_guarded(Baseline baseline, const Layer& layer, const Plan* current)
   bool changed = false;
   if (!trial.challenger.empty() && own_batches >= trial_batches) {
     changed = end_trial(std::min<int>(own_batches, trial.scores.size()), fallback, plan);
-    trial.challenger =
-        refit_expected(placement, cluster, since_last_shift(history), trial.challenger);
-    trial.fitted_through = history.recorded();
+    trial.is_over = true;
   }
   // Uniform shares gain from the split too; the nearest rule is local already.
   if (plan.is_baseline && fallback.nearest) {
@@ -152,12 +153,28 @@ Shares fit_shares(Policy policy, const Placement& placement, const Cluster& clus
   }
 }
 
-Plan refresh_plan(Policy policy, Baseline baseline, const Placement& placement,
-                  const Cluster& cluster, const History& history, const Plan* current) {
+Plan choose_plan(Policy policy, Baseline baseline, const Placement& placement,
+                 const Cluster& cluster, const History& history, const Plan* current) {
   const Layer layer{placement, cluster, history};
   Plan plan = policy == Policy::kTempo ? refresh_guarded(baseline, layer, current)
                                        : refresh_unguarded(policy, baseline, layer, current);
   report_scores(plan);
+  return plan;
+}
+
+void start_next_trial(const Placement& placement, const Cluster& cluster, const History& history,
+                      Trial& trial) {
+  if (!trial.is_over) return;
+  trial.challenger =
+      refit_expected(placement, cluster, since_last_shift(history), trial.challenger);
+  trial.fitted_through = history.recorded();
+  trial.is_over = false;
+}
+
+Plan refresh_plan(Policy policy, Baseline baseline, const Placement& placement,
+                  const Cluster& cluster, const History& history, const Plan* current) {
+  Plan plan = choose_plan(policy, baseline, placement, cluster, history, current);
+  start_next_trial(placement, cluster, history, plan.trial);
   return plan;
 }
 

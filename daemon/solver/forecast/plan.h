@@ -32,4 +32,11 @@ Shares fit_shares(Policy policy, const Placement& placement, const Cluster& clus
 Plan refresh_plan(Policy policy, Baseline baseline, const Placement& placement,
                   const Cluster& cluster, const History& history, const Plan* current);
 
+// refresh_plan in two parts. The first settles the table, so it can be sent before the second,
+// which is most of the work. Call that with the same history, before the plan is refreshed again.
+Plan choose_plan(Policy policy, Baseline baseline, const Placement& placement,
+                 const Cluster& cluster, const History& history, const Plan* current);
+void start_next_trial(const Placement& placement, const Cluster& cluster, const History& history,
+                      Trial& trial);
+
 }  // namespace tempod

@@ -92,6 +92,26 @@ TEST_CASE("a plan's split keeps every slot's load, stays put, and follows a chan
   }
 }
 
+TEST_CASE("a split of the baseline's shares is kept while the baseline wins its trials") {
+  // With one slot a rank and large batches, nothing beats the uniform split.
+  Traffic traffic(1, 4, 40'000);
+  const Placement placement(8, 4, {0, 1, 2, 3, 0, 1, 2, 3});
+  const std::vector parts(4, 0.25);
+  History history(4, 4);
+  Plan plan;
+  int changes = 0;
+  for (int refresh = 0; refresh < 24; ++refresh) {
+    traffic.record(history, kRefreshBatches, parts);
+    const Plan before = plan;
+    plan = refresh_plan(Policy::kTempo, Baseline::kUniform, placement, kTwoRanksANode, history,
+                        refresh > 0 ? &before : nullptr);
+    REQUIRE(plan.is_baseline);
+    REQUIRE(plan.must_be_sent());
+    changes += refresh >= 4 && plan.table != before.table;
+  }
+  CHECK(changes <= 4);
+}
+
 TEST_CASE("the nearest rule's effect is the mean of each rank's own shares") {
   // The last node has one rank, and rank 0 holds expert 0 twice.
   const Placement placement(5, 4, {0, 0, 0, 1, 2, 1, 3, 2, 1, -1});
