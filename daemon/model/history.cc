@@ -14,7 +14,11 @@ History::History(int experts, int nodes, int capacity)
       node_swing_(nodes > 1 ? experts : 0) {}
 
 void History::record(std::span<const Count> by_node) {
-  Count* const totals = &batches_[recorded_++ % capacity_ * experts_];
+  add_up(by_node, &batches_[next_batch_start()]);
+}
+
+void History::add_up(std::span<const Count> by_node, Count* totals) {
+  ++recorded_;
   std::copy_n(by_node.begin(), experts_, totals);
   for (int node = 1; node < nodes_; ++node) {
     for (int expert = 0; expert < experts_; ++expert) {

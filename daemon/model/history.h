@@ -34,6 +34,11 @@ class History {
   std::span<const float> node_swing() const { return node_swing_; }
 
  private:
+  friend class PackedHistory;
+
+  std::size_t next_batch_start() const { return recorded_ % capacity_ * experts_; }
+  // All of record() but keeping the batch, which goes to `totals`.
+  void add_up(std::span<const Count> by_node, Count* totals);
   void track_nodes(std::span<const Count> by_node, const Count* totals);
 
   int experts_;

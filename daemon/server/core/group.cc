@@ -147,7 +147,14 @@ std::uint64_t Group::advance(Clock::time_point now) {
 
 TableUpdate Group::update_for(int rank, std::uint64_t since,
                               std::chrono::milliseconds lease) const {
-  TableUpdate update = tables_->update_for(rank, since);
+  return with_terms(tables_->update_for(rank, since), lease);
+}
+
+TableUpdate Group::renewal(std::uint64_t version, std::chrono::milliseconds lease) const {
+  return with_terms({.version = version}, lease);
+}
+
+TableUpdate Group::with_terms(TableUpdate update, std::chrono::milliseconds lease) const {
   const std::lock_guard lock(mutex_);
   // Tables that have long not been checked against the traffic may well lose.
   update.lease_ms = assembler_.is_blind() ? 0 : lease.count();

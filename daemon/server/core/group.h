@@ -45,6 +45,8 @@ class Group {
   std::uint64_t advance(Clock::time_point now);
   // As TableBoard::update_for, with the lease and what the group asks of its ranks.
   TableUpdate update_for(int rank, std::uint64_t since, std::chrono::milliseconds lease) const;
+  // One with no rows, for a rank that has `version`.
+  TableUpdate renewal(std::uint64_t version, std::chrono::milliseconds lease) const;
   // When its last rank left, if none is connected.
   std::optional<Clock::time_point> empty_since() const;
   void describe(v1::GroupStatus& status, const v1::StatusRequest& request) const;
@@ -70,6 +72,7 @@ class Group {
     Clock::time_point behind_since = {};
   };
 
+  TableUpdate with_terms(TableUpdate update, std::chrono::milliseconds lease) const;
   void record(const WholeStep& step);
   void follow_vote(int layer);
   v1::Snapshot snapshot_locked() const;
@@ -100,7 +103,7 @@ class Group {
   Clock::time_point last_report_;
   Clock::time_point last_leave_;
 
-  mutable std::mutex model_mutex_;  // taken before the others
+  mutable std::mutex model_mutex_;  // never held with another
   mutable v1::Model model_;
   mutable Clock::time_point model_stale_at_;
 };

@@ -9,6 +9,7 @@ constexpr std::chrono::milliseconds kSlowStep{100};
 constexpr std::chrono::seconds kLagTime{1};
 // A model is kept this many times as long as it took, so watchers cost a small share of a core.
 constexpr int kModelLifeOverCost = 30;
+constexpr std::chrono::seconds kLongestModelling{60};
 
 }  // namespace
 
@@ -70,11 +71,16 @@ void Group::describe_ranks(v1::GroupStatus& status, Symptoms& symptoms) const {
   }
 }
 
+// A second caller gets the last model, and does not wait.
 void Group::describe_model(v1::GroupStatus& status) const {
-  const std::lock_guard lock(model_mutex_);
+  std::unique_lock lock(model_mutex_);
   const auto start = Clock::now();
   if (start >= model_stale_at_) {
-    model_ = model_step(shape_, tables_->busiest());
+    model_stale_at_ = start + kLongestModelling;
+    lock.unlock();
+    v1::Model model = model_step(shape_, tables_->busiest());
+    lock.lock();
+    model_ = std::move(model);
     model_stale_at_ = start + kModelLifeOverCost * (Clock::now() - start);
   }
   if (!model_.layers().empty()) *status.mutable_model() = model_;

@@ -1,5 +1,6 @@
 #include "daemon/server/core/hub.h"
 
+#include <malloc.h>
 #include <pthread.h>
 
 #include "daemon/server/core/choices_file.h"
@@ -9,6 +10,8 @@ namespace {
 
 // Long enough for ranks that were cut off to find their history again.
 constexpr std::chrono::seconds kEmptyGroupLife{30};
+// Of a round. A large group's tables can take seconds to send, and leases must not wait for that.
+constexpr std::chrono::milliseconds kTimeForTables{30};
 
 }  // namespace
 
@@ -64,15 +67,15 @@ std::shared_ptr<Group> Hub::join(const Hello& hello, const Caller& caller, const
   return groups_[key];
 }
 
-void Hub::serve(Session& session, Group& group) {
+void Hub::serve(Session& session, Group& group, int rank) {
   const std::lock_guard lock(mutex_);
-  sessions_[&session] = &group;
+  sessions_[{&group, rank}] = &session;
   wake();
 }
 
-void Hub::forget(Session& session) {
+void Hub::forget(Group& group, int rank) {
   const std::lock_guard lock(mutex_);
-  sessions_.erase(&session);
+  sessions_.erase({&group, rank});
 }
 
 std::shared_ptr<Group> Hub::make_group(const Hello& hello) {
@@ -90,6 +93,7 @@ void Hub::expire_groups(Clock::time_point empty_before) {
     const auto since = entry.second->empty_since();
     if (!since || *since > empty_before) return false;
     spdlog::info("group {} (launch {}) has ended", entry.first.first, entry.first.second);
+    group_ended_ = true;
     return true;
   });
 }
@@ -115,6 +119,12 @@ void Hub::run() {
     const auto refresh = publish(renew);
     // A reload may have shortened the period, and the lease with it.
     next_renewal = renew ? now + refresh : std::min(next_renewal, now + refresh);
+    // Else glibc keeps a dead group's memory for good.
+    if (group_ended_.exchange(false)) ::malloc_trim(0);
+    if (held_back_from_) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));  // for those who wait on mutex_
+      wake();
+    }
   }
 }
 
@@ -123,15 +133,32 @@ std::chrono::milliseconds Hub::publish(bool renew) {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
   expire_groups(now - kEmptyGroupLife);
-  std::map<Group*, std::uint64_t> versions;
+  std::map<Group*, Round> rounds;
   for (const auto& [key, group] : groups_) {
-    versions[group.get()] = group->advance(now);
+    rounds[group.get()] = {
+        .version = group->advance(now),
+        .lease = config_.lease,
+        .next_renewal = renew ? std::optional(now + config_.refresh) : std::nullopt,
+        .is_idle = now - group->last_report() > config_.lease};
     group->tables().refresh_older_than(now - config_.refresh);
   }
-  for (const auto& [session, group] : sessions_)
-    session->serve(versions[group], renew, config_.lease);
+  serve_sessions(rounds);
   last_published_ = Clock::now();
   return config_.refresh;
+}
+
+// It goes on from where the last round ran out of time, so that every rank has its turn.
+void Hub::serve_sessions(const std::map<Group*, Round>& rounds) {
+  auto next = sessions_.lower_bound(std::exchange(held_back_from_, std::nullopt).value_or(Seat{}));
+  const auto deadline = Clock::now() + kTimeForTables;
+  for (std::size_t served = 0; served < sessions_.size(); ++served, ++next) {
+    if (next == sessions_.end()) next = sessions_.begin();
+    const auto& [seat, session] = *next;
+    const bool with_tables = served == 0 || Clock::now() < deadline;
+    if (session->serve(rounds.at(seat.first), with_tables) && !held_back_from_) {
+      held_back_from_ = seat;
+    }
+  }
 }
 
 }  // namespace tempod

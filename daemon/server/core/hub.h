@@ -34,8 +34,8 @@ class Hub {
 
   // For Session.
   std::shared_ptr<Group> join(const Hello& hello, const Caller& caller, const char* transport);
-  void serve(Session& session, Group& group);
-  void forget(Session& session);
+  void serve(Session& session, Group& group, int rank);
+  void forget(Group& group, int rank);
 
   // When its thread last finished a round, which it does at least every `refresh`.
   Clock::time_point last_published() const { return last_published_; }
@@ -58,6 +58,7 @@ class Hub {
   void reconfigure(Config config);
 
  private:
+  using Seat = std::pair<Group*, int>;                   // and the rank
   using GroupKey = std::pair<std::string, std::string>;  // name, launch
 
   void choose(const std::string& group, const std::string& what,
@@ -71,6 +72,7 @@ class Hub {
   void wake();
   void run();
   std::chrono::milliseconds publish(bool renew);
+  void serve_sessions(const std::map<Group*, Round>& rounds);
 
   const std::string state_file_;
   RefusalLog refusals_;
@@ -79,7 +81,8 @@ class Hub {
   std::mutex mutex_;
   Config config_;
   std::map<GroupKey, std::shared_ptr<Group>> groups_;
-  std::map<Session*, Group*> sessions_;
+  // By group and rank, so that those who get the same update are served one after another.
+  std::map<Seat, Session*> sessions_;
   OperatorChoices choices_;
 
   std::mutex wake_mutex_;
@@ -87,6 +90,9 @@ class Hub {
   bool woken_ = false;
   bool stopping_ = false;
 
+  // For its thread alone: the first whose tables the last round had no time for.
+  std::optional<Seat> held_back_from_;
+  std::atomic<bool> group_ended_ = false;
   std::atomic<Clock::time_point> last_published_ = Clock::now();
   SolverPool pool_;
   std::thread thread_;

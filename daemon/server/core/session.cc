@@ -41,12 +41,12 @@ Session::Session(Hub& hub, const Hello& hello, const Caller& caller, const char*
       label_(label_of(hello)),
       longest_silence_(caller.uid ? kLongestSilence : kLongestTcpSilence) {
   hear([&] { group_ = hub.join(hello, caller, transport); });
-  hub.serve(*this, *group_);
+  hub.serve(*this, *group_, rank_);
   spdlog::debug("{} joined by {}", label_, transport);
 }
 
 Session::~Session() {
-  hub_.forget(*this);
+  hub_.forget(*group_, rank_);
   group_->leave(rank_);
   spdlog::debug("{} left", label_);
 }
@@ -67,18 +67,35 @@ void Session::on_time(const StepTime& time) {
   hear([&] { group_->on_time(time); });
 }
 
-void Session::serve(std::uint64_t version, bool renew, std::chrono::milliseconds lease) {
+// Renewals are nearly all that an idle engine costs, so it gets only those that it needs.
+bool Session::needs_renewal(const Round& round) const {
+  return sent_version_ > 0 && round.next_renewal &&
+         (!round.is_idle || *round.next_renewal > lease_half_over_);
+}
+
+bool Session::serve(const Round& round, bool with_tables) {
   if (Clock::now() - last_heard_.load() > longest_silence_) {
     last_heard_ = Clock::now();
     const std::string reason = fmt::format("{}: silent for {} s", label_, longest_silence_.count());
     spdlog::warn("{}", reason);
     outlet_.dismiss(reason);
-  } else if ((renew || version != sent_version_) && outlet_.ready()) {
-    TableUpdate update = group_->update_for(rank_, sent_version_, lease);
-    update.protocol = protocol_;
-    sent_version_ = update.version;
-    outlet_.send(update);
+    return false;
   }
+  const bool lacks_tables = round.version != sent_version_;
+  if (!(lacks_tables || needs_renewal(round)) || !outlet_.ready()) return false;
+  if (lacks_tables && with_tables) {
+    send(group_->update_for(rank_, sent_version_, round.lease));
+  } else if (needs_renewal(round)) {
+    send(group_->renewal(sent_version_, round.lease));
+  }
+  return lacks_tables && !with_tables;
+}
+
+void Session::send(TableUpdate update) {
+  update.protocol = protocol_;
+  sent_version_ = update.version;
+  lease_half_over_ = Clock::now() + std::chrono::milliseconds(update.lease_ms / 2);
+  outlet_.send(update);
 }
 
 }  // namespace tempod

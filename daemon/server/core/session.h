@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "daemon/server/core/group.h"
@@ -23,6 +24,14 @@ class Outlet {
   virtual void dismiss(const std::string& reason) = 0;
 };
 
+// What the hub's thread has for a group's ranks.
+struct Round {
+  std::uint64_t version = 0;
+  std::chrono::milliseconds lease{};
+  std::optional<Clock::time_point> next_renewal;  // only in a round that renews leases
+  bool is_idle = false;
+};
+
 class Session {
  public:
   // Several times what a client can send that steps without a pause.
@@ -41,12 +50,14 @@ class Session {
   void on_time(const StepTime& time);
 
   // For the hub: sends new tables or renews the lease, if either is due, or dismisses a rank that
-  // has gone silent.
-  void serve(std::uint64_t version, bool renew, std::chrono::milliseconds lease);
+  // has gone silent. Returns whether tables were held back, which `with_tables` false asks for.
+  bool serve(const Round& round, bool with_tables);
 
  private:
   template <typename Call>
   void hear(Call call);
+  void send(TableUpdate update);
+  bool needs_renewal(const Round& round) const;
 
   Hub& hub_;
   Outlet& outlet_;
@@ -57,6 +68,7 @@ class Session {
   std::atomic<Clock::time_point> last_heard_;
   RateLimit messages_{kMaxMessagesPerSecond};
   std::uint64_t sent_version_ = 0;
+  Clock::time_point lease_half_over_;
   std::shared_ptr<Group> group_;
 };
 

@@ -23,35 +23,54 @@ SolverPool::~SolverPool() {
 bool SolverPool::submit(const void* key, Job job) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[key];
-  const bool replaced = std::exchange(entry.waiting, std::move(job)) != nullptr;
-  if (!replaced && !entry.running) {
-    ready_.push_back(key);
-    wake_.notify_one();
+  if (std::exchange(entry.is_chore, false)) {
+    std::erase(ready_chores_, key);
+    entry.waiting = nullptr;
   }
-  return replaced;
+  if (std::exchange(entry.waiting, std::move(job))) return true;
+  ++jobs_;
+  queue(key, entry);
+  return false;
+}
+
+void SolverPool::submit_chore(const void* key, Job chore) {
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_[key];
+  if (entry.waiting) return;
+  entry.waiting = std::move(chore);
+  entry.is_chore = true;
+  queue(key, entry);
+}
+
+void SolverPool::queue(const void* key, const Entry& entry) {
+  if (entry.running) return;
+  (entry.is_chore ? ready_chores_ : ready_).push_back(key);
+  wake_.notify_one();
 }
 
 void SolverPool::work() {
   pthread_setname_np(pthread_self(), "tempod-solver");
   std::unique_lock lock(mutex_);
   while (true) {
-    wake_.wait(lock, [this] { return stopping_ || !ready_.empty(); });
+    wake_.wait(lock, [this] { return stopping_ || !ready_.empty() || !ready_chores_.empty(); });
     if (stopping_) return;
-    const void* key = ready_.front();
-    ready_.pop_front();
+    auto& keys = ready_.empty() ? ready_chores_ : ready_;
+    const void* key = keys.front();
+    keys.pop_front();
     Entry& entry = entries_.at(key);
-    Job job = std::exchange(entry.waiting, nullptr);
+    const Job job = std::exchange(entry.waiting, nullptr);
+    const bool is_chore = std::exchange(entry.is_chore, false);
     entry.running = true;
     lock.unlock();
     job();
     lock.lock();
     entry.running = false;
     if (entry.waiting) {
-      ready_.push_back(key);
+      queue(key, entry);
     } else {
       entries_.erase(key);
     }
-    if (entries_.empty()) {
+    if (!is_chore && --jobs_ == 0) {
       lock.unlock();
       on_drained_();
       lock.lock();

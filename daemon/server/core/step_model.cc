@@ -34,10 +34,10 @@ v1::Model model_step(const GroupShape& shape, const ServedSizeClass& served) {
   double makespan_us = 0, bound_us = 0;
   for (const ServedLayer& layer : served.layers) {
     const Placement& placement = *layer.placement;
-    const Window window = Window::newest(
-        layer.history, std::min(layer.history.size(), batches_to_model(shape.ranks)));
-    const Shares baseline =
-        fit_shares(policy_of(shape.baseline), placement, cluster, layer.history);
+    const History history = layer.history.unpacked();
+    const Window window =
+        Window::newest(history, std::min(history.size(), batches_to_model(shape.ranks)));
+    const Shares baseline = fit_shares(policy_of(shape.baseline), placement, cluster, history);
     const Shares& shares = layer.shares.empty() ? baseline : layer.shares;
     const Sampler sampler(placement, cluster, window);
     const std::vector<double> rank_us = sampler.mean_rank_times(shares);

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "daemon/model/history.h"
+#include "daemon/model/packed_history.h"
 #include "daemon/server/core/group_costs.h"
 #include "proto/tempod.pb.h"
 
@@ -14,7 +14,7 @@ namespace tempod {
 struct ServedLayer {
   int layer;
   std::shared_ptr<const Placement> placement;
-  History history;
+  PackedHistory history;
   Shares shares;  // empty for the baseline
 };
 

@@ -24,6 +24,10 @@ std::vector<Count> scaled(std::span<const Count> counts, double factor) {
   return larger;
 }
 
+double microseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
+}
+
 }  // namespace
 
 TableBoard::TableBoard(const GroupShape& shape, std::shared_ptr<const GroupCosts> costs,
@@ -159,25 +163,30 @@ void TableBoard::refresh(int size_class) {
   }
 }
 
-// The job holds no data. It reads the cell when it starts, so what it solves is never stale.
 void TableBoard::ask(int size_class, int layer) {
   Cell& cell = classes_[size_class].cells[layer];
   if (!cell.history || !placements_[layer] || !steering_.solves()) return;
   if (cell.asked++ == cell.answered) cell.waiting_since = Clock::now();
-  solves_dropped_ += pool_.submit(&cell, [board = weak_from_this(), size_class, layer] {
+  solves_dropped_ += pool_.submit(&cell, job_for(&TableBoard::solve, size_class, layer));
+}
+
+// The job holds no data. It reads the cell when it starts, so what it solves is never stale.
+SolverPool::Job TableBoard::job_for(void (TableBoard::*work)(int, int), int size_class, int layer) {
+  return [board = weak_from_this(), work, size_class, layer] {
     try {
-      if (const auto alive = board.lock()) alive->solve(size_class, layer);
+      if (const auto alive = board.lock()) std::invoke(work, *alive, size_class, layer);
     } catch (const std::exception& error) {
       spdlog::error("layer {} keeps its table, because a solve failed: {}", layer, error.what());
     }
-  });
+  };
 }
 
 void TableBoard::solve(int size_class, int layer) {
+  start_trials(size_class, layer);
   std::unique_lock lock(mutex_);
   Cell& cell = classes_[size_class].cells[layer];
   const std::uint64_t asked = cell.asked;
-  const History history = *cell.history;
+  const PackedHistory packed = *cell.history;
   const std::set<Policy> wanted = wanted_for(layer);
   const auto costs = costs_;
   const auto placement = placements_[layer];
@@ -185,16 +194,24 @@ void TableBoard::solve(int size_class, int layer) {
   cell.has_new_batches = false;
   lock.unlock();
 
+  const History history = packed.unpacked();
+  const Cluster& cluster = costs->clusters[size_class];
   Solutions solutions;
+  bool leaves_chore = false;
   for (const Policy policy : wanted) {
     const auto start = Clock::now();
     const Solved* last = before[policy].get();
     const bool warm = last != nullptr && last->costs == costs && last->placement == placement;
-    Plan plan = refresh_plan(policy, shape_.baseline, *placement, costs->clusters[size_class],
-                             history, warm ? &last->plan : nullptr);
-    const std::chrono::duration<double, std::micro> took = Clock::now() - start;
-    solutions[policy] =
-        std::make_shared<Solved>(Solved{costs, placement, std::move(plan), took.count()});
+    // Cold solves come for all cells at once, which would all hold a second history.
+    Plan plan =
+        warm ? choose_plan(policy, shape_.baseline, *placement, cluster, history, &last->plan)
+             : refresh_plan(policy, shape_.baseline, *placement, cluster, history, nullptr);
+    Solved solved{costs, placement, std::move(plan), microseconds_since(start)};
+    if (solved.plan.trial.is_over) {
+      solved.chosen_from = packed;
+      leaves_chore = true;
+    }
+    solutions[policy] = std::make_shared<Solved>(std::move(solved));
   }
 
   lock.lock();
@@ -209,8 +226,28 @@ void TableBoard::solve(int size_class, int layer) {
     cell.solutions = std::move(solutions);
     last_solve_ = Clock::now();
     serve(cell, layer);
+    if (leaves_chore)
+      pool_.submit_chore(&cell, job_for(&TableBoard::start_trials, size_class, layer));
   } else {
     ++solves_dropped_;  // the change has asked for another, if one is wanted
+  }
+}
+
+// Fitting the next challenger changes no table, so no table waits for it.
+void TableBoard::start_trials(int size_class, int layer) {
+  std::unique_lock lock(mutex_);
+  const Solutions solutions = classes_[size_class].cells[layer].solutions;
+  for (const auto& [policy, solved] : solutions) {
+    if (!solved->chosen_from) continue;
+    lock.unlock();
+    const auto start = Clock::now();
+    start_next_trial(*solved->placement, solved->costs->clusters[size_class],
+                     std::exchange(solved->chosen_from, std::nullopt)->unpacked(),
+                     solved->plan.trial);
+    const double took_us = microseconds_since(start);
+    lock.lock();
+    solved->solve_us += took_us;
+    solve_us_ += took_us;
   }
 }
 
@@ -277,10 +314,12 @@ const TableRow& TableBoard::row_for(int reporter, const Solved& solved, int size
 // and their mean loads every slot alike.
 Shares TableBoard::shares_for(int reporter, const Solved& solved, int size_class) const {
   const Table& table = solved.plan.table;
-  const int ranks = table.nearest ? shape_.ranks_behind(reporter) : 1;
+  const Cluster& cluster = solved.costs->clusters[size_class];
+  if (!table.nearest) return table.for_rank(*solved.placement, cluster, reporter);
+  const int ranks = shape_.ranks_behind(reporter);
   Shares mean(shape_.slots);
   for (int rank = reporter; rank < reporter + ranks; ++rank) {
-    const Shares own = table.for_rank(*solved.placement, solved.costs->clusters[size_class], rank);
+    const Shares own = table.for_rank(*solved.placement, cluster, rank);
     for (int slot = 0; slot < shape_.slots; ++slot) mean[slot] += own[slot] / ranks;
   }
   return mean;

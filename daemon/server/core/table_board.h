@@ -11,6 +11,7 @@
 #include <set>
 #include <vector>
 
+#include "daemon/model/packed_history.h"
 #include "daemon/server/core/group_costs.h"
 #include "daemon/server/core/solver_pool.h"
 #include "daemon/server/core/steering.h"
@@ -64,11 +65,13 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
     std::shared_ptr<const Placement> placement;
     Plan plan;
     double solve_us;
+    // Until the plan's next trial has started. This and the trial are for the cell's jobs alone.
+    std::optional<PackedHistory> chosen_from = {};
     mutable std::map<int, TableRow> rows = {};  // update_for's own: those made so far, by audience
   };
-  using Solutions = std::map<Policy, std::shared_ptr<const Solved>>;
+  using Solutions = std::map<Policy, std::shared_ptr<Solved>>;
   struct Cell {
-    std::optional<History> history;  // from its first batch on; dense layers have none
+    std::optional<PackedHistory> history;  // from its first batch on; dense layers have none
     bool has_new_batches = false;
     Solutions solutions;  // one for each wanted policy, once it is solved
     std::shared_ptr<const Solved> served;
@@ -90,7 +93,9 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
   void ask_all();
   void refresh(int size_class);
   void ask(int size_class, int layer);
+  SolverPool::Job job_for(void (TableBoard::*work)(int, int), int size_class, int layer);
   void solve(int size_class, int layer);
+  void start_trials(int size_class, int layer);
   void serve(Cell& cell, int layer);
   const TableRow& row_for(int reporter, const Solved& solved, int size_class, int layer) const;
   Shares shares_for(int reporter, const Solved& solved, int size_class) const;

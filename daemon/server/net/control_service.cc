@@ -1,5 +1,8 @@
 #include "daemon/server/net/control_service.h"
 
+#include <future>
+#include <list>
+
 #include "daemon/model/choice.h"
 #include "daemon/server/core/rate_limit.h"
 #include "daemon/server/net/experimenter.h"
@@ -12,6 +15,9 @@ namespace {
 using Context = grpc::CallbackServerContext;
 using Answer = grpc::ServerUnaryReactor;
 
+// As many as the rate limit lets through in a burst.
+constexpr int kMaxCallsAtOnce = 2 * kMaxCallsPerSecond;
+
 enum class Effect { kReads, kChanges };
 
 class ControlService final : public v1::Control::CallbackService {
@@ -20,17 +26,17 @@ class ControlService final : public v1::Control::CallbackService {
 
   Answer* GetStatus(Context* context, const v1::StatusRequest* request,
                     v1::Status* reply) override {
-    return answer(context, Effect::kReads, [&] { *reply = hub_.status(caller_, *request); });
+    return answer(context, Effect::kReads, [=, this] { *reply = hub_.status(caller_, *request); });
   }
 
   Answer* GetPolicies(Context* context, const v1::GetPoliciesRequest*,
                       v1::Policies* reply) override {
-    return answer(context, Effect::kReads, [&] { *reply = hub_.policies(caller_); });
+    return answer(context, Effect::kReads, [=, this] { *reply = hub_.policies(caller_); });
   }
 
   Answer* SetPolicy(Context* context, const v1::SetPolicyRequest* request,
                     v1::Policies* reply) override {
-    return answer(context, Effect::kChanges, [&] {
+    return answer(context, Effect::kChanges, [=, this] {
       const std::vector layers(request->layers().begin(), request->layers().end());
       hub_.set_policy(request->group(), parse_choice(request->policy(), parse_policy), layers);
       *reply = hub_.policies(caller_);
@@ -38,11 +44,11 @@ class ControlService final : public v1::Control::CallbackService {
   }
 
   Answer* GetModes(Context* context, const v1::GetModesRequest*, v1::Modes* reply) override {
-    return answer(context, Effect::kReads, [&] { *reply = hub_.modes(caller_); });
+    return answer(context, Effect::kReads, [=, this] { *reply = hub_.modes(caller_); });
   }
 
   Answer* SetMode(Context* context, const v1::SetModeRequest* request, v1::Modes* reply) override {
-    return answer(context, Effect::kChanges, [&] {
+    return answer(context, Effect::kChanges, [=, this] {
       hub_.set_mode(request->group(), parse_choice(request->mode(), parse_mode));
       *reply = hub_.modes(caller_);
     });
@@ -50,7 +56,7 @@ class ControlService final : public v1::Control::CallbackService {
 
   Answer* SetFrozen(Context* context, const v1::SetFrozenRequest* request,
                     v1::Modes* reply) override {
-    return answer(context, Effect::kChanges, [&] {
+    return answer(context, Effect::kChanges, [=, this] {
       hub_.set_frozen(request->group(), request->frozen());
       *reply = hub_.modes(caller_);
     });
@@ -58,7 +64,8 @@ class ControlService final : public v1::Control::CallbackService {
 
   Answer* GetSnapshot(Context* context, const v1::GroupRequest* request,
                       v1::Snapshot* reply) override {
-    return answer(context, Effect::kReads, [&] { *reply = group(request->group())->snapshot(); });
+    return answer(context, Effect::kReads,
+                  [=, this] { *reply = group(request->group())->snapshot(); });
   }
 
   grpc::ServerWriteReactor<v1::Recorded>* Record(Context*,
@@ -89,7 +96,7 @@ class ControlService final : public v1::Control::CallbackService {
     return {code, reason};
   }
 
-  grpc::Status attempt(Effect effect, const std::function<void()>& work) {
+  grpc::Status admit(Effect effect) {
     if (!is_within_rate()) {
       return refused(grpc::RESOURCE_EXHAUSTED,
                      fmt::format("{} makes more than {} calls a second; poll less often",
@@ -103,6 +110,10 @@ class ControlService final : public v1::Control::CallbackService {
                       : "nothing may be changed over TCP; use tempod's Unix socket, or set "
                         "`control` under [tcp]");
     }
+    return grpc::Status::OK;
+  }
+
+  static grpc::Status attempt(const std::function<void()>& work) {
     try {
       work();
       return grpc::Status::OK;
@@ -113,17 +124,34 @@ class ControlService final : public v1::Control::CallbackService {
     }
   }
 
-  Answer* answer(Context* context, Effect effect, const std::function<void()>& work) {
-    const grpc::Status status = attempt(effect, work);
+  // A model or a slow disk can take seconds. On gRPC's thread, it would hold up ranks' leases.
+  Answer* answer(Context* context, Effect effect, std::function<void()> work) {
     Answer* reactor = context->DefaultReactor();
-    reactor->Finish(status);
+    grpc::Status status = admit(effect);
+    if (status.ok()) {
+      status = attempt([&] { start([reactor, work] { reactor->Finish(attempt(work)); }); });
+    }
+    if (!status.ok()) reactor->Finish(status);
     return reactor;
+  }
+
+  void start(std::function<void()> call) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(answering_, [](const std::future<void>& each) {
+      return each.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
+    if (answering_.size() == kMaxCallsAtOnce) {
+      throw std::runtime_error(fmt::format("{} calls of {} are still unanswered; try again later",
+                                           kMaxCallsAtOnce, caller_.user()));
+    }
+    answering_.push_back(std::async(std::launch::async, std::move(call)));
   }
 
   template <typename Call>
   Call* stream(Effect effect, const std::function<void(Call&)>& attach) {
     auto* call = new Call;
-    const grpc::Status status = attempt(effect, [&] { attach(*call); });
+    grpc::Status status = admit(effect);
+    if (status.ok()) status = attempt([&] { attach(*call); });
     if (!status.ok()) call->end(status);
     return call;
   }
@@ -132,6 +160,7 @@ class ControlService final : public v1::Control::CallbackService {
   const Caller caller_;
   std::mutex mutex_;
   RateLimit calls_{kMaxCallsPerSecond};
+  std::list<std::future<void>> answering_;
 };
 
 }  // namespace

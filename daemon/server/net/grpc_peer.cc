@@ -1,8 +1,11 @@
 #include "daemon/server/net/grpc_peer.h"
 
+#include <grpcpp/impl/codegen/proto_utils.h>
+
 #include <mutex>
 #include <optional>
 
+#include "daemon/server/net/update_encoder.h"
 #include "proto/grpc/convert.h"
 
 namespace tempod {
@@ -19,7 +22,7 @@ class GrpcPeer final : public AttachReactor, Outlet {
   void OnReadDone(bool ok) override {
     if (!ok) return finish(grpc::Status::OK);
     try {
-      handle(incoming_);
+      handle_incoming();
     } catch (const std::exception& error) {
       hub_.refusals().add(error.what(), caller_);
       return finish({grpc::INVALID_ARGUMENT, error.what()});
@@ -30,12 +33,18 @@ class GrpcPeer final : public AttachReactor, Outlet {
 
   void OnWriteDone(bool ok) override {
     const std::lock_guard lock(mutex_);
+    outgoing_.Clear();
     writing_ = !ok;
   }
 
   void OnDone() override { delete this; }
 
-  void handle(const v1::RankMessage& message) {
+  void handle_incoming() {
+    const std::size_t bytes = incoming_.Length();
+    v1::RankMessage message;
+    if (!grpc::SerializationTraits<v1::RankMessage>::Deserialize(&incoming_, &message).ok()) {
+      refuse("a message is not a RankMessage of tempod.proto");
+    }
     if (message.has_hello() == session_.has_value()) {
       refuse("a call's first message must be a hello, and no other may be");
     }
@@ -50,7 +59,7 @@ class GrpcPeer final : public AttachReactor, Outlet {
       case v1::RankMessage::kStep:
         return session_->on_step({message.step().step(), message.step().group_tokens(),
                                   span_of(message.step().counts())},
-                                 caller_.uid ? 0 : message.ByteSizeLong());
+                                 caller_.uid ? 0 : bytes);
       case v1::RankMessage::kAck:
         return session_->on_ack(from_proto(message.ack()));
       case v1::RankMessage::kTime:
@@ -71,9 +80,11 @@ class GrpcPeer final : public AttachReactor, Outlet {
   }
 
   void send(const TableUpdate& update) override {
+    static thread_local UpdateEncoder encoder;
+    grpc::ByteBuffer bytes(&encoder.bytes_of(update), 1);
     const std::lock_guard lock(mutex_);
     if (finished_) return;
-    outgoing_ = to_proto(update);
+    outgoing_.Swap(&bytes);
     writing_ = true;
     StartWrite(&outgoing_);
   }
@@ -92,9 +103,9 @@ class GrpcPeer final : public AttachReactor, Outlet {
   Hub& hub_;
   const Caller caller_;
   grpc::CallbackServerContext& context_;
-  v1::RankMessage incoming_;
+  grpc::ByteBuffer incoming_;
   std::mutex mutex_;
-  v1::TableUpdate outgoing_;
+  grpc::ByteBuffer outgoing_;
   bool writing_ = false;
   bool finished_ = false;
   std::optional<Session> session_;  // last, so that the hub lets go before the rest is destroyed

@@ -1,5 +1,6 @@
 #include "daemon/server/net/grpc_server.h"
 
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_builder.h>
@@ -14,7 +15,8 @@
 namespace tempod {
 namespace {
 
-class DispatchService final : public v1::Dispatch::CallbackService {
+class DispatchService final
+    : public v1::Dispatch::WithRawCallbackMethod_Attach<v1::Dispatch::Service> {
  public:
   DispatchService(Hub& hub, const Caller& caller) : hub_(hub), caller_(caller) {}
 
@@ -67,6 +69,8 @@ struct GrpcServer::UsersServer {
 };
 
 GrpcServer::GrpcServer(Hub& hub, const TcpConfig& tcp) : hub_(hub) {
+  // Debian builds Abseil with this debugging aid on, and it taxes each of gRPC's locks.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   if (tcp.listen.empty()) return;

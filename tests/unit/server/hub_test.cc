@@ -83,6 +83,63 @@ TEST_CASE_METHOD(FourRanks, "leases end while no step is whole, and return with 
   CHECK(eventually([&] { return alone.lease_ms > 0; }));
 }
 
+TEST_CASE("an idle rank is renewed before half its lease is over, and a busy one in each round") {
+  using namespace std::chrono_literals;
+  Config config;
+  config.refresh = 30s;  // so that only this test serves the rank again
+  config.lease = 60s;
+  Hub hub(config);
+  TestRank rank(hub, hello_of(0));
+  REQUIRE(eventually([&] { return rank.version > 0; }));
+  hub.policies({});  // waits for the hub's round to end
+  const auto renews = [&](Clock::duration next_renewal, bool is_idle) {
+    rank.lease_ms = 0;
+    rank.session.serve({rank.version, 60s, Clock::now() + next_renewal, is_idle}, true);
+    return rank.lease_ms > 0;
+  };
+  CHECK_FALSE(renews(1s, true));
+  CHECK(renews(31s, true));
+  CHECK(renews(1s, false));
+}
+
+TEST_CASE(
+    "when tables are slow to send, leases are renewed meanwhile, and every rank has its turn") {
+  using namespace std::chrono_literals;
+  struct Sent {
+    std::atomic<int> tables = 0;
+    std::atomic<int> renewals_between = 0;  // after the first rank's tables and before the last's
+  };
+  struct SlowRank final : Outlet {
+    SlowRank(Hub& hub, int rank, Sent& all)
+        : sent(all), session(hub, hello_of(rank), {0}, "test", *this) {
+      session.on_placement(0, kBefore);
+    }
+    bool ready() override { return true; }
+    void send(const TableUpdate& update) override {
+      if (update.rows.empty()) {
+        sent.renewals_between += sent.tables > 0 && sent.tables < 4;
+        return;
+      }
+      std::this_thread::sleep_for(50ms);
+      ++sent.tables;
+    }
+    void dismiss(const std::string&) override {}
+    Sent& sent;
+    Session session;
+  };
+  Config config;
+  config.refresh = 10ms;
+  config.policy = Policy::kStatic;
+  Hub hub(config);
+  Sent sent;
+  std::list<SlowRank> ranks;
+  for (int rank = 0; rank < 4; ++rank) ranks.emplace_back(hub, rank, sent);
+  const std::vector<Count> counts{9, 1, 1, 1, 1, 0, 0, 0, 0, 0};
+  for (SlowRank& rank : ranks) rank.session.on_step({0, 8, counts});
+  REQUIRE(eventually([&] { return sent.tables == 4; }));
+  CHECK(sent.renewals_between > 0);
+}
+
 TEST_CASE_METHOD(FourRanks, "a rank that was not reading gets all that it missed") {
   switch_to(Policy::kStatic);
   ranks.back().reading = false;

@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include <array>
 #include <atomic>
 #include <future>
 
@@ -37,6 +38,28 @@ TEST_CASE("while a solve is slow, only the newest job for its key waits, and oth
   REQUIRE(eventually([&] { return drained == 1; }));
   CHECK(replaced == 999);
   CHECK(ran == std::vector{0, 1000});
+}
+
+TEST_CASE("a chore waits for all jobs, holds up no table, and yields to a job of its key") {
+  std::promise<void> release;
+  std::atomic<bool> done = false;
+  std::string ran;
+  const std::array<int, 4> keys{};
+  SolverPool pool(1, [&] { ran += "drained "; });
+  const auto note = [&](const char* word) { return [&ran, word] { ran += word; }; };
+
+  pool.submit(&keys[0], [&] { release.get_future().wait(); });
+  pool.submit_chore(&keys[1], [&] {
+    ran += "chore";
+    done = true;
+  });
+  pool.submit_chore(&keys[2], note("replaced "));
+  CHECK_FALSE(pool.submit(&keys[2], note("first ")));
+  pool.submit(&keys[3], note("second "));
+  pool.submit_chore(&keys[3], note("dropped "));
+  release.set_value();
+  REQUIRE(eventually([&] { return done.load(); }));
+  CHECK(ran == "first second drained chore");
 }
 
 }  // namespace tempod
