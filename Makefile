@@ -103,6 +103,12 @@ sanitize:
 tsan:
 	@scripts/sanitize thread $(BUILD)-tsan
 
+# make load [FLAGS="--only tcp --ranks 640"]; make soak [FLAGS="--minutes 600"]
+.PHONY: load soak
+load soak: configure
+	@cmake --build $(BUILD) --target tempod $@_bench
+	@$(BUILD)/bench/$@_bench --tempod $(BUILD)/bin/tempod $(FLAGS)
+
 lint: configure
 	@scripts/lint $(BUILD)
 

@@ -1,0 +1,59 @@
+// One launch of a mock engine, with a connection for each rank. One thread drives them all.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tests/bench/load/count_pool.h"
+#include "tests/bench/load/daemon.h"
+#include "tests/bench/load/rank.h"
+
+namespace tempod::load {
+
+inline constexpr int kRanksPerNode = 8;
+// As DeepSeek serves the model.
+inline constexpr int kSpareSlots = 32;
+
+enum class Link { kShm, kUnixGrpc, kTcp };
+
+struct LaunchPlan {
+  std::string group = "load";
+  int number = 0;  // its id, and the seed of its traffic
+  Link link = Link::kShm;
+  int ranks = kRanksPerNode;
+  int spare_slots = kSpareSlots;  // at least, since all ranks have the same number
+  std::vector<int> sizes;         // in tokens a rank; each step has one of them, at random
+};
+
+class Launch {
+ public:
+  // The ranks start to connect.
+  Launch(LaunchPlan plan, const Daemon& daemon, const CountPool& pool, Leases& leases);
+  Launch(const Launch&) = delete;
+  ~Launch();
+
+  bool accepted() const;
+  // Returns the step's size class.
+  int step();
+  // Those that tempod asked for.
+  int steps_sent() const { return steps_sent_; }
+  // Returns the size classes in which some rank got new rows.
+  SizeClasses exchange();
+  void rebalance();
+  // The rank leaves if it is connected, and else comes back.
+  void toggle(int rank);
+
+ private:
+  const LaunchPlan plan_;
+  const Endpoint endpoint_;
+  const GroupShape shape_;
+  const CountPool& pool_;
+  Leases& leases_;
+  Random random_;
+  std::uint64_t steps_ = 0;
+  int steps_sent_ = 0;
+  std::vector<Placement> placements_;
+  std::vector<std::optional<Rank>> ranks_;
+};
+
+}  // namespace tempod::load
