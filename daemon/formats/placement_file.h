@@ -1,4 +1,4 @@
-// The engines' placement files. docs/placement.md shows each.
+// The engines' placement files. docs/formats.md shows each.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // The time that one rank takes for its experts, in microseconds: the largest of a memory-bound, a
-// compute-bound and a traffic-bound line. docs/model.md explains the constants.
+// compute-bound and a traffic-bound line. docs/concepts.md explains the constants.
 #pragma once
 
 #include <algorithm>
