@@ -41,7 +41,9 @@ tempod_library(tempod_experiment experiment)
 tempod_library(tempod_cli cli fmt::fmt)
 target_link_libraries(tempod_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
-file(GLOB ctl_sources CONFIGURE_DEPENDS ctl/*.cc)
+file(GLOB_RECURSE ctl_sources CONFIGURE_DEPENDS ctl/*.cc)
+# These two are libraries, so that tests can link them.
+list(FILTER ctl_sources EXCLUDE REGEX "/ctl/(doctor|top)/[^/]*$")
 add_executable(tempoctl ${ctl_sources})
 target_link_libraries(tempoctl PRIVATE tempod_cli nlohmann_json::nlohmann_json)
 target_link_libraries(tempoctl PRIVATE tempod_replay tempod_batch)

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "daemon/cli/text_table.h"
-#include "daemon/ctl/advice_report.h"
+#include "daemon/ctl/advise/report.h"
 #include "daemon/ctl/commands.h"
 #include "daemon/model/data_type.h"
 #include "proto/common/error.h"

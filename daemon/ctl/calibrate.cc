@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "daemon/cli/text_table.h"
-#include "daemon/ctl/calibrator.h"
+#include "daemon/ctl/calibrate/calibrator.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/fit_profile.h"
+#include "daemon/ctl/fit/fit_profile.h"
 #include "daemon/formats/timings_csv.h"
 #include "daemon/model/data_type.h"
 #include "proto/common/error.h"

@@ -10,8 +10,8 @@
 
 #include "daemon/cli/text_table.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/control_client.h"
-#include "daemon/ctl/experiment_report.h"
+#include "daemon/ctl/common/control_client.h"
+#include "daemon/ctl/experiment/report.h"
 #include "daemon/model/policy.h"
 #include "proto/common/messages.h"
 #include "proto/common/socket_path.h"

@@ -3,7 +3,7 @@
 
 #include "daemon/cli/text_table.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/fit_profile.h"
+#include "daemon/ctl/fit/fit_profile.h"
 
 namespace tempod {
 namespace {

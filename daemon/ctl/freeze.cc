@@ -1,9 +1,9 @@
 // tempoctl freeze and resume: hold the tables as they are, and let them follow the traffic again.
 #include <memory>
 
-#include "daemon/ctl/choosing.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/control_client.h"
+#include "daemon/ctl/common/choosing.h"
+#include "daemon/ctl/common/control_client.h"
 
 namespace tempod {
 namespace {

@@ -6,7 +6,7 @@
 #include "daemon/cli/progress_bar.h"
 #include "daemon/cli/text_table.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/phase_report.h"
+#include "daemon/ctl/phase/report.h"
 #include "daemon/formats/output_file.h"
 #include "proto/common/error.h"
 

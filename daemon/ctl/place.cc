@@ -7,7 +7,7 @@
 
 #include "daemon/cli/text_table.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/place_report.h"
+#include "daemon/ctl/place/report.h"
 #include "daemon/formats/output_file.h"
 
 namespace tempod {

@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "daemon/ctl/choosing.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/control_client.h"
+#include "daemon/ctl/common/choosing.h"
+#include "daemon/ctl/common/control_client.h"
 #include "daemon/model/choice.h"
 
 namespace tempod {

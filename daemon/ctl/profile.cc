@@ -6,7 +6,7 @@
 
 #include "daemon/cli/text_table.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/profile_text.h"
+#include "daemon/ctl/common/profile_text.h"
 #include "daemon/formats/model_config.h"
 #include "daemon/formats/output_file.h"
 #include "daemon/formats/profile_json.h"

@@ -8,7 +8,7 @@
 
 #include "daemon/cli/text_table.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/control_client.h"
+#include "daemon/ctl/common/control_client.h"
 #include "daemon/formats/output_file.h"
 #include "daemon/recording/recording_file.h"
 #include "proto/common/socket_path.h"

@@ -3,7 +3,7 @@
 
 #include "daemon/cli/text_table.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/replay_report.h"
+#include "daemon/ctl/replay/report.h"
 #include "daemon/formats/input_file.h"
 
 namespace tempod {

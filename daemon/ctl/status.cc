@@ -6,9 +6,9 @@
 #include <set>
 
 #include "daemon/cli/text_table.h"
-#include "daemon/ctl/choosing.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/control_client.h"
+#include "daemon/ctl/common/choosing.h"
+#include "daemon/ctl/common/control_client.h"
 #include "proto/common/socket_path.h"
 
 namespace tempod {

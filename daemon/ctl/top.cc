@@ -5,7 +5,7 @@
 
 #include "daemon/cli/text_table.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/control_client.h"
+#include "daemon/ctl/common/control_client.h"
 #include "daemon/ctl/top/frame.h"
 #include "daemon/ctl/top/terminal.h"
 #include "proto/common/endpoint.h"

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/control_client.h"
+#include "daemon/ctl/common/control_client.h"
 #include "proto/common/endpoint.h"
 #include "proto/common/messages.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/ctl/control_client.h"
+#include "daemon/ctl/common/control_client.h"
 
 #include <google/protobuf/util/json_util.h>
 

@@ -1,10 +1,10 @@
-#include "daemon/ctl/fit_profile.h"
+#include "daemon/ctl/fit/fit_profile.h"
 
 #include <fmt/core.h>
 
 #include <filesystem>
 
-#include "daemon/ctl/fit_chart.h"
+#include "daemon/ctl/fit/chart.h"
 #include "daemon/formats/model_config.h"
 #include "daemon/formats/output_file.h"
 #include "daemon/formats/profile_json.h"

@@ -1,4 +1,4 @@
-#include "daemon/ctl/log_chart.h"
+#include "daemon/ctl/charts/log_chart.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "daemon/ctl/svg.h"
+#include "daemon/ctl/charts/svg.h"
 
 namespace tempod {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/ctl/heat_map.h"
+#include "daemon/ctl/charts/heat_map.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "daemon/ctl/svg.h"
+#include "daemon/ctl/charts/svg.h"
 
 namespace tempod {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/ctl/profile_flags.h"
+#include "daemon/ctl/common/profile_flags.h"
 
 #include <fmt/core.h>
 

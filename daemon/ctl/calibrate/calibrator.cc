@@ -1,4 +1,4 @@
-#include "daemon/ctl/calibrator.h"
+#include "daemon/ctl/calibrate/calibrator.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>

@@ -1,4 +1,4 @@
-#include "daemon/ctl/rank_bars.h"
+#include "daemon/ctl/replay/rank_bars.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

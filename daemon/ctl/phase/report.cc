@@ -1,4 +1,4 @@
-#include "daemon/ctl/phase_report.h"
+#include "daemon/ctl/phase/report.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -1,4 +1,4 @@
-#include "daemon/ctl/advice_report.h"
+#include "daemon/ctl/advise/report.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

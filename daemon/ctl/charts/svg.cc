@@ -1,4 +1,4 @@
-#include "daemon/ctl/svg.h"
+#include "daemon/ctl/charts/svg.h"
 
 #include <fmt/core.h>
 

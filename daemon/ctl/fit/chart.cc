@@ -1,4 +1,4 @@
-#include "daemon/ctl/fit_chart.h"
+#include "daemon/ctl/fit/chart.h"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
-#include "daemon/ctl/log_chart.h"
-#include "daemon/ctl/profile_text.h"
+#include "daemon/ctl/charts/log_chart.h"
+#include "daemon/ctl/common/profile_text.h"
 
 namespace tempod {
 namespace {

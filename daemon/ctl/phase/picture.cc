@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "daemon/ctl/heat_map.h"
-#include "daemon/ctl/phase_report.h"
-#include "daemon/ctl/profile_text.h"
-#include "daemon/ctl/svg.h"
+#include "daemon/ctl/charts/heat_map.h"
+#include "daemon/ctl/charts/svg.h"
+#include "daemon/ctl/common/profile_text.h"
+#include "daemon/ctl/phase/report.h"
 
 namespace tempod {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/ctl/profile_text.h"
+#include "daemon/ctl/common/profile_text.h"
 
 #include <fmt/format.h>
 

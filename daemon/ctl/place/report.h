@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "daemon/ctl/setup_flags.h"
+#include "daemon/ctl/common/setup_flags.h"
 #include "daemon/formats/placement_file.h"
 #include "daemon/replay/replacement.h"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "daemon/ctl/advice_report.h"
+#include "daemon/ctl/advise/report.h"
 #include "daemon/replay/evaluate.h"
 
 namespace tempod {

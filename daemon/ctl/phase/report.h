@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "daemon/ctl/setup_flags.h"
+#include "daemon/ctl/common/setup_flags.h"
 #include "daemon/replay/phase/diagram.h"
 
 namespace tempod {

@@ -1,4 +1,4 @@
-#include "daemon/ctl/experiment_report.h"
+#include "daemon/ctl/experiment/report.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -1,4 +1,4 @@
-#include "daemon/ctl/choosing.h"
+#include "daemon/ctl/common/choosing.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include <set>
 
 #include "daemon/cli/text_table.h"
-#include "daemon/ctl/control_client.h"
+#include "daemon/ctl/common/control_client.h"
 #include "proto/common/messages.h"
 #include "proto/common/socket_path.h"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "daemon/ctl/fit_profile.h"
+#include "daemon/ctl/fit/fit_profile.h"
 
 namespace tempod {
 

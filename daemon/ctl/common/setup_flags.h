@@ -3,8 +3,8 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "daemon/ctl/group_flags.h"
-#include "daemon/ctl/profile_flags.h"
+#include "daemon/ctl/common/group_flags.h"
+#include "daemon/ctl/common/profile_flags.h"
 #include "daemon/replay/scenario.h"
 
 namespace tempod {

@@ -1,6 +1,6 @@
-#include "daemon/ctl/group_flags.h"
+#include "daemon/ctl/common/group_flags.h"
 
-#include "daemon/ctl/control_client.h"
+#include "daemon/ctl/common/control_client.h"
 #include "daemon/formats/input_file.h"
 #include "daemon/model/history.h"
 #include "daemon/recording/recording_file.h"

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/cli/text_table.h"
-#include "daemon/ctl/fit_profile.h"
-#include "daemon/ctl/profile_text.h"
+#include "daemon/ctl/common/profile_text.h"
+#include "daemon/ctl/fit/fit_profile.h"
 #include "daemon/formats/cost_json.h"
 #include "daemon/formats/output_file.h"
 #include "daemon/formats/profile_json.h"

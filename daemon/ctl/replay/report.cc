@@ -1,4 +1,4 @@
-#include "daemon/ctl/replay_report.h"
+#include "daemon/ctl/replay/report.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

@@ -1,4 +1,4 @@
-#include "daemon/ctl/setup_flags.h"
+#include "daemon/ctl/common/setup_flags.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "daemon/ctl/rank_bars.h"
-#include "daemon/ctl/setup_flags.h"
+#include "daemon/ctl/common/setup_flags.h"
+#include "daemon/ctl/replay/rank_bars.h"
 
 namespace tempod {
 

@@ -1,4 +1,4 @@
-#include "daemon/ctl/place_report.h"
+#include "daemon/ctl/place/report.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
