@@ -103,11 +103,11 @@ sanitize:
 tsan:
 	@scripts/sanitize thread $(BUILD)-tsan
 
-# make load [FLAGS="--only tcp --ranks 640"]; make soak [FLAGS="--minutes 600"]
-.PHONY: load soak
-load soak: configure
-	@cmake --build $(BUILD) --target tempod $@_bench
-	@$(BUILD)/bench/$@_bench --tempod $(BUILD)/bin/tempod $(FLAGS)
+# make load-bench [FLAGS="--only tcp --ranks 640"]; make soak-bench [FLAGS="--minutes 600"]
+.PHONY: load-bench soak-bench
+load-bench soak-bench: %-bench: configure
+	@cmake --build $(BUILD) --target tempod $*_bench
+	@$(BUILD)/bench/$*_bench --tempod $(BUILD)/bin/tempod $(FLAGS)
 
 lint: configure
 	@scripts/lint $(BUILD)
