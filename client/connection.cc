@@ -18,7 +18,7 @@ struct Patience {
 // A TCP attempt costs a TLS handshake. And after a partition, a new connection is back sooner than
 // an old one, whose retransmissions have backed off.
 constexpr Patience patience_for(bool tcp) {
-  return tcp ? Patience{500ms, 3s} : Patience{100ms, 10s};
+  return tcp ? Patience{250ms, 3s} : Patience{100ms, 10s};
 }
 
 }  // namespace
