@@ -51,6 +51,7 @@ class StandIn {
     }
     void send_placement(int, std::span<const std::int32_t>) override {}
     void send_ack(const Ack&) override {}
+    void send_time(const StepTime&) override {}
 
     StandIn& daemon;
   };
