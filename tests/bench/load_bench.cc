@@ -92,6 +92,7 @@ class Bench {
     targets_.at_least("table rows received", static_cast<double>(measured.leases.rows), 1);
     targets_.at_most("leases lost", measured.leases.lost, 0);
     Targets::show("longest wait for a renewal, ms", measured.leases.longest_gap / 1.0ms);
+    Targets::show("longest that a rank's tables lagged, ms", measured.leases.longest_lag / 1.0ms);
     Targets::show("slowest status and scrape, ms", measured.slowest_status_ms);
     Targets::show("the tables' modelled gain, %", 100 * measured.work.modelled_gain);
   }

@@ -105,6 +105,11 @@ TEST_CASE("a user can neither join, see nor record another's group") {
              Contains("prefill") && !Contains("decode"));
   CHECK_THAT(machine.tempoctl(kNeighbour, {"advise", "--group", "decode"}).errors,
              Contains("no group decode"));
+  const ScratchFolder output;
+  fs::permissions(output.path(""), fs::perms::all);
+  CHECK_THAT(
+      machine.tempoctl(kNeighbour, {"record", output.path("steps"), "--group", "decode"}).errors,
+      Contains("no group decode"));
   CHECK_THAT(machine.tempoctl(kOperator, {"status"}).output,
              Contains("decode") && Contains("prefill"));
   CHECK(machine.daemon.group("decode", "1")["ranks_connected"] == 1);
@@ -125,6 +130,7 @@ TEST_CASE("only operators change anything") {
     CHECK_THAT(machine.tempoctl(kOwner, change).errors, Contains("uid 61001 may change nothing"));
     CHECK_THAT(machine.tempoctl(kStranger, change).errors, Contains("[access]"));
   }
+  CHECK_THAT(machine.tempoctl(kOwner, {"experiment"}).errors, Contains("may change nothing"));
   CHECK(steering() == Json::array({"tempo", "on", false}));
   for (const Words& change : changes) CHECK(machine.tempoctl(kOperator, change).status == 0);
   CHECK(steering() == Json::array({"static", "off", true}));

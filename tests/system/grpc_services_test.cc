@@ -3,6 +3,7 @@
 #include <grpcpp/generic/generic_stub.h>
 
 #include "proto/grpc/channel.h"
+#include "proto/tempod.grpc.pb.h"
 #include "tests/support/eventually.h"
 #include "tests/system/daemon.h"
 
@@ -83,6 +84,25 @@ TEST_CASE_METHOD(AnyClient, "calls past the rate are refused, and later ones are
   CHECK(eventually([&] {
     return daemon.tempoctl({"status"}).output.find("calls a second") != std::string::npos;
   }));
+}
+
+TEST_CASE("calls that send no hello are limited, and make room when they end") {
+  const Daemon daemon;
+  const auto stub = v1::Dispatch::NewStub(connect_channel(complete({daemon.socket})));
+  const auto code_of_a_bad_call = [&] {
+    grpc::ClientContext context;
+    const auto call = stub->Attach(&context);
+    call->Write({});
+    return call->Finish().error_code();
+  };
+  {
+    std::vector<grpc::ClientContext> contexts(8192);
+    std::vector<std::unique_ptr<grpc::ClientReaderWriter<v1::RankMessage, v1::TableUpdate>>> calls;
+    calls.reserve(contexts.size());
+    for (grpc::ClientContext& context : contexts) calls.push_back(stub->Attach(&context));
+    CHECK(eventually([&] { return code_of_a_bad_call() == grpc::RESOURCE_EXHAUSTED; }));
+  }
+  CHECK(eventually([&] { return code_of_a_bad_call() == grpc::INVALID_ARGUMENT; }));
 }
 
 TEST_CASE_METHOD(AnyClient, "a message past the size limit is refused") {

@@ -54,9 +54,9 @@ Role Access::role_of(uid_t uid, const std::vector<gid_t>& gids) const {
   return engines.has(uid, gids) ? Role::kEngine : Role::kStranger;
 }
 
-bool Owners::would_admit(const Caller& caller) const {
+bool Owners::would_admit(const Caller& caller, const GroupShape& shape) const {
   if (has(caller) || (!local_ && !tcp_)) return true;
-  return spans_nodes_ && !(caller.uid && local_);
+  return spans_nodes_ && shape.nodes() > 1 && !(caller.uid && local_);
 }
 
 void Owners::add(const Caller& caller) {

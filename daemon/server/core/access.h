@@ -49,7 +49,8 @@ class Owners {
   explicit Owners(const GroupShape& shape) : spans_nodes_(shape.nodes() > 1) {}
 
   bool has(const Caller& caller) const { return caller.uid ? caller.uid == local_ : tcp_; }
-  bool would_admit(const Caller& caller) const;
+  // With a rank of this shape, in this launch or another under its name.
+  bool would_admit(const Caller& caller, const GroupShape& shape) const;
   void add(const Caller& caller);
   std::string text() const;
 

@@ -28,6 +28,7 @@ class Experiment {
   ~Experiment();
 
   SpellReader& reader() const { return reader_; }
+  Clock::time_point turn_end() const { return turn_end_; }
   // A step counts once this many `reporters` have timed it.
   void on_time(const StepTime& time, int reporters);
   // Begins a spell when one is due, and reports those that are whole. False if nobody reads them.

@@ -77,7 +77,7 @@ void Group::leave(int rank) {
   }
   if (is_empty()) {
     std::ranges::for_each(taps_, &Tap::on_end);
-    abort_experiment("the group's last rank has left");
+    abort_experiment("the group's last rank has left, or tempod is stopping");
   }
   last_leave_ = Clock::now();
 }
@@ -143,6 +143,11 @@ std::uint64_t Group::advance(Clock::time_point now) {
   sampler_.adjust(now);
   if (experiment_ && !experiment_->advance(now)) abort_experiment("its spells are not being read");
   return published_ = tables_->publish();
+}
+
+Clock::time_point Group::next_spell() const {
+  const std::lock_guard lock(mutex_);
+  return experiment_ ? experiment_->turn_end() : Clock::time_point{};
 }
 
 TableUpdate Group::update_for(int rank, std::uint64_t since,

@@ -43,6 +43,8 @@ class Group {
 
   // Drops overdue steps and gives changed tables a version, which it returns.
   std::uint64_t advance(Clock::time_point now);
+  // When its experiment's next spell is due. Without one, that is in the past.
+  Clock::time_point next_spell() const;
   // As TableBoard::update_for, with the lease and what the group asks of its ranks.
   TableUpdate update_for(int rank, std::uint64_t since, std::chrono::milliseconds lease) const;
   // One with no rows, for a rank that has `version`.

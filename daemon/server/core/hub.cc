@@ -42,7 +42,7 @@ void Hub::check_owners(const Hello& hello, const Caller& caller) const {
   for (const auto& [key, group] : groups_) {
     if (key.first != hello.group || (key.second != hello.launch && group->empty_since())) continue;
     const Owners owners = group->owners();
-    if (!owners.would_admit(caller)) {
+    if (!owners.would_admit(caller, hello.shape)) {
       refuse("the group belongs to ", owners.text(), ", not to ", caller.user(),
              "; give yours another name");
     }
@@ -110,7 +110,7 @@ void Hub::run() {
   while (true) {
     {
       std::unique_lock lock(wake_mutex_);
-      wake_.wait_until(lock, next_renewal, [this] { return woken_; });
+      wake_.wait_until(lock, std::min(next_renewal, next_spell_), [this] { return woken_; });
       if (stopping_) return;
       woken_ = false;
     }
@@ -121,7 +121,7 @@ void Hub::run() {
     next_renewal = renew ? now + refresh : std::min(next_renewal, now + refresh);
     // Else glibc keeps a dead group's memory for good.
     if (group_ended_.exchange(false)) ::malloc_trim(0);
-    if (held_back_from_) {
+    if (has_held_back_) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));  // for those who wait on mutex_
       wake();
     }
@@ -134,6 +134,7 @@ std::chrono::milliseconds Hub::publish(bool renew) {
   const auto now = Clock::now();
   expire_groups(now - kEmptyGroupLife);
   std::map<Group*, Round> rounds;
+  next_spell_ = Clock::time_point::max();
   for (const auto& [key, group] : groups_) {
     rounds[group.get()] = {
         .version = group->advance(now),
@@ -141,22 +142,27 @@ std::chrono::milliseconds Hub::publish(bool renew) {
         .next_renewal = renew ? std::optional(now + config_.refresh) : std::nullopt,
         .is_idle = now - group->last_report() > config_.lease};
     group->tables().refresh_older_than(now - config_.refresh);
+    // One that is overdue waits for its solves, which wake this thread.
+    if (const auto due = group->next_spell(); due > now) next_spell_ = std::min(next_spell_, due);
   }
   serve_sessions(rounds);
   last_published_ = Clock::now();
   return config_.refresh;
 }
 
-// It goes on from where the last round ran out of time, so that every rank has its turn.
+// It starts where a round last ran out of time, so that every rank has its turn. That place
+// outlasts the next round, in which those ranks may still be busy with their renewals.
 void Hub::serve_sessions(const std::map<Group*, Round>& rounds) {
-  auto next = sessions_.lower_bound(std::exchange(held_back_from_, std::nullopt).value_or(Seat{}));
+  auto next = sessions_.lower_bound(first_to_serve_);
+  has_held_back_ = false;
   const auto deadline = Clock::now() + kTimeForTables;
   for (std::size_t served = 0; served < sessions_.size(); ++served, ++next) {
     if (next == sessions_.end()) next = sessions_.begin();
     const auto& [seat, session] = *next;
     const bool with_tables = served == 0 || Clock::now() < deadline;
-    if (session->serve(rounds.at(seat.first), with_tables) && !held_back_from_) {
-      held_back_from_ = seat;
+    if (session->serve(rounds.at(seat.first), with_tables) &&
+        !std::exchange(has_held_back_, true)) {
+      first_to_serve_ = seat;
     }
   }
 }

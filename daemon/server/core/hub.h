@@ -90,8 +90,10 @@ class Hub {
   bool woken_ = false;
   bool stopping_ = false;
 
-  // For its thread alone: the first whose tables the last round had no time for.
-  std::optional<Seat> held_back_from_;
+  // These three are for its thread alone.
+  Seat first_to_serve_;  // the first whose tables a round last had no time for
+  bool has_held_back_ = false;
+  Clock::time_point next_spell_ = Clock::time_point::max();  // of any experiment
   std::atomic<bool> group_ended_ = false;
   std::atomic<Clock::time_point> last_published_ = Clock::now();
   SolverPool pool_;

@@ -13,15 +13,18 @@
 namespace tempod {
 
 // The last minute's refusals, for the log and `status`. A refused client tries again and again, so
-// each is kept once, and only so many.
+// each is kept once, and only so many of one user's: they must not crowd out a refused reload.
 class RefusalLog {
  public:
   void add(const std::string& reason, std::optional<Caller> refused = {}) {
     const std::lock_guard lock(mutex_);
     ++total_;
     forget_old();
-    if (entries_.size() == kMost || std::ranges::count(entries_, reason, &Entry::reason) > 0)
+    if (std::ranges::count(entries_, refused, &Entry::refused) == kMostOfAUser ||
+        (refused && entries_.size() >= kMost) ||
+        std::ranges::count(entries_, reason, &Entry::reason) > 0) {
       return;
+    }
     entries_.push_back({Clock::now(), reason, refused});
     spdlog::warn("refused: {}", reason);
   }
@@ -36,7 +39,8 @@ class RefusalLog {
   }
 
  private:
-  static constexpr std::size_t kMost = 16;
+  static constexpr int kMostOfAUser = 16;
+  static constexpr std::size_t kMost = 128;
 
   struct Entry {
     Clock::time_point time;

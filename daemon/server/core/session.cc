@@ -67,10 +67,14 @@ void Session::on_time(const StepTime& time) {
   hear([&] { group_->on_time(time); });
 }
 
+void Session::on_unknown() {
+  hear([] {});
+}
+
 // Renewals are nearly all that an idle engine costs, so it gets only those that it needs.
 bool Session::needs_renewal(const Round& round) const {
-  return sent_version_ > 0 && round.next_renewal &&
-         (!round.is_idle || *round.next_renewal > lease_half_over_);
+  return !accepted_ ||
+         (round.next_renewal && (!round.is_idle || *round.next_renewal > lease_half_over_));
 }
 
 bool Session::serve(const Round& round, bool with_tables) {
@@ -93,6 +97,7 @@ bool Session::serve(const Round& round, bool with_tables) {
 
 void Session::send(TableUpdate update) {
   update.protocol = protocol_;
+  accepted_ = true;
   sent_version_ = update.version;
   lease_half_over_ = Clock::now() + std::chrono::milliseconds(update.lease_ms / 2);
   outlet_.send(update);

@@ -48,6 +48,8 @@ class Session {
   void on_step(const StepReport& step, std::size_t network_bytes = 0);
   void on_ack(const Ack& ack);
   void on_time(const StepTime& time);
+  // A newer client's addition.
+  void on_unknown();
 
   // For the hub: sends new tables or renews the lease, if either is due, or dismisses a rank that
   // has gone silent. Returns whether tables were held back, which `with_tables` false asks for.
@@ -67,7 +69,8 @@ class Session {
   const std::chrono::seconds longest_silence_;
   std::atomic<Clock::time_point> last_heard_;
   RateLimit messages_{kMaxMessagesPerSecond};
-  std::uint64_t sent_version_ = 0;
+  bool accepted_ = false;  // by its first update
+  std::uint64_t sent_version_ = TableBoard::kEmptyVersion;
   Clock::time_point lease_half_over_;
   std::shared_ptr<Group> group_;
 };

@@ -25,6 +25,9 @@ namespace tempod {
 
 class TableBoard : public std::enable_shared_from_this<TableBoard> {
  public:
+  // The first version, which has no rows.
+  static constexpr std::uint64_t kEmptyVersion = 1;
+
   TableBoard(const GroupShape& shape, std::shared_ptr<const GroupCosts> costs, SolverPool& pool);
 
   std::shared_ptr<const GroupCosts> costs() const;
@@ -110,7 +113,7 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
   std::optional<Policy> turn_;
   std::vector<std::shared_ptr<const Placement>> placements_;  // [layers]
   std::array<SizeClass, kSizeClasses> classes_;
-  std::uint64_t version_ = 1;
+  std::uint64_t version_ = kEmptyVersion;
   bool changed_ = false;
   std::int64_t solves_ = 0;
   double solve_us_ = 0;  // added over them

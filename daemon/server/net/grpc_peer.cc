@@ -13,9 +13,17 @@ namespace {
 
 class GrpcPeer final : public AttachReactor, Outlet {
  public:
-  GrpcPeer(Hub& hub, const Caller& caller, grpc::CallbackServerContext& context)
-      : hub_(hub), caller_(caller), context_(context) {
-    StartRead(&incoming_);
+  GrpcPeer(Hub& hub, const Caller& caller, grpc::CallbackServerContext& context,
+           std::atomic<std::size_t>& open_calls)
+      : hub_(hub), caller_(caller), context_(context), open_calls_(open_calls) {
+    if (++open_calls_ <= Hub::kMaxSessions) {
+      StartRead(&incoming_);
+      return;
+    }
+    const std::string reason = fmt::format("{} has {} Attach calls open; start another tempod",
+                                           caller_.user(), Hub::kMaxSessions);
+    hub_.refusals().add(reason, caller_);
+    finish({grpc::RESOURCE_EXHAUSTED, reason});
   }
 
  private:
@@ -37,7 +45,10 @@ class GrpcPeer final : public AttachReactor, Outlet {
     writing_ = !ok;
   }
 
-  void OnDone() override { delete this; }
+  void OnDone() override {
+    --open_calls_;
+    delete this;
+  }
 
   void handle_incoming() {
     const std::size_t bytes = incoming_.Length();
@@ -65,7 +76,7 @@ class GrpcPeer final : public AttachReactor, Outlet {
       case v1::RankMessage::kTime:
         return session_->on_time(from_proto(message.time()));
       case v1::RankMessage::KIND_NOT_SET:
-        return;  // a newer client's addition
+        return session_->on_unknown();
     }
   }
 
@@ -103,6 +114,7 @@ class GrpcPeer final : public AttachReactor, Outlet {
   Hub& hub_;
   const Caller caller_;
   grpc::CallbackServerContext& context_;
+  std::atomic<std::size_t>& open_calls_;
   grpc::ByteBuffer incoming_;
   std::mutex mutex_;
   grpc::ByteBuffer outgoing_;
@@ -113,9 +125,9 @@ class GrpcPeer final : public AttachReactor, Outlet {
 
 }  // namespace
 
-AttachReactor* start_grpc_peer(Hub& hub, const Caller& caller,
-                               grpc::CallbackServerContext& context) {
-  return new GrpcPeer(hub, caller, context);
+AttachReactor* start_grpc_peer(Hub& hub, const Caller& caller, grpc::CallbackServerContext& context,
+                               std::atomic<std::size_t>& open_calls) {
+  return new GrpcPeer(hub, caller, context, open_calls);
 }
 
 }  // namespace tempod

@@ -21,12 +21,13 @@ class DispatchService final
   DispatchService(Hub& hub, const Caller& caller) : hub_(hub), caller_(caller) {}
 
   AttachReactor* Attach(grpc::CallbackServerContext* context) override {
-    return start_grpc_peer(hub_, caller_, *context);
+    return start_grpc_peer(hub_, caller_, *context, open_calls_);
   }
 
  private:
   Hub& hub_;
   const Caller caller_;
+  std::atomic<std::size_t> open_calls_ = 0;
 };
 
 std::shared_ptr<grpc::ServerCredentials> credentials_for(const std::string& tls) {
@@ -83,7 +84,9 @@ GrpcServer::~GrpcServer() = default;
 void GrpcServer::serve(Fd connection, const Caller& caller) {
   auto found = std::ranges::find(servers_, caller, &UsersServer::caller);
   if (found == servers_.end()) {
-    const auto is_limited = [](const UsersServer& each) { return !each.caller.is_operator(); };
+    const auto is_limited = [](const UsersServer& each) {
+      return each.caller.uid && !each.caller.is_operator();
+    };
     if (!caller.is_operator() && std::ranges::count_if(servers_, is_limited) >= kMaxUsers) {
       refuse("tempod has served ", kMaxUsers, " users by gRPC; restart it, or start another");
     }

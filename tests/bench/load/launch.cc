@@ -50,7 +50,21 @@ SizeClasses Launch::exchange() {
   for (std::optional<Rank>& rank : ranks_) {
     if (rank) changed |= rank->exchange();
   }
+  note_lag();
   return changed;
+}
+
+void Launch::note_lag() {
+  const auto now = Clock::now();
+  std::uint64_t oldest = UINT64_MAX;
+  for (const std::optional<Rank>& rank : ranks_) {
+    if (!rank || !rank->accepted()) continue;
+    first_seen_.try_emplace(rank->version(), now);
+    oldest = std::min(oldest, rank->version());
+  }
+  first_seen_.erase(first_seen_.begin(), first_seen_.upper_bound(oldest));
+  if (first_seen_.empty()) return;
+  leases_.longest_lag = std::max(leases_.longest_lag, now - first_seen_.begin()->second);
 }
 
 void Launch::rebalance() {

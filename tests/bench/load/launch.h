@@ -1,6 +1,7 @@
 // One launch of a mock engine, with a connection for each rank. One thread drives them all.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -44,6 +45,8 @@ class Launch {
   void toggle(int rank);
 
  private:
+  void note_lag();
+
   const LaunchPlan plan_;
   const Endpoint endpoint_;
   const GroupShape shape_;
@@ -52,6 +55,7 @@ class Launch {
   Random random_;
   std::uint64_t steps_ = 0;
   int steps_sent_ = 0;
+  std::map<std::uint64_t, Clock::time_point> first_seen_;  // of versions that some rank lacks
   std::vector<Placement> placements_;
   std::vector<std::optional<Rank>> ranks_;
 };

@@ -17,6 +17,7 @@ using SizeClasses = std::bitset<kSizeClasses>;
 struct Leases {
   int lost = 0;
   Clock::duration longest_gap{};  // between two of a rank's renewals
+  Clock::duration longest_lag{};  // of a rank's tables, behind those of the first to get newer ones
   std::int64_t rows = 0;          // received
 };
 
@@ -26,6 +27,7 @@ class Rank {
   Rank(Connect connect, const Endpoint& endpoint, const Hello& hello, Leases& leases);
 
   bool accepted() const { return version_ > 0; }
+  std::uint64_t version() const { return version_; }
   // They are sent once the rank is accepted, and must last until then.
   void place(const std::vector<Placement>& placements) { unsent_ = &placements; }
   // Returns whether it was sent.

@@ -47,6 +47,26 @@ TEST_CASE("a group on several nodes has one local user, and ranks over TCP") {
   CHECK(hub.status(kRemote, {}).groups_size() == 1);
 }
 
+TEST_CASE("a launch on one node cannot take the name of another user's group on several") {
+  for (const auto& [owner, other] : {std::pair(kRemote, kOwner), std::pair(kOwner, kRemote)}) {
+    Hub hub({});
+    const TestRank first(hub, hello_of(0, "g", 2), owner);
+    CHECK_THROWS_WITH(TestRank(hub, relaunched(hello_of(0)), other), Contains("another name"));
+    CHECK_NOTHROW(TestRank(hub, hello_of(1, "g", 2), owner));
+  }
+}
+
+TEST_CASE("one user's refusals hide neither another's nor tempod's own") {
+  Hub hub({});
+  for (int i = 0; i < 1000; ++i) hub.refusals().add(std::to_string(i), kOwner);
+  hub.refusals().add("another's", kOther);
+  hub.refusals().add("a reload");
+  const v1::Status status = hub.status({}, {});
+  REQUIRE(status.refusals_size() == 18);
+  CHECK(status.refusals(16) == "another's");
+  CHECK(status.refusals(17) == "a reload");
+}
+
 TEST_CASE("a rate limit admits a burst of two seconds, and then its rate") {
   RateLimit limit(10);
   const auto admitted_at = [&, start = Clock::now()](int ms) {
@@ -62,8 +82,11 @@ TEST_CASE("a rate limit admits a burst of two seconds, and then its rate") {
 TEST_CASE("a rank that floods tempod is refused") {
   Hub hub({});
   TestRank rank(hub, hello_of(0));
+  const bool is_known = GENERATE(true, false);
   const auto flood = [&] {
-    for (int i = 0; i < 100 * Session::kMaxMessagesPerSecond; ++i) rank.session.on_ack({});
+    for (int i = 0; i < 100 * Session::kMaxMessagesPerSecond; ++i) {
+      is_known ? rank.session.on_ack({}) : rank.session.on_unknown();
+    }
   };
   CHECK_THROWS_WITH(flood(), Contains("rank 0 of g") && Contains("messages a second"));
 }

@@ -5,15 +5,17 @@ namespace {
 
 using Catch::Contains;
 
-Config refreshing_often() {
+Config refreshing_every(std::chrono::milliseconds period) {
   Config config;
-  config.refresh = std::chrono::milliseconds(10);
+  config.refresh = period;
+  config.lease = std::max(config.lease, 2 * period);
   config.policy = Policy::kNearest;
   return config;
 }
 
 struct Experimented : FourRanks, SpellReader {
-  Experimented() : FourRanks(refreshing_often()) {
+  explicit Experimented(std::chrono::milliseconds refresh = std::chrono::milliseconds(10))
+      : FourRanks(refreshing_every(refresh)) {
     play(8, 2, 8);
     request.set_second("static");
     request.set_spell_ms(50);
@@ -63,6 +65,15 @@ struct Experimented : FourRanks, SpellReader {
 };
 
 }  // namespace
+
+TEST_CASE("spells do not wait for the renewal of leases") {
+  Experimented four(std::chrono::seconds(30));
+  four.running->start_experiment(four.request, four);
+  CHECK(eventually([&] {
+    four.time_a_step();
+    return four.spells_so_far().size() >= 8;
+  }));
+}
 
 TEST_CASE_METHOD(Experimented,
                  "a spell holds the slowest rank's times under its own policy alone") {

@@ -140,6 +140,62 @@ TEST_CASE(
   CHECK(sent.renewals_between > 0);
 }
 
+TEST_CASE("ranks that are busy with their renewals keep their turn for tables") {
+  using namespace std::chrono_literals;
+  struct BusyRank final : Outlet {
+    BusyRank(Hub& hub, int rank) : session(hub, hello_of(rank), {0}, "test", *this) {
+      session.on_placement(0, kBefore);
+    }
+    bool ready() override { return Clock::now() > busy_until; }
+    void send(const TableUpdate& update) override {
+      if (!update.rows.empty()) {
+        std::this_thread::sleep_for(40ms);
+        ++tables;
+      }
+      busy_until = Clock::now() + 20ms;
+    }
+    void dismiss(const std::string&) override {}
+    Clock::time_point busy_until;
+    std::atomic<int> tables = 0;
+    Session session;
+  };
+  Config config;
+  config.refresh = 100ms;
+  config.policy = Policy::kStatic;
+  Hub hub(config);
+  std::list<BusyRank> ranks;
+  for (int rank = 0; rank < 4; ++rank) ranks.emplace_back(hub, rank);
+  const std::vector<Count> counts{9, 1, 1, 1, 1, 0, 0, 0, 0, 0};
+  for (BusyRank& rank : ranks) rank.session.on_step({0, 8, counts});
+  // As under overload, each renewal has new tables and nothing else wakes the hub.
+  TableBoard& tables = hub.running_group({}, "g")->tables();
+  CHECK(eventually([&] {
+    for (const Mode mode : {Mode::kShadow, Mode::kOn}) {
+      tables.steer({.policy = Policy::kStatic, .mode = mode});
+    }
+    for (BusyRank& rank : ranks) rank.session.on_ack({});
+    return ranks.back().tables >= 3;
+  }));
+}
+
+TEST_CASE("a rank that joins is accepted even while its tables are held back") {
+  using namespace std::chrono_literals;
+  struct Newcomer final : Outlet {
+    bool ready() override { return std::this_thread::get_id() == only_for; }
+    void send(const TableUpdate& update) override { leases_ms.push_back(update.lease_ms); }
+    void dismiss(const std::string&) override {}
+    const std::thread::id only_for = std::this_thread::get_id();
+    std::vector<std::uint64_t> leases_ms;
+  } outlet;
+  Hub hub({});
+  Session session(hub, hello_of(0), {0}, "test", outlet);
+  hub.forget(*hub.running_group({}, "g"), 0);  // so that only this test serves the rank
+  for (int round = 0; round < 2; ++round) {
+    CHECK(session.serve({.version = 5, .lease = 1s, .next_renewal = {}}, /*with_tables=*/false));
+  }
+  CHECK(outlet.leases_ms == std::vector<std::uint64_t>{1000});
+}
+
 TEST_CASE_METHOD(FourRanks, "a rank that was not reading gets all that it missed") {
   switch_to(Policy::kStatic);
   ranks.back().reading = false;
