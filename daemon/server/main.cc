@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -64,6 +65,8 @@ int check(const Flags& flags) {
 
 int serve(const Flags& flags) {
   const Config config = config_for(flags);
+  // By default each thread that ever answered a call would keep a heap of its own.
+  ::mallopt(M_ARENA_MAX, config.solver_threads + 1);
   const Fd signals = watched_signals();
   const Log log(*make_logger());
   spdlog::set_level(spdlog::level::from_str(config.log_level));

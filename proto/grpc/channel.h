@@ -9,11 +9,17 @@
 
 namespace tempod {
 
+// Both ends use a fixed window for flow control. gRPC's pings to measure one would be half of
+// what an idle rank costs tempod.
+inline constexpr int kGrpcWindowBytes = 1 << 20;
+
 // A channel for one connection. Callers make a new one for each attempt, so gRPC's own back-off,
 // which grows to minutes, never applies, and renewed certificates are taken up.
 inline std::shared_ptr<grpc::Channel> connect_channel(const Endpoint& endpoint) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kGrpcWindowBytes);
   if (!endpoint.is_tcp()) {
     // By descriptor, so that a path needs no escaping.
     return grpc::CreateCustomInsecureChannelFromFd("tempod", connect_to(endpoint.address).release(),

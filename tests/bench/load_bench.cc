@@ -21,7 +21,7 @@ struct Flags {
   std::string only;
   std::vector<int> sizes;
   int ranks = 320;
-  int spare_slots = kSpareSlots;
+  int spare_slots = 384;  // two slots a rank: with one, no table gains, and few are sent
   int seconds = 20;
 };
 

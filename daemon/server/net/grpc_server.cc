@@ -9,7 +9,7 @@
 #include "daemon/server/net/control_service.h"
 #include "daemon/server/net/grpc_peer.h"
 #include "proto/common/endpoint.h"
-#include "proto/grpc/convert.h"
+#include "proto/grpc/channel.h"
 #include "proto/tempod.grpc.pb.h"
 
 namespace tempod {
@@ -48,6 +48,8 @@ struct GrpcServer::UsersServer {
     grpc::ServerBuilder builder;
     builder.RegisterService(&dispatch).RegisterService(control.get());
     builder.SetMaxReceiveMessageSize(kMaxGrpcMessageBytes);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kGrpcWindowBytes);
     if (!tcp.listen.empty()) {
       // By default two daemons would share the port, and each get some of a group's ranks.
       builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
