@@ -35,7 +35,12 @@ bool Launch::accepted() const {
 
 int Launch::step() {
   ++steps_;
-  const int size = plan_.sizes[random_.bits() % plan_.sizes.size()];
+  // Independent draws would now and then leave a size class so long that tempod's timer refreshes
+  // it.
+  if (sizes_to_come_.empty()) sizes_to_come_ = plan_.sizes;
+  std::swap(sizes_to_come_[random_.bits() % sizes_to_come_.size()], sizes_to_come_.back());
+  const int size = sizes_to_come_.back();
+  sizes_to_come_.pop_back();
   const std::uint64_t group_tokens = static_cast<std::uint64_t>(size) * plan_.ranks;
   bool by_all = true;
   for (std::optional<Rank>& rank : ranks_) {

@@ -23,7 +23,7 @@ struct LaunchPlan {
   Link link = Link::kShm;
   int ranks = kRanksPerNode;
   int spare_slots = kSpareSlots;  // at least, since all ranks have the same number
-  std::vector<int> sizes;         // in tokens a rank; each step has one of them, at random
+  std::vector<int> sizes;         // in tokens a rank; steps go through them in random orders
 };
 
 class Launch {
@@ -55,6 +55,7 @@ class Launch {
   Random random_;
   std::uint64_t steps_ = 0;
   int steps_sent_ = 0;
+  std::vector<int> sizes_to_come_;
   std::map<std::uint64_t, Clock::time_point> first_seen_;  // of versions that some rank lacks
   std::vector<Placement> placements_;
   std::vector<std::optional<Rank>> ranks_;

@@ -6,6 +6,8 @@ namespace tempod::load {
 namespace {
 
 constexpr std::chrono::milliseconds kHeartbeat{500};
+// One thread drives all ranks, and none of them reads its lease while another sends.
+constexpr int kPlacementsAtOnce = 4;
 
 }  // namespace
 
@@ -36,10 +38,10 @@ SizeClasses Rank::exchange() {
   }
   const SizeClasses changed = update ? take(*update, now) : SizeClasses();
   if (!accepted()) return changed;
-  if (const auto* placements = std::exchange(unsent_, nullptr)) {
-    for (int layer = 0; layer < shape_.layers; ++layer) {
-      transport_->send_placement(layer, (*placements)[layer].phy2log());
-    }
+  for (int sent = 0; sent < kPlacementsAtOnce && !unsent_.empty(); ++sent) {
+    transport_->send_placement(shape_.layers - static_cast<int>(unsent_.size()),
+                               unsent_.front().phy2log());
+    unsent_ = unsent_.subspan(1);
   }
   if (ack_ != sent_ack_ || now - last_ack_ >= kHeartbeat) {
     transport_->send_ack(sent_ack_ = ack_);

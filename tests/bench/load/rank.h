@@ -29,7 +29,7 @@ class Rank {
   bool accepted() const { return version_ > 0; }
   std::uint64_t version() const { return version_; }
   // They are sent once the rank is accepted, and must last until then.
-  void place(const std::vector<Placement>& placements) { unsent_ = &placements; }
+  void place(const std::vector<Placement>& placements) { unsent_ = placements; }
   // Returns whether it was sent.
   bool step(const StepReport& report);
   // Reads what has come and sends what is due. Returns the size classes that got new rows.
@@ -40,8 +40,8 @@ class Rank {
 
   std::unique_ptr<Transport> transport_;
   Leases& leases_;
-  const std::vector<Placement>* unsent_ = nullptr;
-  std::vector<bool> on_table_;  // [size classes][layers]
+  std::span<const Placement> unsent_;  // the last layers'
+  std::vector<bool> on_table_;         // [size classes][layers]
   const GroupShape shape_;
   std::uint64_t version_ = 0;
   std::uint32_t sample_every_ = 1;
