@@ -95,6 +95,7 @@ int serve(const Flags& flags) {
   manager.ready(listening);
   listener.run(signals, go_on, [&] { manager.tick(hub.last_published()); });
   manager.stopping();
+  hub.announce_stop();
   spdlog::info("stopping; engines go back to their own split");
   return 0;
 }

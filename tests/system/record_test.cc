@@ -71,15 +71,17 @@ TEST_CASE_METHOD(Recording, "a recording replays its own steps, placement and pr
 TEST_CASE_METHOD(Recording, "a recording that is cut short still opens") {
   start("1000");
   engine.play(16);
-  const auto ending = GENERATE(as<std::string>(), "Ctrl-C", "tempod dies", "the group ends");
+  const auto ending =
+      GENERATE(as<std::string>(), "Ctrl-C", "tempod dies", "tempod stops", "the group ends");
   CHECK(eventually([&] {
     return offline({"replay", file}).output.find("of 16 steps") != std::string::npos;
   }));
   if (ending == "Ctrl-C") recorder->signal(SIGINT);
   if (ending == "tempod dies") daemon.kill();
+  if (ending == "tempod stops") daemon.process->signal(SIGTERM);
   for (int rank = 0; ending == "the group ends" && rank < Engine::kRanks; ++rank)
     engine.kill_rank(rank);
-  CHECK(recorder->wait() == (ending == "tempod dies" ? 1 : 0));
+  CHECK(recorder->wait() == (ending.starts_with("tempod") ? 1 : 0));
   CHECK_THAT(workload(), Contains("of 16 steps"));
 
   fs::resize_file(file, fs::file_size(file) + 100);

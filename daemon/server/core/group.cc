@@ -48,7 +48,8 @@ Owners Group::owners() const {
 
 void Group::steer(const Steering& steering) {
   const std::lock_guard lock(mutex_);
-  if (tables_->steer(steering)) abort_experiment("the group was steered anew, or frozen");
+  if (tables_->steer(steering))
+    abort_experiment("someone has changed the group's policy or mode, or frozen it");
 }
 
 void Group::join(const Hello& hello, const Caller& caller, std::string transport) {
@@ -77,7 +78,7 @@ void Group::leave(int rank) {
   }
   if (is_empty()) {
     std::ranges::for_each(taps_, &Tap::on_end);
-    abort_experiment("the group's last rank has left, or tempod is stopping");
+    abort_experiment("the group's last rank has left");
   }
   last_leave_ = Clock::now();
 }
@@ -222,6 +223,12 @@ void Group::start_experiment(const v1::ExperimentRequest& request, SpellReader& 
 void Group::stop_experiment(const SpellReader& reader) {
   const std::lock_guard lock(mutex_);
   if (experiment_ && &experiment_->reader() == &reader) experiment_.reset();
+}
+
+void Group::abort_streams(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  for (Tap* tap : taps_) tap->on_abort(reason);
+  abort_experiment(reason);
 }
 
 void Group::abort_experiment(const std::string& reason) {

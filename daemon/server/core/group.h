@@ -62,6 +62,8 @@ class Group {
   // Refuses a second one. It lasts until it is stopped, or the reader is told why it was aborted.
   void start_experiment(const v1::ExperimentRequest& request, SpellReader& reader);
   void stop_experiment(const SpellReader& reader);
+  // Its recordings and its experiment.
+  void abort_streams(const std::string& reason);
 
  private:
   struct Seat {

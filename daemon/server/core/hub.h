@@ -56,6 +56,8 @@ class Hub {
   void set_frozen(const std::string& group, bool frozen);
   // Refuses a configuration that does not fit a group, and then changes nothing.
   void reconfigure(Config config);
+  // Call it before sessions are ended, or recordings would take that for their groups' own end.
+  void announce_stop();
 
  private:
   using Seat = std::pair<Group*, int>;                   // and the rank

@@ -80,4 +80,9 @@ void Hub::reconfigure(Config config) {
   wake();
 }
 
+void Hub::announce_stop() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& entry : groups_) entry.second->abort_streams("tempod is stopping");
+}
+
 }  // namespace tempod

@@ -9,8 +9,9 @@ class Tap {
  public:
   virtual ~Tap() = default;
   virtual void on_entry(const v1::Recorded& entry) = 0;
-  // The group's last rank has left. It may be called more than once.
-  virtual void on_end() = 0;
+  // These may be called more than once, and the first counts.
+  virtual void on_end() = 0;  // the group's last rank has left
+  virtual void on_abort(const std::string& reason) = 0;
 };
 
 }  // namespace tempod

@@ -30,6 +30,7 @@ class Recorder final : public MessageStream<v1::Recorded>, Tap {
   }
 
   void on_end() override { end(grpc::Status::OK); }
+  void on_abort(const std::string& reason) override { end({grpc::ABORTED, reason}); }
 
   void detach() override {
     if (group_) group_->remove_tap(*this);
