@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <stdexcept>
 
@@ -20,6 +21,8 @@ std::string printable(std::string_view text) {
   }
   return shown;
 }
+
+double in_percent(double part) { return std::round(1000 * part) / 10 + 0.0; }
 
 std::string text_table(const std::vector<std::vector<std::string>>& rows, int left_columns) {
   std::vector<std::size_t> widths;

@@ -10,6 +10,9 @@ namespace tempod {
 // Control characters become \xNN, so that a user's text cannot steer a terminal or forge a line.
 std::string printable(std::string_view text);
 
+// In per cent with one decimal, and never "-0.0".
+double in_percent(double part);
+
 // Rows as aligned columns: the first `left_columns` flush left, the others flush right.
 std::string text_table(const std::vector<std::vector<std::string>>& rows, int left_columns = 1);
 

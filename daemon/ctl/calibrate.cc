@@ -85,7 +85,8 @@ Command calibrate_command() {
       .options =
           {{"--model", "The model's config.json, or its folder", &fit.model_file, true},
            {"--output", "The profile; its .csv and .svg go beside it", &fit.output_file},
-           {"--python", "Your engine's Python (default: $TEMPOD_PYTHON, else python3)",
+           {"--python",
+            "Your engine's Python (default: $TEMPOD_PYTHON, else the wheel's, else python3)",
             &flags->python},
            {"--kernel",
             "deepgemm, vllm, sglang, torch (default: the first installed) or "

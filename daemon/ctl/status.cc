@@ -24,7 +24,7 @@ struct StatusFlags {
 };
 
 std::string whole(double number) { return fmt::format("{:.0f}", number); }
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+std::string percent(double share) { return fmt::format("{:.1f}%", in_percent(share)); }
 
 std::string connections_of(const v1::GroupStatus& group) {
   std::string text = fmt::format("{} of {} connected", group.ranks_connected(), group.ranks());

@@ -37,6 +37,8 @@ Config config_for(const Flags& flags) {
   if (config.state.empty()) config.state = config.socket + ".state";
   if (!flags.listen.empty()) config.tcp.listen = flags.listen;
   if (!flags.tls.empty()) config.tcp.tls = flags.tls;
+  if (!flags.tls.empty() && config.tcp.listen.empty())
+    refuse("--tls is for TCP; give --listen too");
   check_tcp(config.tcp);
   if (!flags.metrics.empty()) config.metrics = flags.metrics;
   if (!config.metrics.empty()) check_host_and_port(config.metrics);

@@ -45,7 +45,7 @@ inline std::string explain(const grpc::Status& status, const Endpoint& endpoint)
   }
   return "tempod at " + endpoint.address + " does not answer (" + status.error_message() + ")" +
          (endpoint.is_tcp() ? "; check its --listen, and that both sides' TLS settings agree"
-                            : "; if it is running, check that its [access] lists this user");
+                            : "; it has stopped, or its [access] does not list this user");
 }
 
 }  // namespace tempod

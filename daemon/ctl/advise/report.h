@@ -30,7 +30,4 @@ struct AdviceReport {
   }
 };
 
-// In per cent with one decimal, and never "-0.0".
-double in_percent(double part);
-
 }  // namespace tempod

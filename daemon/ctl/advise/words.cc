@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "daemon/cli/text_table.h"
 #include "daemon/ctl/advise/report.h"
 #include "daemon/replay/evaluate.h"
 
@@ -48,8 +49,6 @@ std::string sizes_that_pay(const AdviceReport& report) {
 }
 
 }  // namespace
-
-double in_percent(double part) { return std::round(1000 * part) / 10 + 0.0; }
 
 std::string AdviceReport::end_to_end(double gain) const {
   if (knows_share) return fmt::format("{:.1f}%", in_percent(gain * options.stakes.expert_share));

@@ -20,7 +20,7 @@ Finding unreachable(const Probe& probe) {
               "Correct --socket, TEMPOD_SOCKET or, for TCP, TEMPOD_TLS."};
     case Reach::kMissing:
       return {Level::kError, "no_daemon", "there is no socket at " + address,
-              "Start tempod, or name its socket with --socket."};
+              "Start tempod, or give --socket its path, or tcp://HOST:PORT."};
     case Reach::kNotASocket:
       return {Level::kError, "not_a_socket", address + " is not a socket",
               "Give --socket or TEMPOD_SOCKET the path that tempod logs when it starts."};

@@ -103,7 +103,8 @@ Verdict profile(const Group& group) {
   if (group.profile().warning().empty()) return {};
   return Finding{Level::kWarning, "profile", group.profile().warning(),
                  "Add a file from `tempoctl calibrate` on this hardware to `profiles` in tempod's "
-                 "configuration, and reload it."};
+                 "configuration, and reload it. A client that reports no GPU, data type and expert "
+                 "shape matches no file: have it report them, or set `profile`."};
 }
 
 Verdict dropped_steps(const Group& group) {

@@ -93,10 +93,10 @@ std::string PhaseReport::own_point() const {
   const PhaseCell& own = *diagram.own;
   return fmt::format(
       "{} tokens a rank at a skew of {:.2f}: tempo saves {:.1f}% over {}, the best fixed policy{}",
-      own.tokens_per_rank, own.skew, 100 * own.gain_over_best(), name_of(own.best_fixed),
+      own.tokens_per_rank, own.skew, in_percent(own.gain_over_best()), name_of(own.best_fixed),
       own.best_fixed == policy_of(chosen.baseline)
           ? ""
-          : fmt::format(", and {:.1f}% over {}", 100 * own.gain_over_baseline(), baseline()));
+          : fmt::format(", and {:.1f}% over {}", in_percent(own.gain_over_baseline()), baseline()));
 }
 
 std::string PhaseReport::text() const {

@@ -12,7 +12,7 @@ namespace {
 
 double gain_of(const BeforeAndAfter& times) { return gain_over(times.before_us, times.after_us); }
 
-std::string percent(double gain) { return fmt::format("{:+.1f}%", 100 * gain); }
+std::string percent(double gain) { return fmt::format("{:+.1f}%", in_percent(gain)); }
 
 std::string verdict(const PlaceReport& report) {
   constexpr double kWorthwhileGain = 0.01;

@@ -60,7 +60,7 @@ std::string ReplayReport::text() const {
        "tokens that cross nodes"}};
   for (const PolicyResult& result : results) {
     rows.push_back({std::string(name_of(result.policy)), fmt::format("{:.1f}", result.makespan_us),
-                    fmt::format("{:+.1f}%", 100 * gain_of(*this, result.policy)),
+                    fmt::format("{:+.1f}%", in_percent(gain_of(*this, result.policy))),
                     fmt::format("{:.1f}%", 100 * result.cross_node_share)});
   }
   return fmt::format(

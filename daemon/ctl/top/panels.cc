@@ -18,7 +18,7 @@ using Rows = std::vector<std::vector<std::string>>;
 constexpr int kShortestName = 12;
 constexpr int kUsualNode = 8;
 
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+std::string percent(double share) { return fmt::format("{:.1f}%", in_percent(share)); }
 std::string tenths(double number) { return fmt::format("{:.1f}", number); }
 
 std::string age(double seconds) {
