@@ -29,8 +29,9 @@ def calibrate(tempoctl, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(MODEL))
 
     def call(*flags, program=tempoctl, **variables):
-        # In a session of its own, so that a Ctrl-C does not reach pytest.
-        command = ["setsid", program, "calibrate", "--model=config.json", "--device=cpu", *flags]
+        # A Ctrl-C must not reach pytest, nor be ignored because pytest runs in the background.
+        apart = ["setsid", "env", "--default-signal=INT"]
+        command = [*apart, program, "calibrate", "--model=config.json", "--device=cpu", *flags]
         return run(command, tmp_path, with_package=False, **variables)
 
     return call
