@@ -45,7 +45,7 @@ compat-test: all
 
 model-check:
 	@scripts/install-packages spin gcc libc6-dev python3
-	@python3 tests/spin/check.py
+	@python3 tests/spin/search_models.py
 
 .PHONY: monitoring-test
 monitoring-test: configure
