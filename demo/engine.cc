@@ -110,7 +110,7 @@ class Engine {
 
 int run_engine(const DemoSettings& settings) {
   Engine engine(settings);
-  std::cout << (engine.on_gpu() ? "cuda" : "cpu") << std::endl;
+  std::cout << (engine.on_gpu() ? "cuda" : "cpu") << '\n' << std::flush;
   for (std::string word; std::cin >> word; std::cout.flush()) {
     if (int step = 0, batch = 0; word == "step" && std::cin >> step >> batch) {
       const std::vector<Count> tokens = engine.play(step, batch);

@@ -111,7 +111,7 @@ void solve_lines(std::istream& input, Policy policy, bool json) {
         std::cerr << "tempoctl: " << place << ": ignoring the key " << excerpt(key) << '\n';
       }
       // Flushed, so that a program can hold a conversation over pipes.
-      std::cout << (json ? "" : place + ": ") << answer << std::endl;
+      std::cout << (json ? "" : place + ": ") << answer << '\n' << std::flush;
       answered = true;
     });
     if (!std::cout) throw std::runtime_error("cannot write the answers to standard output");

@@ -89,8 +89,8 @@ double CsvRow::number(const std::string& column, double low, double high) const 
   }
   if (text.starts_with('+')) text.remove_prefix(1);
   double value = NAN;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, value).ptr != end || !(value >= low && value <= high)) {
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
+  if (end != text.data() + text.size() || !(value >= low && value <= high)) {
     refuse(place, fmt::format("; it must be a plain number from {} to {}", low, high));
   }
   return value;

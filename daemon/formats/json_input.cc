@@ -79,7 +79,7 @@ const Json& list_of(const Json& value, std::string_view name, std::size_t longes
   if (value.empty() || value.size() > longest) {
     refuse(name, " has ", value.size(), " entries; it must have 1 to ", longest);
   }
-  return value;
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): part of a document
 }
 
 }  // namespace tempod

@@ -4,6 +4,7 @@
 #include "daemon/cli/text_table.h"
 #include "tests/support/simulated_experiment.h"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the runtime prints the cause
 int main() {
   using namespace tempod;
   constexpr int kRuns = 1000, kPairs = 60, kLongPairs = 300;

@@ -105,9 +105,9 @@ void Group::on_step(int rank, const StepReport& step, std::size_t network_bytes)
   assembler_.add(rank, step, last_report_);
   Seat& seat = *seats_[rank];
   ++seat.steps;
-  if (seat.ack.version < published_ && seat.steps_behind < lag_steps() &&
-      seat.steps_behind++ == 0) {
-    seat.behind_since = last_report_;
+  if (seat.ack.version < published_ && seat.steps_behind < lag_steps()) {
+    if (seat.steps_behind == 0) seat.behind_since = last_report_;
+    ++seat.steps_behind;
   }
 }
 

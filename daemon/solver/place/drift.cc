@@ -7,7 +7,8 @@ namespace tempod {
 std::vector<double> expected_parts(std::span<const double> load, double strength) {
   double total = 0;
   for (const double count : load) {
-    if (!(count >= 0) || !std::isfinite(total += count)) {
+    total += count;
+    if (!(count >= 0) || !std::isfinite(total)) {
       refuse("an expert's load is ", count, "; it must be finite and not negative");
     }
   }

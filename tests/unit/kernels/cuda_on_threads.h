@@ -43,6 +43,7 @@ void launch_on_threads(unsigned blocks, unsigned threads, Kernel kernel) {
     std::memset(shared, 0xab, sizeof shared);
     std::barrier barrier(threads);
     std::vector<std::jthread> running;
+    running.reserve(threads);
     for (unsigned thread = 0; thread < threads; ++thread) {
       running.emplace_back([&, thread] {
         threadIdx = {thread}, blockIdx = {block}, blockDim = {threads}, gridDim = {blocks};

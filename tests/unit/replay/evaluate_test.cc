@@ -35,7 +35,8 @@ Scenario two_nodes(int tokens_per_rank, int steps, const Placement& placement, E
 
 std::int32_t draw_slot(const Placement& placement, const Shares& shares, int expert, double point) {
   for (const int slot : placement.replicas().of(expert)) {
-    if ((point -= shares[slot]) < 0) return slot;
+    point -= shares[slot];
+    if (point < 0) return slot;
   }
   return placement.replicas().of(expert).back();
 }
