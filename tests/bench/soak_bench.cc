@@ -1,6 +1,7 @@
 // Whether a real tempod's memory stays flat while ranks and launches come and go on every
 // transport.
 #include <deque>
+#include <optional>
 #include <thread>
 
 #include "daemon/cli/command_line.h"
@@ -28,6 +29,9 @@ class Churn {
   }
 
   void step() {
+    const auto now = Clock::now();
+    longest_pause_ = std::max(longest_pause_, now - last_step_.value_or(now));
+    last_step_ = now;
     for (auto* launches : {&lasting_, &passing_}) {
       for (Launch& launch : *launches) {
         launch.exchange();
@@ -49,6 +53,8 @@ class Churn {
 
   int launches() const { return launches_; }
   const Leases& leases() const { return leases_; }
+  // Ranks that pause for as long as a lease lose it, whatever tempod does.
+  double longest_pause_s() const { return std::chrono::duration<double>(longest_pause_).count(); }
 
  private:
   void start(std::deque<Launch>& among, Link link) {
@@ -66,6 +72,8 @@ class Churn {
   const CountPool pool_;
   Leases leases_;
   int launches_ = 0;
+  std::optional<Clock::time_point> last_step_;
+  Clock::duration longest_pause_{};
   std::deque<Launch> lasting_, passing_;
 };
 
@@ -84,7 +92,7 @@ int run(const Flags& flags) {
   Work work;
   std::vector<Usage> samples;  // one a second
   fmt::print("Measured on this machine, with synthetic routing of DeepSeek-V3's shape.\n");
-  fmt::print("minute  mean MB  threads  descriptors  steps of the groups it holds\n");
+  fmt::print("minute  mean MB  threads  descriptors  leases lost  longest pause, s  steps held\n");
   for (int second = 0; second < 60 * flags.minutes; ++second) {
     const auto start = Clock::now();
     churn.on_second(second);
@@ -99,9 +107,10 @@ int run(const Flags& flags) {
     samples.push_back(daemon.usage());
     if (samples.size() % 60 != 0) continue;
     const auto minute = std::span(samples).last(60);
-    fmt::print("{:6} {:8.1f} {:8.1f} {:12.1f} {:8.0f}\n", samples.size() / 60,
+    fmt::print("{:6} {:8.1f} {:8.1f} {:12.1f} {:12} {:17.2f} {:11.0f}\n", samples.size() / 60,
                mean(minute, &Usage::resident_mb), mean(minute, &Usage::threads),
-               mean(minute, &Usage::descriptors), work.steps_recorded);
+               mean(minute, &Usage::descriptors), churn.leases().lost, churn.longest_pause_s(),
+               work.steps_recorded);
     std::fflush(stdout);
   }
 
