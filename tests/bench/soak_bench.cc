@@ -1,6 +1,7 @@
 // Whether a real tempod's memory stays flat while ranks and launches come and go on every
 // transport.
 #include <deque>
+#include <future>
 #include <optional>
 #include <thread>
 
@@ -77,6 +78,14 @@ class Churn {
   std::deque<Launch> lasting_, passing_;
 };
 
+// Modelling every group can take as long as a lease, so the ranks' thread must not wait for it.
+std::future<Work> watch(const Daemon& daemon) {
+  return std::async(std::launch::async, [&daemon] {
+    daemon.scrape();
+    return daemon.work();
+  });
+}
+
 template <typename Value>
 double mean(std::span<const Usage> samples, Value Usage::*figure) {
   double sum = 0;
@@ -90,16 +99,15 @@ int run(const Flags& flags) {
   const Daemon daemon(flags.daemon);
   Churn churn(daemon);
   Work work;
+  std::future<Work> watching;
   std::vector<Usage> samples;  // one a second
   fmt::print("Measured on this machine, with synthetic routing of DeepSeek-V3's shape.\n");
   fmt::print("minute  mean MB  threads  descriptors  leases lost  longest pause, s  steps held\n");
   for (int second = 0; second < 60 * flags.minutes; ++second) {
     const auto start = Clock::now();
     churn.on_second(second);
-    if (second % 10 == 9) {
-      work = daemon.work();
-      daemon.scrape();
-    }
+    if (second % 10 == 0) watching = watch(daemon);
+    if (second % 10 == 9) work = watching.get();
     for (int step = 1; step <= flags.steps_per_second; ++step) {
       churn.step();
       std::this_thread::sleep_until(start + step * Clock::duration(1s) / flags.steps_per_second);
