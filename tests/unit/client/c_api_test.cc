@@ -13,9 +13,13 @@ namespace {
 thread_local long allocations = 0;
 }
 
-[[gnu::noinline]] void* operator new(std::size_t size) {
+// A sanitizer has its own nothrow form, whose memory the delete below must not get.
+[[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t&) noexcept {
   ++allocations;
-  if (void* memory = std::malloc(size)) return memory;
+  return std::malloc(size);
+}
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  if (void* memory = operator new(size, std::nothrow)) return memory;
   throw std::bad_alloc();
 }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
