@@ -11,7 +11,7 @@ function(tempod_test name folder)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE test_main ${ARGN})
   if(TEMPOD_SANITIZE)
-    set(seconds 600)
+    set(seconds 1800)
   else()
     set(seconds 120)
     # Tests wait far longer on the compiler than they run.

@@ -17,7 +17,11 @@ namespace tempod {
 
 class Process {
  public:
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr std::chrono::seconds kPatience{600};  // the children are as much slower
+#else
   static constexpr std::chrono::seconds kPatience{60};
+#endif
 
   // Standard error goes to `errors`, or is inherited if that is negative.
   explicit Process(const std::vector<std::string>& arguments, int errors = -1);

@@ -2,6 +2,8 @@
 #include <catch2/catch.hpp>
 #include <grpcpp/generic/generic_stub.h>
 
+#include <deque>
+
 #include "proto/grpc/channel.h"
 #include "proto/tempod.grpc.pb.h"
 #include "tests/support/eventually.h"
@@ -96,11 +98,16 @@ TEST_CASE("calls that send no hello are limited, and make room when they end") {
     return call->Finish().error_code();
   };
   {
-    std::vector<grpc::ClientContext> contexts(8192);
+    std::deque<grpc::ClientContext> contexts(8192);
     std::vector<std::unique_ptr<grpc::ClientReaderWriter<v1::RankMessage, v1::TableUpdate>>> calls;
     calls.reserve(contexts.size());
     for (grpc::ClientContext& context : contexts) calls.push_back(stub->Attach(&context));
-    CHECK(eventually([&] { return code_of_a_bad_call() == grpc::RESOURCE_EXHAUSTED; }));
+    CHECK(eventually([&] {
+      if (code_of_a_bad_call() == grpc::RESOURCE_EXHAUSTED) return true;
+      // The bad call may have held the last place while a silent one was refused.
+      calls.push_back(stub->Attach(&contexts.emplace_back()));
+      return false;
+    }));
   }
   CHECK(eventually([&] { return code_of_a_bad_call() == grpc::INVALID_ARGUMENT; }));
 }
