@@ -15,7 +15,9 @@ inline std::vector<std::int32_t> random_phy2log(int experts, int slots, std::mt1
   std::vector<std::int32_t> phy2log(slots);
   std::iota(phy2log.begin(), phy2log.begin() + experts, 0);
   for (int slot = experts; slot < slots; ++slot) {
-    phy2log[slot] = static_cast<int>(random() % (1 + random() % (experts + 1))) - 1;
+    // Two draws in one expression would come in an order that differs between builds.
+    const auto draw = random();
+    phy2log[slot] = static_cast<int>(draw % (1 + random() % (experts + 1))) - 1;
   }
   std::shuffle(phy2log.begin(), phy2log.end(), random);
   return phy2log;

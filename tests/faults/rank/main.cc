@@ -170,8 +170,8 @@ class Rank {
   Row route(int layer, int tokens, std::minstd_rand& random) {
     Row ids(tokens * kTopK), slots(ids.size());
     for (std::int32_t& id : ids) {  // skewed, and a few are -1, as padding is
-      id =
-          kExperts - 1 - static_cast<int>(std::max(random() % (kExperts + 1), random() % kExperts));
+      const auto first = random() % kExperts;
+      id = kExperts - 1 - static_cast<int>(std::max(first, random() % (kExperts + 1)));
     }
     tempod_batch batch{};
     batch.size = sizeof batch;

@@ -56,7 +56,8 @@ bool scribble(Garbage target, std::uint32_t pattern, std::mt19937& random) {
     area = area.first(1 + random() % area.size());
   }
   for (Word& word : area) {
-    const Word noise = Word{random()} << 32 | random();
+    const Word high = random();
+    const Word noise = high << 32 | random();
     const std::atomic_ref shared(word);
     const Word flipped = noise % 16 == 0 ? shared ^ Word { 1 } << (noise >> 58) : shared.load();
     shared.store(std::array{noise, Word{0}, ~Word{0}, flipped}[pattern % 4],
