@@ -11,7 +11,7 @@ os.environ.update(
     SGLANG_NCCL_SO_PATH="absent",
     SGLANG_HOST_IP="127.0.0.1",
     SGLANG_DISABLED_MODEL_ARCHS=",".join(
-        {file.stem for file in _MODELS.glob("*.py")} - {"deepseek_v2", "deepseek_nextn"}
+        {file.stem for file in _MODELS.glob("*.py")} - {"deepseek_v2", "deepseek_nextn", "gpt_oss"}
     ),
     GLOO_SOCKET_IFNAME="lo",
     CUDA_VISIBLE_DEVICES="",

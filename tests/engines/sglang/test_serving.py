@@ -1,5 +1,6 @@
 """SGLang's own forward pass follows tempod's tables. Every pass also checks its logits."""
 
+import itertools
 import json
 import os
 import signal
@@ -100,7 +101,8 @@ def test_the_group_is_named_and_described(model):
     def work(rank):
         from tempod.plugins.sglang.describe import describe
 
-        engine = describe(rank.runner, placed_by_eplb=False)
+        looked_up = set(itertools.product(MOE_LAYERS, range(EXPERTS)))
+        engine = describe(rank.runner, False, looked_up)
         assert (engine.shape.hidden, engine.shape.ffn, engine.shape.dtype) == (
             HIDDEN,
             FFN,
@@ -112,7 +114,7 @@ def test_the_group_is_named_and_described(model):
             mock.patch.multiple(type(get_parallel()), create=True, **copy),
             get_disagg().override(disaggregation_mode="decode"),
         ):
-            assert describe(rank.runner, placed_by_eplb=False).name_suffix == "-decode-dp3-pp1"
+            assert describe(rank.runner, False, looked_up).name_suffix == "-decode-dp3-pp1"
 
     launch(model, EPLB, work)
 

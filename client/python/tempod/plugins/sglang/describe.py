@@ -1,5 +1,6 @@
 """A loaded SGLang model runner, in the shared core's words."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 import sglang
@@ -16,26 +17,29 @@ from sglang.srt.runtime_context import get_disagg, get_exec, get_parallel
 
 from tempod.plugins.decline import UnsupportedError
 from tempod.plugins.engine import Engine, ExpertShape, expert_shape
+from tempod.plugins.sglang.loading import require_placed_experts
 from tempod.plugins.sglang.modes import require_supported_mode
 
 # SGLang's names for the kernels that `tempoctl calibrate` can time.
 _KERNELS = {"deep_gemm": "deepgemm", "triton": "sglang"}
 
 
-def describe(runner: Any, placed_by_eplb: bool) -> Engine:
+def describe(runner: Any, placed_by_eplb: bool, looked_up: Collection[tuple[int, int]]) -> Engine:
     metadata = get_global_expert_location_metadata()
     if metadata is None:
         raise UnsupportedError("SGLang cannot replicate experts of this model", "unset TEMPOD")
-    require_supported_mode()
-
-    group = get_parallel().moe_ep_group
-    same_tokens = get_exec().moe.moe_a2a_backend == "none"
     # The placement has rows for dense layers too, and for those of other pipeline stages.
     layers = {
         router.layer_id
         for router in runner.model.modules()
         if isinstance(router, TopK | HashTopK) and not router.is_draft
     }
+    # First, since the fixes for some modes would then make matters worse.
+    require_placed_experts(runner, layers, looked_up)
+    require_supported_mode()
+
+    group = get_parallel().moe_ep_group
+    same_tokens = get_exec().moe.moe_a2a_backend == "none"
     return Engine(
         device=torch.device(runner.device),
         layers=metadata.num_layers,

@@ -1,5 +1,6 @@
 """Where the plugin hooks SGLang. Until a session has started, every hook only passes through."""
 
+import contextlib
 import functools
 import importlib
 from collections.abc import Callable
@@ -30,6 +31,7 @@ class Plugin:
         self._mismatch: UnsupportedError | None = None
         self._declined_ray = False
         self._placed_by_eplb = False
+        self._looked_up: set[tuple[int, int]] = set()
         self._serving: Serving | None = None
 
     def register(self) -> None:
@@ -48,6 +50,11 @@ class Plugin:
     def _serving_hooks(self) -> list[Hook]:
         return [
             Hook("server_args.ServerArgs.resolve_once", "self ...", self._resolve_flags),
+            Hook(
+                "eplb.expert_location.ExpertLocationMetadata.logical_to_all_physical",
+                "self layer_id logical_expert_id require_global_experts",
+                self._look_up_slots,
+            ),
             # Unlike `forward`, this ends before a rebalance begins.
             Hook(f"{_RUNNER}._forward_raw", "self forward_batch ...", self._forward),
             Hook(
@@ -98,10 +105,26 @@ class Plugin:
 
     def _initialize(self, original: Original, runner: Any, *args: Any, **kwargs: Any) -> Any:
         """The weights are loaded; the KV cache is not yet sized, and no graph is captured."""
-        result = original(runner, *args, **kwargs)
+        try:
+            result = original(runner, *args, **kwargs)
+        except RuntimeError as error:
+            _explain_failed_load(error)
+            raise
         if not getattr(runner, "is_draft_worker", False):
             self._start(runner)
         return result
+
+    def _look_up_slots(
+        self,
+        original: Original,
+        metadata: Any,
+        layer_id: int,
+        logical_expert_id: int,
+        require_global_experts: bool = False,
+    ) -> Any:
+        if not require_global_experts:  # else SGLang answers without reading the placement
+            self._looked_up.add((layer_id, int(logical_expert_id)))
+        return original(metadata, layer_id, logical_expert_id, require_global_experts)
 
     def _start(self, runner: Any) -> None:
         try:
@@ -130,7 +153,7 @@ class Plugin:
             importlib.import_module("tempod.plugins.sglang.serving")
             from tempod.plugins.sglang.describe import describe
 
-            return describe(runner, self._placed_by_eplb)
+            return describe(runner, self._placed_by_eplb, self._looked_up)
         except (ImportError, AttributeError) as error:
             raise unknown_sglang(str(error)) from error
 
@@ -164,6 +187,14 @@ class Plugin:
         self._placed_by_eplb = True
         maps = None if self._serving is None else self._serving.placement.next_maps()
         return maps or original(*args, **kwargs)
+
+
+def _explain_failed_load(error: RuntimeError) -> None:
+    with contextlib.suppress(ImportError, AttributeError):  # then SGLang's own error must do
+        from tempod.plugins.sglang.loading import explain_failure
+
+        if (problem := explain_failure(error)) is not None:
+            raise TempodError(str(problem)) from error
 
 
 def _decline_at_once(problem: UnsupportedError) -> None:
