@@ -1,7 +1,9 @@
 # make demo [TRACE=FILE] [TRANSPORT=grpc] [FLAGS="--tokens-per-rank 8"]
 BUILD ?= build
+# The folder for Python environments, which are several GB and can outlive a build.
+VENVS ?= $(BUILD)
 TRANSPORT ?= shm
-export TRACE
+export TRACE VENVS
 
 .PHONY: all demo test torch-test bench lint gpu-check gpu-data clean configure
 
@@ -12,20 +14,23 @@ demo: configure
 	@cmake --build $(BUILD) --target tempod-demo
 	@$(BUILD)/bin/tempod-demo --transport $(TRANSPORT) $${TRACE:+--trace "$$TRACE"} $(FLAGS)
 
+# make test [ONLY="batch kernels"]
+test: programs := $(addsuffix _test,$(ONLY))
 test: configure
-	@cmake --build $(BUILD)
-	@ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	@cmake --build $(BUILD) $(if $(ONLY),--target $(programs))
+	@ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc) \
+	  $(if $(ONLY),--label-regex "^($$(echo $(programs) | tr ' ' '|'))$$")
 
 torch-test: configure
-	@scripts/python-env $(BUILD)/venv -r tests/python/requirements.txt
+	@scripts/python-env $(VENVS)/venv -r tests/python/requirements.txt
 	@cmake --build $(BUILD) --target tempod tempoctl tempod_client tempod_grpc tempod_bench
 	@TEMPOCTL=$(BUILD)/bin/tempoctl TEMPOD_BUILD=$(BUILD) TEMPOD_LIBRARY=$(BUILD)/lib/libtempod.so \
-	  $(BUILD)/venv/bin/python -m pytest
+	  $(VENVS)/venv/bin/python -m pytest
 
 .PHONY: torch-bench engine-check
 torch-bench: all
-	@scripts/python-env $(BUILD)/venv -r tests/python/requirements.txt
-	@PYTHONPATH=client/python $(BUILD)/venv/bin/python tests/bench/step_bench.py $(BUILD)
+	@scripts/python-env $(VENVS)/venv -r tests/python/requirements.txt
+	@PYTHONPATH=client/python $(VENVS)/venv/bin/python tests/bench/step_bench.py $(BUILD)
 
 # make engine-check URL=http://127.0.0.1:8000 LAUNCH='vllm serve ...' [FLAGS=--help]
 engine-check: export LAUNCH_LINE := $(value LAUNCH)
@@ -40,8 +45,8 @@ sglang-test vllm-test: %-test: configure
 .PHONY: compat-test model-check
 # make compat-test [OTHER_TEMPOD=another release's program]
 compat-test: all
-	@scripts/python-env $(BUILD)/venv -r tests/compat/requirements.txt
-	@TEMPOD_BUILD=$(BUILD) $(BUILD)/venv/bin/python -m pytest tests/compat $(FLAGS)
+	@scripts/python-env $(VENVS)/venv -r tests/compat/requirements.txt
+	@TEMPOD_BUILD=$(BUILD) $(VENVS)/venv/bin/python -m pytest tests/compat $(FLAGS)
 
 model-check:
 	@scripts/install-packages spin gcc libc6-dev python3
@@ -50,21 +55,21 @@ model-check:
 .PHONY: monitoring-test
 monitoring-test: configure
 	@scripts/fetch-prometheus $(BUILD)/prometheus
-	@scripts/python-env $(BUILD)/venv -r tests/monitoring/requirements.txt
+	@scripts/python-env $(VENVS)/venv -r tests/monitoring/requirements.txt
 	@cmake --build $(BUILD) --target tempod tempoctl rank
-	@TEMPOD_BUILD=$(BUILD) $(BUILD)/venv/bin/python -m pytest tests/monitoring $(FLAGS)
+	@TEMPOD_BUILD=$(BUILD) $(VENVS)/venv/bin/python -m pytest tests/monitoring $(FLAGS)
 
 .PHONY: wheel wheel-test
 wheel: all
-	@scripts/python-env $(BUILD)/venv
+	@scripts/python-env $(VENVS)/venv
 	@rm -rf $(BUILD)/dist
-	@$(BUILD)/venv/bin/pip wheel . --no-deps --disable-pip-version-check --wheel-dir $(BUILD)/dist \
+	@$(VENVS)/venv/bin/pip wheel . --no-deps --disable-pip-version-check --wheel-dir $(BUILD)/dist \
 	  --config-settings cmake.define.TEMPOD_BUILD=$(abspath $(BUILD))
 
 wheel-test: wheel
 	@scripts/install-packages git
-	@scripts/python-env $(BUILD)/venv -r tests/wheel/requirements.txt
-	@TEMPOD_BUILD=$(BUILD) $(BUILD)/venv/bin/python -m pytest tests/wheel $(FLAGS)
+	@scripts/python-env $(VENVS)/venv -r tests/wheel/requirements.txt
+	@TEMPOD_BUILD=$(BUILD) $(VENVS)/venv/bin/python -m pytest tests/wheel $(FLAGS)
 
 .PHONY: deb deb-test boot-test
 deb: all
@@ -125,8 +130,8 @@ clean:
 	rm -rf $(BUILD) $(addprefix $(BUILD)-,gpu fuzz sanitize tsan)
 
 configure:
-	@scripts/install-packages g++ cmake ninja-build pkg-config libgrpc++-dev libprotobuf-dev \
-	  protobuf-compiler protobuf-compiler-grpc libspdlog-dev libfmt-dev libcli11-dev \
-	  libtomlplusplus-dev nlohmann-json3-dev libyaml-cpp-dev libcsv-dev libzip-dev catch2 \
-	  libpython3-dev openssl libsystemd-dev libssl-dev prometheus-cpp-dev
+	@scripts/install-packages g++ ccache cmake ninja-build pkg-config libgrpc++-dev \
+	  libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libspdlog-dev libfmt-dev \
+	  libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libyaml-cpp-dev libcsv-dev libzip-dev \
+	  catch2 libpython3-dev openssl libsystemd-dev libssl-dev prometheus-cpp-dev
 	@test -f $(BUILD)/build.ninja -a -z "$(CMAKE_FLAGS)" || cmake -B $(BUILD) -G Ninja $(CMAKE_FLAGS)

@@ -5,7 +5,8 @@ function(tempod_library name folder)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-# tempod_test(NAME FOLDER [LIBRARY...]): a Catch2 program of every .cc file in FOLDER.
+# tempod_test(NAME FOLDER [LIBRARY...]): a Catch2 program of every .cc file in FOLDER. Its tests are
+# labelled NAME. Those below system/ watch real processes and their deadlines, so they run alone.
 function(tempod_test name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${name} ${sources})
@@ -14,9 +15,14 @@ function(tempod_test name folder)
     set(seconds 1800)
   else()
     set(seconds 120)
-    # Tests wait far longer on the compiler than they run.
-    target_compile_options(${name} PRIVATE -O1)
   endif()
+  if(ARGN MATCHES "tempod_(proto|core|recording|metrics)")
+    use_precompiled_headers(grpc_test_pch ${name})
+  else()
+    use_precompiled_headers(plain_test_pch ${name})
+  endif()
+  string(REGEX MATCH "^system" alone ${folder})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  catch_discover_tests(${name} PROPERTIES TIMEOUT ${seconds} SKIP_REGULAR_EXPRESSION "SKIPPED:")
+  catch_discover_tests(${name} PROPERTIES TIMEOUT ${seconds} SKIP_REGULAR_EXPRESSION "SKIPPED:"
+                       LABELS ${name} RUN_SERIAL $<BOOL:${alone}>)
 endfunction()

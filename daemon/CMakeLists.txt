@@ -75,3 +75,10 @@ find_package(prometheus-cpp REQUIRED)
 tempod_library(tempod_metrics server/metrics tempod_proto spdlog::spdlog prometheus-cpp::pull
                civetweb::civetweb-cpp)
 target_link_libraries(tempod PRIVATE tempod_metrics)
+
+precompiled_headers(plain_pch HEADERS ${common_headers} LIBRARIES fmt::fmt)
+use_precompiled_headers(plain_pch tempod_formats tempod_replay tempod_cli)
+precompiled_headers(grpc_pch HEADERS ${common_headers} ${grpc_headers}
+                    LIBRARIES spdlog::spdlog PkgConfig::grpc)
+use_precompiled_headers(grpc_pch tempod_recording tempoctl tempod_doctor tempod_top tempod_core
+                        tempod_net tempod_config tempod_metrics tempod)

@@ -35,6 +35,14 @@ add_library(test_main STATIC support/test_main.cc)
 target_link_libraries(test_main PUBLIC Catch2::Catch2)
 target_compile_options(test_main PRIVATE -O0)
 
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+# Tests wait far longer on the compiler than they run.
+precompiled_headers(plain_test_pch HEADERS ${common_headers} <catch2/catch.hpp>
+                    LIBRARIES fmt::fmt OPTIONS -O1)
+precompiled_headers(grpc_test_pch HEADERS ${common_headers} ${grpc_headers} <catch2/catch.hpp>
+                    LIBRARIES spdlog::spdlog PkgConfig::grpc OPTIONS -O1)
+
 tempod_test(model_test unit/model tempod_model)
 tempod_test(batch_test unit/batch tempod_batch)
 
@@ -52,7 +60,6 @@ set_target_properties(paper_sweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_
 tempod_test(forecast_test unit/forecast tempod_forecast tempod_place)
 target_compile_options(forecast_test PRIVATE -fopenmp-simd)
 
-find_package(fmt REQUIRED)
 add_executable(forecast_bench bench/forecast_bench.cc)
 target_link_libraries(forecast_bench PRIVATE tempod_forecast tempod_place fmt::fmt)
 set_target_properties(forecast_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
@@ -96,3 +103,6 @@ endforeach()
 add_executable(twin_bench bench/twin_bench.cc)
 target_link_libraries(twin_bench PRIVATE tempod_client_core tempod_place tempod_cli)
 set_target_properties(twin_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+use_precompiled_headers(plain_pch paper_sweep forecast_bench place_bench experiment_bench twin_bench)
+use_precompiled_headers(grpc_pch load_generator load_bench soak_bench)

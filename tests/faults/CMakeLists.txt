@@ -6,7 +6,7 @@ add_executable(faults ${sources})
 target_link_libraries(faults PRIVATE tempod_cli tempod_proto Threads::Threads)
 target_include_directories(faults PRIVATE ${PROJECT_SOURCE_DIR}/client/include)
 target_compile_definitions(faults PRIVATE TEMPOD_BINARY_DIR="${PROJECT_BINARY_DIR}")
-target_compile_options(faults PRIVATE -O1)
+use_precompiled_headers(grpc_test_pch faults)
 add_dependencies(faults fault_rank tempod tempoctl tempod_grpc)
 
 set_target_properties(faults fault_rank PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
