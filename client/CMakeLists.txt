@@ -1,5 +1,5 @@
-add_library(tempod_client_core STATIC client.cc connection.cc direct_tables.cc link.cc reduction.cc
-            shared_tables.cc shm_transport.cc step_timer.cc table_store.cc)
+add_library(tempod_client_core STATIC client.cc connection.cc direct_tables.cc link.cc probation.cc
+            reduction.cc shared_tables.cc shm_transport.cc step_timer.cc table_store.cc)
 target_link_libraries(tempod_client_core PUBLIC tempod_kernels Threads::Threads)
 set_target_properties(tempod_client_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 

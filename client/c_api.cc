@@ -54,7 +54,8 @@ Hello hello_for(const tempod_config& config) {
               .hardware = {text_or(config.gpu), text_or(config.dtype), text_or(config.kernel),
                            config.hidden, config.ffn},
               .client_version = TEMPOD_VERSION,
-              .engine = text_or(config.engine)};
+              .engine = text_or(config.engine),
+              .tables_only = text_or(config.tables_only)};
   hello.validate();
   require_range("rank", config.rank, 0, config.ranks - 1);
   hello.rank = config.rank;
@@ -77,11 +78,38 @@ Sharing sharing_for(const tempod_config& config) {
   return sharing;
 }
 
+// Empty if the group can use same-step dispatch. Its ranks all hold the same tokens.
+std::string why_tables_only(const tempod_config& config, const Sharing& sharing) {
+  if (config.tables_only != nullptr) {
+    return *config.tables_only != '\0' ? config.tables_only : "the engine asks for tables";
+  }
+  if (sharing.collectives.reduce == nullptr) {
+    return "the engine gives no reduce, by which its ranks would compare their ids";
+  }
+  if (config.slots == config.experts) return "no expert has a replica";
+  if (!SearchLayout(config.ranks, config.experts, config.slots).fits()) {
+    return "a search of so many ranks and slots does not fit in a GPU's shared memory";
+  }
+  return {};
+}
+
+std::int32_t same_step_state(const Probation* probation) {
+  if (probation == nullptr) return TEMPOD_SAME_STEP_NEVER;
+  const Agreement agreement = probation->agreement();
+  if (agreement == kLatched) return TEMPOD_SAME_STEP_LATCHED;
+  return has_passed(agreement, probation->size_class()) ? TEMPOD_SAME_STEP_PASSED
+                                                        : TEMPOD_SAME_STEP_PROBATION;
+}
+
 tempod_client* open_client(const tempod_config& config) {
   require_range("transport", config.transport, TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_REDUCE);
   require_range("device", config.device, TEMPOD_DEVICE_CPU, TEMPOD_DEVICE_CUDA);
   Hello hello = hello_for(config);
   const Sharing sharing = sharing_for(config);
+  if (hello.shape.has_same_tokens()) {
+    hello.tables_only = why_tables_only(config, sharing);
+    hello.shape.same_step = hello.tables_only.empty();
+  }
   const Endpoint endpoint = complete({text_or(config.socket), text_or(config.tls)});
   const bool by_grpc = config.transport == TEMPOD_TRANSPORT_GRPC || endpoint.is_tcp();
   const Connect connect = by_grpc ? load_grpc_transport() : connect_shm;
@@ -140,6 +168,8 @@ tempod_result tempod_get_stats(const tempod_client* client, tempod_stats* stats)
     out.received_version = state.version;
     out.applied_version = ack.version;
     out.layers_on_table = static_cast<int32_t>(ack.layers_on_table);
+    out.same_step = tempod::same_step_state(client->probation());
+    out.layers_searched = static_cast<int32_t>(ack.layers_searched);
     out.connected = state.connected;
     std::snprintf(out.link_error, sizeof out.link_error, "%s", state.error.c_str());
     tempod::copy_out(out, stats, "stats");

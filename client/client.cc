@@ -4,7 +4,7 @@
 
 #include "client/direct_tables.h"
 #include "client/shared_tables.h"
-#include "kernels/layer_record.h"
+#include "kernels/same_step/record.h"
 
 namespace tempod {
 namespace {
@@ -12,6 +12,11 @@ namespace {
 int connections_of(const Hello& hello, const Sharing& sharing) {
   if (sharing.reduces) return hello.rank == 0 ? hello.shape.nodes() : 0;
   return hello.rank % hello.shape.ranks_per_source == 0 ? 1 : 0;
+}
+
+std::optional<SearchLayout> search_layout_of(const GroupShape& shape) {
+  if (!shape.same_step) return std::nullopt;
+  return SearchLayout(shape.ranks, shape.experts, shape.slots);
 }
 
 template <typename Data>
@@ -27,7 +32,8 @@ Client::Client(std::unique_ptr<Backend> backend, Connect connect, const Endpoint
       shape_(hello.shape),
       sharing_(sharing),
       source_(hello.rank - hello.rank % shape_.ranks_per_source),
-      layout_(shape_.experts, shape_.slots),
+      search_(search_layout_of(shape_)),
+      layout_(search_ ? search_->layer() : LayerLayout(shape_.experts, shape_.slots)),
       steps_(*backend_, shape_.step_counts(), connections_of(hello, sharing)),
       timer_(*backend_, steps_),
       records_(backend_->allocate_device(shape_.layers * layout_.chunks)),
@@ -35,13 +41,20 @@ Client::Client(std::unique_ptr<Backend> backend, Connect connect, const Endpoint
       step_seed_(reinterpret_cast<std::uint32_t*>(backend_->allocate_device(1))),
       placements_(shape_.layers),
       link_(connect, endpoint, hello, steps_, timer_) {
+  if (search_) {
+    probation_.emplace(*backend_, shape_.ranks);
+    scratch_ = backend_->allocate_device(shape_.micro_batches * scratch_chunks_for(*search_));
+  }
+  if (sharing.reduces || search_)
+    reduction_.emplace(*backend_, shape_, sharing, hello.rank, steps_);
   const FeedContext context{*backend_, shape_, layout_, records_, placements_, steps_, link_};
   if (sharing.broadcasts()) {
-    feed_ = std::make_unique<SharedTables>(context, sharing, hello.rank);
+    feed_ = std::make_unique<SharedTables>(context, sharing, hello.rank,
+                                           reduction_ ? &*reduction_ : nullptr,
+                                           probation_ ? &*probation_ : nullptr);
   } else {
     feed_ = std::make_unique<DirectTables>(context);
   }
-  if (sharing.reduces) reduction_.emplace(*backend_, shape_, sharing, hello.rank, steps_);
 }
 
 void Client::set_placement(int layer, std::span<const std::int32_t> phy2log, void* stream) {
@@ -54,7 +67,9 @@ void Client::set_placement(int layer, std::span<const std::int32_t> phy2log, voi
 
   timing_ = false;  // no one version routes a step that is rebalanced midway
   auto placed = std::make_shared<const PlacedLayer>(shape_, source_, phy2log);
-  const auto record = make_layer_record(layout_, placed->replicas, placed->baseline_cuts);
+  const auto record = search_
+                          ? make_search_record(*search_, placed->replicas, placed->baseline_cuts)
+                          : make_layer_record(layout_, placed->replicas, placed->baseline_cuts);
   try {
     backend_->write(records_ + layer * layout_.chunks, record, stream);
     feed_->on_placement(layer, *placed, stream);
@@ -82,7 +97,6 @@ void Client::begin_step(std::uint64_t step, std::uint64_t group_tokens, void* st
                      .layers = shape_.layers},
                     step, size_class_of(group_tokens, shape_.ranks), stream);
   open_step_ = {step, group_tokens};
-  if (reduction_ && sharing_.is_exchange(step)) reduction_->exchange(stream);
   if (timed) describe_timed_step(*open_step_);
   timing_ = timed;
 }
@@ -104,33 +118,45 @@ void Client::route(int layer, const tempod_batch& batch, void* stream) {
     refuse("id_bytes is ", batch.id_bytes, "; it must be 4 (int32) or 8 (int64)");
   }
   if (batch.flags > TEMPOD_MASK_PADDING) refuse("flags is ", batch.flags, "; it must be 0 or 1");
+  if (batch.weights != nullptr && batch.weight_bytes != 2 && batch.weight_bytes != 4) {
+    refuse("weight_bytes is ", batch.weight_bytes, "; it must be 2 or 4");
+  }
   if (!placements_[layer]) refuse("layer ", layer, " has no placement; call tempod_set_placement");
   if (batch.tokens == 0) return;
   if (batch.ids == nullptr || batch.slots == nullptr) refuse("ids and slots must not be null");
 
   const int pass = batch.micro_batch * shape_.layers + layer;
-  backend_->route(
-      {.ids = matrix(batch.ids, batch.ids_token_stride, batch.ids_k_stride, batch.top_k),
-       .slots = matrix(batch.slots, batch.slots_token_stride, batch.slots_k_stride, batch.top_k),
-       .wide = batch.id_bytes == 8,
-       .tokens = batch.tokens,
-       .top_k = batch.top_k,
-       .valid_tokens = batch.valid_tokens,
-       .record = records_ + layer * layout_.chunks,
-       .layout = layout_,
-       .step_seed = step_seed_,
-       .pass = static_cast<std::uint32_t>(pass),
-       .counts = reinterpret_cast<Count*>(counts_) + pass * shape_.experts,
-       .slot_counts = reinterpret_cast<Count*>(batch.slot_counts),
-       .slot_counts_on = batch.slot_counts_on,
-       .mask_padding = batch.flags == TEMPOD_MASK_PADDING},
-      stream);
+  const RouteCall call{
+      .ids = matrix(batch.ids, batch.ids_token_stride, batch.ids_k_stride, batch.top_k),
+      .slots = matrix(batch.slots, batch.slots_token_stride, batch.slots_k_stride, batch.top_k),
+      .wide = batch.id_bytes == 8,
+      .tokens = batch.tokens,
+      .top_k = batch.top_k,
+      .valid_tokens = batch.valid_tokens,
+      .record = records_ + layer * layout_.chunks,
+      .layout = layout_,
+      .step_seed = step_seed_,
+      .pass = static_cast<std::uint32_t>(pass),
+      .counts = reinterpret_cast<Count*>(counts_) + pass * shape_.experts,
+      .slot_counts = reinterpret_cast<Count*>(batch.slot_counts),
+      .slot_counts_on = batch.slot_counts_on,
+      .mask_padding = batch.flags == TEMPOD_MASK_PADDING};
+  if (!search_) return backend_->route(call, stream);
+  backend_->route_same_step(call,
+                            {.layout = *search_,
+                             .checks = probation_->checks(),
+                             .scratch = scratch_ + batch.micro_batch * scratch_chunks_for(*search_),
+                             .weights = matrix(batch.weights, batch.weights_token_stride,
+                                               batch.weights_k_stride, batch.top_k),
+                             .wide_weights = batch.weight_bytes == 4},
+                            stream);
 }
 
 void Client::end_step(void* stream) {
   if (!open_step_) refuse("no step is open; call tempod_begin_step first");
   if (std::exchange(timing_, false)) timer_.stop(stream);
-  if (reduction_) {
+  if (probation_) probation_->close_step(stream);
+  if (sharing_.reduces) {
     reduction_->end_step(*open_step_, counts_, stream);
   } else if (steps_.parts() > 0) {
     steps_.push(open_step_->step, open_step_->group_tokens, counts_, stream);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "client/include/tempod.h"
+#include "client/probation.h"
 #include "client/reduction.h"
 #include "client/table_feed.h"
 
@@ -23,6 +24,8 @@ class Client {
   void end_step(void* stream);
 
   const LinkThread& link() const { return link_; }
+  // Null in a group that keeps tables.
+  const Probation* probation() const { return probation_ ? &*probation_ : nullptr; }
 
  private:
   void describe_timed_step(const OpenStep& step);
@@ -30,7 +33,8 @@ class Client {
   const std::unique_ptr<Backend> backend_;
   const GroupShape shape_;
   const Sharing sharing_;
-  const int source_;  // the first of the ranks that hold this one's tokens
+  const int source_;                          // the first of the ranks that hold this one's tokens
+  const std::optional<SearchLayout> search_;  // with same-step dispatch
   const LayerLayout layout_;
   StepRing steps_;
   StepTimer timer_;
@@ -40,6 +44,8 @@ class Client {
   Placements placements_;
   std::optional<OpenStep> open_step_;
   bool timing_ = false;  // the open step
+  std::optional<Probation> probation_;
+  Chunk* scratch_ = nullptr;  // [micro_batches], on the device
   std::optional<Reduction> reduction_;
   LinkThread link_;
   std::unique_ptr<TableFeed> feed_;

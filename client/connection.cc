@@ -90,10 +90,14 @@ const TableSet* Connection::leased_tables() {
 
 void Connection::acknowledge(const Ack& ack) {
   layers_on_table_ = ack.layers_on_table;
+  layers_searched_ = ack.layers_searched;
+  agreement_ = ack.agreement;
   applied_version_ = ack.version;
 }
 
-Ack Connection::acknowledged() const { return {applied_version_, layers_on_table_, fallbacks_}; }
+Ack Connection::acknowledged() const {
+  return {applied_version_, layers_on_table_, fallbacks_, layers_searched_, agreement_};
+}
 
 Connection::State Connection::state() const {
   const std::lock_guard lock(mutex_);

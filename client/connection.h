@@ -57,6 +57,8 @@ class Connection {
   std::atomic<std::uint64_t> applied_version_ = 0;
   std::atomic<std::uint64_t> layers_on_table_ = 0;
   std::atomic<std::uint64_t> fallbacks_ = 0;
+  std::atomic<std::uint64_t> layers_searched_ = 0;
+  std::atomic<Agreement> agreement_ = 0;
   std::atomic<bool> wants_times_ = false;
   std::atomic<std::uint32_t> sample_every_ = 1;
   mutable std::mutex mutex_;

@@ -20,9 +20,12 @@ Reduction::Reduction(Backend& backend, const GroupShape& shape, const Sharing& s
       counts_(rank % shape.ranks_per_source == 0),
       node_(rank / shape.ranks_per_node),
       row_chunks_(shape.nodes() * steps.part_chunks()),
-      held_(
-          std::clamp(kBufferChunks / row_chunks_, 1, std::min(sharing.exchange_every, kMostRows))),
-      rows_(backend.allocate_device(held_.size() * row_chunks_)) {}
+      held_(sharing.reduces ? std::clamp(kBufferChunks / row_chunks_, 1,
+                                         std::min(sharing.exchange_every, kMostRows))
+                            : 0),
+      count_chunks_(static_cast<int>(held_.size()) * row_chunks_),
+      chunks_(count_chunks_ + (shape.same_step ? 1 : 0)),
+      rows_(backend.allocate_device(chunks_)) {}
 
 void Reduction::end_step(const OpenStep& step, const Chunk* counts, void* stream) {
   const int every = sharing_.exchange_every;
@@ -34,10 +37,9 @@ void Reduction::end_step(const OpenStep& step, const Chunk* counts, void* stream
 }
 
 void Reduction::exchange(void* stream) {
-  const int chunks = static_cast<int>(held_.size()) * row_chunks_;
   const tempod_collectives& engine = sharing_.collectives;
   check_collective(engine.reduce(engine.context, reinterpret_cast<std::int32_t*>(rows_),
-                                 chunks * sizeof(Chunk) / sizeof(std::int32_t), stream),
+                                 chunks_ * sizeof(Chunk) / sizeof(std::int32_t), stream),
                    "reduce");
   for (int row = 0; row < std::ssize(held_); ++row) {
     const auto held = std::exchange(held_[row], std::nullopt);
@@ -45,7 +47,7 @@ void Reduction::exchange(void* stream) {
       steps_.push(held->step, held->group_tokens, rows_ + row * row_chunks_, stream);
     }
   }
-  backend_.run(CopyJob{rows_, nullptr, chunks}, stream);
+  if (count_chunks_ > 0) backend_.run(CopyJob{rows_, nullptr, count_chunks_}, stream);
 }
 
 }  // namespace tempod

@@ -1,5 +1,8 @@
-// Brings all ranks' counts to rank 0 by the engine's reduce, with steps and nodes kept apart. Only
-// the last few steps before each exchange are taken, so that the buffer stays small on many nodes.
+// The engine's reduce, which has one buffer for all that goes to the root.
+//
+// With the reduce transport, that is all ranks' counts, with steps and nodes kept apart. Only the
+// last few steps before each exchange are taken, so that the buffer stays small on many nodes.
+// With same-step dispatch, a last chunk holds the ranks' checksums.
 #pragma once
 
 #include <optional>
@@ -22,6 +25,7 @@ class Reduction {
 
   void end_step(const OpenStep& step, const Chunk* counts, void* stream);
   void exchange(void* stream);
+  Chunk* checksums() const { return rows_ + count_chunks_; }
 
  private:
   Backend& backend_;
@@ -31,7 +35,9 @@ class Reduction {
   const int node_;
   const int row_chunks_;
   std::vector<std::optional<OpenStep>> held_;  // the step in each row
-  Chunk* const rows_;                          // [held][nodes][counts], on the device
+  const int count_chunks_;
+  const int chunks_;
+  Chunk* const rows_;  // [held][nodes][counts], on the device
 };
 
 }  // namespace tempod

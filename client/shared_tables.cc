@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/same_step/record.h"
+
 namespace tempod {
 namespace {
 
@@ -15,10 +17,13 @@ void write_row(Chunk* row, std::uint64_t epoch, std::span<const std::uint16_t> c
 
 }  // namespace
 
-SharedTables::SharedTables(const FeedContext& context, const Sharing& sharing, int rank)
+SharedTables::SharedTables(const FeedContext& context, const Sharing& sharing, int rank,
+                           Reduction* reduction, Probation* probation)
     : client_(context),
       sharing_(sharing),
-      row_chunks_(1 + client_.layout.cut_chunks),
+      reduction_(reduction),
+      probation_(probation),
+      row_chunks_(1 + client_.layout.table_chunks),
       class_chunks_(client_.shape.layers * row_chunks_),
       own_part_(sharing.reduces ? rank / client_.shape.ranks_per_node : 0),
       parcel_chunks_(1 + (sharing.reduces ? client_.shape.nodes() : 1) * class_chunks_),
@@ -26,7 +31,7 @@ SharedTables::SharedTables(const FeedContext& context, const Sharing& sharing, i
       bank_(client_.backend.allocate_device(kSizeClasses * class_chunks_)),
       baselines_(client_.backend.allocate_device(class_chunks_)),
       parts_(client_.link.connections(),
-             {.epochs = std::vector<std::uint64_t>(kSizeClasses * client_.shape.layers)}) {
+             {.rows = std::vector<Part::Row>(kSizeClasses * client_.shape.layers)}) {
   if (!parts_.empty()) stagings_.emplace(client_.backend, parcel_chunks_);
 }
 
@@ -40,15 +45,21 @@ void SharedTables::on_placement(int layer, const PlacedLayer& placed, void* stre
 void SharedTables::begin_step(BeginCall call, std::uint64_t step, int size_class, void* stream) {
   client_.backend.begin_step(call, stream);
   if (sharing_.is_exchange(step)) exchange(size_class, stream);
-  if (chosen_class_ == size_class) return;
+  if (probation_ != nullptr) probation_->open_step(parcel_, size_class, stream);
+  const Agreement agreement = probation_ != nullptr ? probation_->agreement() : 0;
+  if (chosen_class_ == size_class && acknowledged_ == agreement) return;
+  if (chosen_class_ != size_class) choose(size_class, stream);
+  acknowledge(size_class, agreement);
+}
+
+void SharedTables::choose(int size_class, void* stream) {
   client_.backend.run(ChooseJob{.rows = bank_ + size_class * class_chunks_,
                                 .baselines = baselines_,
                                 .records = client_.records,
                                 .layout = client_.layout,
-                                .items = client_.shape.layers * client_.layout.cut_chunks},
+                                .items = client_.shape.layers * client_.layout.table_chunks},
                       stream);
   chosen_class_ = size_class;
-  acknowledge(size_class);
 }
 
 // A parcel holds one class, so the step's own may still be waiting for its turn.
@@ -59,7 +70,12 @@ TableVersion SharedTables::routed_by(int part) const {
 }
 
 void SharedTables::exchange(int size_class, void* stream) {
-  if (!parts_.empty()) pack(size_class, stream);
+  if (probation_ != nullptr) probation_->offer(reduction_->checksums(), stream);
+  if (reduction_ != nullptr) reduction_->exchange(stream);
+  if (!parts_.empty()) {
+    pack(size_class, stream);
+    if (probation_ != nullptr) probation_->judge(reduction_->checksums(), parcel_, stream);
+  }
   const tempod_collectives& engine = sharing_.collectives;
   check_collective(
       engine.broadcast(engine.context, parcel_, parcel_chunks_ * sizeof(Chunk), stream),
@@ -100,7 +116,7 @@ std::uint32_t SharedTables::withdraw_empty_classes() {
     }
     for (Part& part : parts_) {
       if (std::exchange(part.prints[size_class], 0) == 0) continue;
-      std::fill_n(&part.epochs[size_class * client_.shape.layers], client_.shape.layers, 0);
+      std::fill_n(&part.rows[size_class * client_.shape.layers], client_.shape.layers, Part::Row{});
     }
   }
   return kept;
@@ -127,21 +143,26 @@ void SharedTables::stage(int size_class, Chunk* rows) {
     part.prints[size_class] = part.latest_print(size_class);
     for (int at = size_class * layers; at < (size_class + 1) * layers; ++at, rows += row_chunks_) {
       const StoredRow* row = part.tables != nullptr ? part.tables->rows[at].get() : nullptr;
-      part.epochs[at] = row != nullptr ? row->epoch : 0;
-      write_row(rows, part.epochs[at],
-                row != nullptr ? std::span(row->cuts) : std::span<const std::uint16_t>());
+      static const StoredRow kWithdrawn{};
+      const StoredRow& sent = row != nullptr ? *row : kWithdrawn;
+      part.rows[at] = {sent.epoch, !sent.search.empty()};
+      write_row(rows, sent.epoch, sent.cuts);
+      write_search(client_.layout, sent.search, rows + 1);
     }
   }
 }
 
-void SharedTables::acknowledge(int size_class) {
+void SharedTables::acknowledge(int size_class, Agreement agreement) {
+  acknowledged_ = agreement;
   const int layers = client_.shape.layers;
   for (int index = 0; index < std::ssize(parts_); ++index) {
-    Ack ack{.version = parts_[index].version.number};
+    Ack ack{.version = parts_[index].version.number, .agreement = agreement};
     for (int layer = 0; layer < layers; ++layer) {
       const PlacedLayer* placed = client_.placements[layer].get();
-      ack.layers_on_table +=
-          placed != nullptr && placed->epoch == parts_[index].epochs[size_class * layers + layer];
+      const Part::Row& row = parts_[index].rows[size_class * layers + layer];
+      if (placed == nullptr || placed->epoch != row.epoch) continue;
+      ++ack.layers_on_table;
+      ack.layers_searched += row.has_search && has_passed(agreement, size_class);
     }
     client_.link.connection(index).acknowledge(ack);
   }

@@ -8,14 +8,17 @@
 
 #include <vector>
 
-#include "client/sharing.h"
+#include "client/probation.h"
+#include "client/reduction.h"
 #include "client/table_feed.h"
 
 namespace tempod {
 
 class SharedTables final : public TableFeed {
  public:
-  SharedTables(const FeedContext& context, const Sharing& sharing, int rank);
+  // `reduction` is null if the ranks reduce nothing, and `probation` if they keep tables.
+  SharedTables(const FeedContext& context, const Sharing& sharing, int rank, Reduction* reduction,
+               Probation* probation);
 
   void on_placement(int layer, const PlacedLayer& placed, void* stream) override;
   void begin_step(BeginCall call, std::uint64_t step, int size_class, void* stream) override;
@@ -24,10 +27,15 @@ class SharedTables final : public TableFeed {
  private:
   // The root's knowledge of what one part's banks hold.
   struct Part {
+    struct Row {
+      std::uint64_t epoch = 0;
+      bool has_search = false;
+    };
+
     const TableSet* tables = nullptr;  // tempod's latest, as of the last exchange
     TableVersion version = {};
     std::array<std::uint64_t, kSizeClasses> prints = {};
-    std::vector<std::uint64_t> epochs;  // [size classes][layers]
+    std::vector<Row> rows;  // [size classes][layers]
 
     std::uint64_t latest_print(int size_class) const {
       return tables != nullptr ? tables->prints[size_class] : 0;
@@ -39,10 +47,13 @@ class SharedTables final : public TableFeed {
   std::uint32_t withdraw_empty_classes();
   int next_class_to_send(int current);
   void stage(int size_class, Chunk* rows);
-  void acknowledge(int size_class);
+  void choose(int size_class, void* stream);
+  void acknowledge(int size_class, Agreement agreement);
 
   const FeedContext client_;
   const Sharing sharing_;
+  Reduction* const reduction_;
+  Probation* const probation_;
   const int row_chunks_;
   const int class_chunks_;
   const int own_part_;
@@ -51,6 +62,7 @@ class SharedTables final : public TableFeed {
   Chunk* const bank_;
   Chunk* const baselines_;
   int chosen_class_ = -1;  // whose cuts the records hold; -1 if they must be chosen again
+  Agreement acknowledged_ = 0;
 
   std::vector<Part> parts_;  // empty except on the root
   std::optional<Stagings<2>> stagings_;

@@ -20,6 +20,7 @@ class ShmTransport final : public Transport {
     if (const auto reply = shm::receive_reply(socket_)) {
       if (!reply->refusal.empty()) throw std::runtime_error(reply->refusal);
       check_agreed_protocol(reply->protocol);
+      shape_.same_step &= reply->protocol >= kSameStepProtocol;
       end_.emplace(shape_, reply->segment);
     }
     return end_ ? end_->read_update() : std::nullopt;

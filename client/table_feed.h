@@ -1,5 +1,5 @@
-// How tables reach the layers' records on the device. A feed changes the cuts alone, and only at
-// the start of a step.
+// How tables reach the layers' records on the device. A feed changes the cuts and the search
+// alone, and only at the start of a step.
 #pragma once
 
 #include <array>

@@ -19,8 +19,8 @@ void TableStore::apply(TableUpdate update) {
   for (TableRow& row : update.rows) {
     require_range("a table's size class", row.size_class, 0, kSizeClasses - 1);
     require_range("a table's layer", row.layer, 0, shape_.layers - 1);
-    all_.rows[row.size_class * shape_.layers + row.layer] =
-        std::make_shared<StoredRow>(StoredRow{++serial_, row.epoch, std::move(row.cuts)});
+    all_.rows[row.size_class * shape_.layers + row.layer] = std::make_shared<StoredRow>(
+        StoredRow{++serial_, row.epoch, std::move(row.cuts), std::move(row.search)});
   }
   all_.version.number = update.version;
 }
@@ -36,8 +36,10 @@ TableSet TableStore::usable(const Placements& placements) const {
     auto& row = tables.rows[i];
     const auto& placed = placements[i % shape_.layers];
     const bool is_meant = row && placed && row->epoch == placed->epoch;
-    const bool fits = is_meant && std::ssize(row->cuts) == shape_.slots &&
-                      are_valid_cuts(placed->replicas, row->cuts);
+    const bool fits =
+        is_meant && std::ssize(row->cuts) == shape_.slots &&
+        are_valid_cuts(placed->replicas, row->cuts) &&
+        (row->search.empty() || (shape_.same_step && is_valid_search(row->search, shape_.ranks)));
     std::uint64_t& print = tables.prints[i / shape_.layers];
     if (fits) {
       print = hash_step(print, row->serial) | 1;

@@ -25,6 +25,7 @@ struct StoredRow {
   std::uint64_t serial;  // from 1 up, and never reused
   std::uint64_t epoch;
   std::vector<std::uint16_t> cuts;
+  SearchWords search;
 };
 
 // Each tempod counts versions from the start, so one means nothing on another connection.

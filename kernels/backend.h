@@ -2,6 +2,7 @@
 // take raw pointers, and none of them allocates, locks or waits. Failures are thrown.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <string>
 
 #include "kernels/route_math.h"
+#include "kernels/same_step/layout.h"
 #include "kernels/table_jobs.h"
 
 namespace tempod {
@@ -42,7 +44,37 @@ struct RouteCall {
   TEMPOD_HOST_DEVICE bool counts_slots() const {
     return slot_counts != nullptr && (slot_counts_on == nullptr || *slot_counts_on != 0);
   }
+  TEMPOD_HOST_DEVICE int counted_tokens() const {
+    const int valid = valid_tokens != nullptr ? *valid_tokens : tokens;
+    return valid < 0 ? 0 : valid < tokens ? valid : tokens;
+  }
 };
+
+// What a RouteCall needs besides, in a group that can use same-step dispatch.
+struct SameStepCall {
+  SearchLayout layout;
+  RankChecks* checks;
+  Chunk* scratch;                     // scratch_chunks_for(layout), for one call at a time
+  IdMatrix<const void> weights = {};  // may be null
+  bool wide_weights = true;           // 4 bytes, not 2
+
+  TEMPOD_HOST_DEVICE std::uint32_t weight_bits(std::int64_t offset) const {
+    return wide_weights ? static_cast<const std::uint32_t*>(weights.data)[offset]
+                        : static_cast<const std::uint16_t*>(weights.data)[offset];
+  }
+};
+
+// The kernel keeps its segments' counts there, and the twin its search.
+inline int scratch_chunks_for(const SearchLayout& layout) {
+  return std::max(chunks_for(sizeof(std::uint32_t) * kMostSegments * layout.experts),
+                  layout.chunks);
+}
+
+TEMPOD_HOST_DEVICE bool is_searched(const RouteCall& call, std::uint32_t duties,
+                                    const SearchView& view) {
+  return (duties & kSearch) != 0 && view.tile() != 0 &&
+         call.tokens <= kMostSegments * kSegmentTokens;
+}
 
 // Sets the seed, clears the counts and, if there are new cuts, puts them in every layer's record.
 struct BeginCall {
@@ -86,8 +118,9 @@ class Backend {
   // `source` may be freed as soon as this returns.
   virtual void write(Chunk* destination, std::span<const Chunk> source, void* stream) = 0;
   virtual void begin_step(const BeginCall& call, void* stream) = 0;
-  // The only operation that may be captured in a graph; the others refuse to be.
+  // These two alone may be captured in a graph; the others refuse to be.
   virtual void route(const RouteCall& call, void* stream) = 0;
+  virtual void route_same_step(const RouteCall& call, const SameStepCall& step, void* stream) = 0;
   virtual void end_step(const EndCall& call, void* stream) = 0;
   virtual void run(const Job& job, void* stream) = 0;
 };

@@ -8,6 +8,7 @@
 
 #include "kernels/backend.h"
 #include "kernels/cpu_route.h"
+#include "kernels/same_step/cpu_route.h"
 
 namespace tempod {
 namespace {
@@ -44,6 +45,9 @@ class CpuBackend final : public Backend {
   }
 
   void route(const RouteCall& call, void*) override { route_on_cpu(call); }
+  void route_same_step(const RouteCall& call, const SameStepCall& step, void*) override {
+    route_same_step_on_cpu(call, step);
+  }
 
   void end_step(const EndCall& call, void*) override {
     if (call.host_counts != nullptr) {

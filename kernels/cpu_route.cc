@@ -19,7 +19,7 @@ void route(const RouteCall& call, int first_token) {
 
   const LayerView layer(call.record, call.layout);
   const Draws draws(*call.step_seed, call.pass, call.top_k);
-  const int valid_tokens = call.valid_tokens != nullptr ? *call.valid_tokens : call.tokens;
+  const int valid_tokens = call.counted_tokens();
   const int experts = call.layout.experts;
   const int top_k = call.top_k;
   std::uint32_t* const slot_counts = call.counts_slots() ? call.slot_counts : nullptr;

@@ -1,5 +1,6 @@
-// The twin, eight ids at a time, in the same two passes as the portable one.
+// The twins, eight ids at a time, in the same two passes as the portable ones.
 #include "kernels/cpu_route.h"
+#include "kernels/same_step/cpu_route.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -112,6 +113,28 @@ TEMPOD_AVX2 void store_slots(std::int64_t* to, const std::int64_t* ids, Lanes sl
   }
 }
 
+// Eight ids, each also as an index that is safe to look up.
+struct Experts {
+  template <typename Id>
+  TEMPOD_AVX2 Experts(const Id* ids, int experts)
+      : index(_mm256_min_epu32(load_ids(ids), all(experts - 1))),
+        routed(_mm256_cmpeq_epi32(load_ids(ids), index)) {}
+
+  TEMPOD_AVX2 Lanes look_up(const std::uint32_t* values) const {
+    return _mm256_i32gather_epi32(reinterpret_cast<const int*>(values), index, 4);
+  }
+
+  template <typename Id>
+  TEMPOD_AVX2 void count(const Id* ids, std::uint32_t* counts) const {
+    const unsigned set = set_of(routed);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (set == 0xff || (set >> lane & 1) != 0) ++counts[ids[lane]];
+    }
+  }
+
+  Lanes index, routed;
+};
+
 template <typename Id>
 TEMPOD_AVX2 void route(const RouteCall& call, int total) {
   const LayerView layer(call.record, call.layout);
@@ -124,34 +147,83 @@ TEMPOD_AVX2 void route(const RouteCall& call, int total) {
   for (int start = 0; start < total; start += kBlock) {
     Choices choices;
     for (int at = start, end = std::min(start + kBlock, total); at < end; at += kLanes) {
-      const Lanes id = load_ids(ids + at);
-      const Lanes expert = _mm256_min_epu32(id, all(experts - 1));
-      const Lanes routed = _mm256_cmpeq_epi32(id, expert);
-      const bool all_routed = set_of(routed) == 0xff;
-      for (int lane = at; lane < at + kLanes; ++lane) {
-        if (all_routed || is_routed(ids[lane], experts)) ++counts[ids[lane]];
-      }
-      const Lanes entries =
-          _mm256_i32gather_epi32(reinterpret_cast<const int*>(layer.entries), expert, 4);
+      const Experts eight(ids + at, experts);
+      eight.count(ids + at, counts);
+      const Lanes entries = eight.look_up(layer.entries);
       store_slots(slots + at, ids + at, gather(layer.slots, _mm256_and_si256(entries, all(0xffff))),
-                  routed);
-      choices.add(entries, at, routed);
+                  eight.routed);
+      choices.add(entries, at, eight.routed);
     }
     choices.resolve(layer, draws, slots);
   }
 }
 
-}  // namespace
+template <typename Id>
+TEMPOD_AVX2 std::uint32_t count(const RouteCall& call, int total, std::uint32_t* counts) {
+  const Draws draws(*call.step_seed, call.pass, call.top_k);
+  const auto* const ids = static_cast<const Id*>(call.ids.data);
+  const int experts = call.layout.experts;
+  for (int at = 0; counts != nullptr && at < total; at += kLanes) {
+    Experts(ids + at, experts).count(ids + at, counts);
+  }
+  std::uint32_t checksum = 0;
+  for (std::uint32_t at = 0; at < static_cast<std::uint32_t>(total); ++at) {  // vectorises
+    checksum += checksum_term(draws, at, ids[at], 0) * is_routed(ids[at], experts);
+  }
+  return checksum;
+}
 
-int route_with_avx2(const RouteCall& call) {
+template <typename Id>
+TEMPOD_AVX2 void follow_plan(const RouteCall& call, int total, const std::uint32_t* targets,
+                             const SplitPicker& picker) {
+  const Draws draws(*call.step_seed, call.pass, call.top_k);
+  const auto* const ids = static_cast<const Id*>(call.ids.data);
+  auto* const slots = static_cast<Id*>(call.slots.data);
+  for (int start = 0; start < total; start += kBlock) {
+    Choices split;
+    for (int at = start, end = std::min(start + kBlock, total); at < end; at += kLanes) {
+      const Experts eight(ids + at, call.layout.experts);
+      const Lanes found = eight.look_up(targets);
+      store_slots(slots + at, ids + at, found, eight.routed);
+      split.add(found, at, eight.routed);
+    }
+    for (int i = 0; i < split.size; ++i) {
+      const std::uint32_t position = split.positions[i];
+      slots[position] = picker.slot_for(split.entries[i], draws.token_at(position));
+    }
+  }
+}
+
+// Whole vectors' worth of the counted tokens.
+int tokens_to_take(const RouteCall& call) {
   const auto contiguous = [&](const auto& matrix) {
     return matrix.k_stride == 1 && matrix.token_stride == call.top_k;
   };
   if (!__builtin_cpu_supports("avx2") || !contiguous(call.ids) || !contiguous(call.slots)) return 0;
-  const int valid = call.valid_tokens != nullptr ? *call.valid_tokens : call.tokens;
-  const int tokens = std::clamp(valid, 0, call.tokens) / kLanes * kLanes;
-  const int total = tokens * call.top_k;
-  call.wide ? route<std::int64_t>(call, total) : route<std::int32_t>(call, total);
+  return call.counted_tokens() / kLanes * kLanes;
+}
+
+}  // namespace
+
+int route_with_avx2(const RouteCall& call) {
+  const int tokens = tokens_to_take(call);
+  if (tokens > 0)
+    (call.wide ? route<std::int64_t> : route<std::int32_t>)(call, tokens * call.top_k);
+  return tokens;
+}
+
+int count_with_avx2(const RouteCall& call, std::uint32_t* counts, std::uint32_t& checksum) {
+  const int tokens = tokens_to_take(call);
+  const auto pass = call.wide ? count<std::int64_t> : count<std::int32_t>;
+  if (tokens > 0) checksum += pass(call, tokens * call.top_k, counts);
+  return tokens;
+}
+
+int follow_plan_with_avx2(const RouteCall& call, const std::uint32_t* targets,
+                          const SplitPicker& picker) {
+  const int tokens = tokens_to_take(call);
+  const auto pass = call.wide ? follow_plan<std::int64_t> : follow_plan<std::int32_t>;
+  if (tokens > 0) pass(call, tokens * call.top_k, targets, picker);
   return tokens;
 }
 
@@ -159,6 +231,12 @@ int route_with_avx2(const RouteCall& call) {
 
 #else
 
-int tempod::route_with_avx2(const RouteCall&) { return 0; }
+namespace tempod {
+
+int route_with_avx2(const RouteCall&) { return 0; }
+int count_with_avx2(const RouteCall&, std::uint32_t*, std::uint32_t&) { return 0; }
+int follow_plan_with_avx2(const RouteCall&, const std::uint32_t*, const SplitPicker&) { return 0; }
+
+}  // namespace tempod
 
 #endif

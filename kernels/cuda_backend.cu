@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/route_kernel.cuh"
+#include "kernels/same_step/kernel.cuh"
 #include "kernels/step_kernels.cuh"
 #include "proto/common/error.h"
 
@@ -16,7 +17,8 @@ namespace {
 
 constexpr int kThreads = 256;
 constexpr int kMaxBlocks = 128;
-constexpr int kMostDirectIds = 2048;               // counted straight into global memory
+// Counted straight into global memory. Past one block's worth, a histogram's flush costs less.
+constexpr int kMostDirectIds = kThreads;
 constexpr std::size_t kMaxSharedBytes = 48 << 10;  // more needs an opt-in that differs by GPU
 
 void check(cudaError_t status) {
@@ -34,16 +36,28 @@ void require_eager(void* stream) {
   }
 }
 
-// About one thread for each of `items`; kernels loop over the rest.
 template <typename... Arguments>
-void launch(void (*kernel)(Arguments...), int items, int threads, std::size_t shared_bytes,
-            void* stream, const Arguments&... arguments) {
+void launch_blocks(void (*kernel)(Arguments...), int blocks, int threads, std::size_t shared_bytes,
+                   void* stream, const Arguments&... arguments) {
   cudaLaunchConfig_t config{};
-  config.gridDim = std::clamp((items + threads - 1) / threads, 1, kMaxBlocks);
+  config.gridDim = blocks;
   config.blockDim = threads;
   config.dynamicSmemBytes = shared_bytes;
   config.stream = static_cast<cudaStream_t>(stream);
   check(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+// About one thread for each of `items`; kernels loop over the rest.
+template <typename... Arguments>
+void launch(void (*kernel)(Arguments...), int items, int threads, std::size_t shared_bytes,
+            void* stream, const Arguments&... arguments) {
+  launch_blocks(kernel, std::clamp((items + threads - 1) / threads, 1, kMaxBlocks), threads,
+                shared_bytes, stream, arguments...);
+}
+
+// Whole warps, with a thread for each of `items` if a block can have that many.
+int threads_for(int items) {
+  return std::clamp((items + 31) / 32 * 32, kThreads, kMostRouteThreads);
 }
 
 template <typename Id>
@@ -65,11 +79,22 @@ void load_now(Kernels... kernels) {
   (check(cudaFuncGetAttributes(&attributes, kernels)), ...);
 }
 
+template <typename... Jobs>
+void load_jobs_now(const std::variant<Jobs...>*) {
+  load_now(job_kernel<Jobs>...);
+}
+
 class CudaBackend final : public Backend {
  public:
   CudaBackend() : blocks_done_(reinterpret_cast<unsigned*>(allocate_device(1))) {
-    load_now(write_kernel, begin_kernel, end_kernel, job_kernel<CopyJob>, job_kernel<AdoptJob>,
-             job_kernel<ChooseJob>);
+    load_now(write_kernel, begin_kernel, end_kernel, count_kernel<std::int32_t>,
+             count_kernel<std::int64_t>);
+    load_jobs_now(static_cast<const Job*>(nullptr));
+    for (const auto kernel : {same_step_kernel<std::int32_t>, same_step_kernel<std::int64_t>}) {
+      load_now(kernel);
+      check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 kMostSearchBytes));
+    }
     for (const bool staged : {false, true}) {
       for (const bool gathered : {false, true}) {
         load_now(route_kernel_for<std::int32_t>(staged, gathered),
@@ -167,12 +192,24 @@ class CudaBackend final : public Backend {
     const bool staged = bytes(true, gathered) <= kMaxSharedBytes;
     // Every block adds its histogram to the same few cache lines, so large batches use few blocks.
     // Small ones have a thread for each chunk of the record, to fetch it in one trip.
-    const int threads = ids > 32 * kThreads ? kMostRouteThreads
-                                            : std::clamp((call.layout.chunks + 31) / 32 * 32,
-                                                         kThreads, kMostRouteThreads);
+    const int threads = ids > 32 * kThreads ? kMostRouteThreads : threads_for(call.layout.chunks);
     launch(call.wide ? route_kernel_for<std::int64_t>(staged, gathered)
                      : route_kernel_for<std::int32_t>(staged, gathered),
            ids, threads, bytes(staged, gathered), stream, call);
+  }
+
+  void route_same_step(const RouteCall& call, const SameStepCall& step, void* stream) override {
+    const int segments = (call.tokens + kSegmentTokens - 1) / kSegmentTokens;
+    const int ids = std::min(call.tokens, kSegmentTokens) * call.top_k;
+    const int threads =
+        threads_for(std::max({ids, call.layout.chunks, step.layout.links + call.layout.experts}));
+    if (segments > 1 && segments <= kMostSegments) {
+      launch_blocks(call.wide ? count_kernel<std::int64_t> : count_kernel<std::int32_t>, segments,
+                    threads, call.layout.experts * sizeof(std::uint32_t), stream, call, step);
+    }
+    launch_blocks(call.wide ? same_step_kernel<std::int64_t> : same_step_kernel<std::int32_t>,
+                  segments, threads, (call.layout.chunks + step.layout.chunks) * sizeof(Chunk),
+                  stream, call, step);
   }
 
   void end_step(const EndCall& call, void* stream) override {

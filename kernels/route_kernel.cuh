@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(kMostRouteThreads) route_kernel(const RouteCal
   std::uint32_t position = blockIdx.x * blockDim.x + threadIdx.x;
   Id id = load(position);
   const std::uint32_t step_seed = *call.step_seed;
-  const int valid_tokens = call.valid_tokens != nullptr ? *call.valid_tokens : call.tokens;
+  const std::uint32_t counted = call.counted_tokens() * top_k;
   const bool counts_slots = call.counts_slots();
   if constexpr (Staged) {
     for (int i = threadIdx.x; i < layout.chunks; i += blockDim.x) shared[i] = call.record[i];
@@ -68,7 +68,6 @@ __global__ void __launch_bounds__(kMostRouteThreads) route_kernel(const RouteCal
       Gathered ? reinterpret_cast<std::uint32_t*>(shared + memory.by_slot_at) : call.slot_counts;
   const LayerView layer(Staged ? shared : call.record, layout);
   const Draws draws(step_seed, call.pass, top_k);
-  const std::int64_t counted = std::int64_t{valid_tokens} * top_k;
   while (position < total) {
     const std::uint32_t next_position = position + gridDim.x * blockDim.x;
     const Id next_id = load(next_position);

@@ -2,12 +2,13 @@
 // bits. It is all on integers.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #ifdef __CUDACC__
 #define TEMPOD_HOST_DEVICE __host__ __device__ __forceinline__
 #else
-#define TEMPOD_HOST_DEVICE [[gnu::always_inline]] inline
+#define TEMPOD_HOST_DEVICE __attribute__((always_inline)) inline
 #endif
 
 namespace tempod {
@@ -27,16 +28,18 @@ constexpr int chunks_for(std::size_t bytes) {
 //   entries  uint32[experts]  replicas << 16 | the first of them, in replica order
 //   slots    uint16[slots]    in replica order
 //   cuts     uint16[slots]    in replica order
-// A table replaces the cuts and nothing else.
+//   search, links             for same-step dispatch; see same_step/layout.h
+// A table replaces the cuts and the search, and nothing else.
 struct LayerLayout {
-  constexpr LayerLayout(int experts, int slots)
+  constexpr LayerLayout(int experts, int slots, int search_chunks = 0, int link_chunks = 0)
       : experts(experts),
         slots_at(chunks_for(experts * sizeof(std::uint32_t))),
         cut_chunks(chunks_for(slots * sizeof(std::uint16_t))),
         cuts_at(slots_at + cut_chunks),
-        chunks(cuts_at + cut_chunks) {}
+        table_chunks(cut_chunks + search_chunks),
+        chunks(cuts_at + table_chunks + link_chunks) {}
 
-  int experts, slots_at, cut_chunks, cuts_at, chunks;
+  int experts, slots_at, cut_chunks, cuts_at, table_chunks, chunks;
 };
 
 struct LayerView {
@@ -49,6 +52,30 @@ struct LayerView {
   const std::uint16_t* slots;
   const std::uint16_t* cuts;
 };
+
+TEMPOD_HOST_DEVICE std::uint32_t multiply_high(std::uint32_t x, std::uint32_t y) {
+  return static_cast<std::uint32_t>(std::uint64_t{x} * y >> 32);
+}
+
+// multiply_high(x + 1, reciprocal_of(divisor)) is x / divisor, while (x + 1) * divisor is within
+// 2^32. GPUs have no instruction that divides.
+TEMPOD_HOST_DEVICE std::uint32_t reciprocal_of(std::uint32_t divisor) {
+  return 0xffffffffU / divisor;
+}
+
+// How many of the first `end` bits are set. The word that holds bit `end` must exist.
+TEMPOD_HOST_DEVICE int bits_before(const std::uint32_t* words, int end) {
+  const auto bits_in = [](std::uint32_t word) {
+#ifdef __CUDA_ARCH__
+    return __popc(word);
+#else
+    return __builtin_popcount(word);
+#endif
+  };
+  int count = bits_in(words[end / 32] & ((1U << end % 32) - 1));
+  for (int word = 0; word < end / 32; ++word) count += bits_in(words[word]);
+  return count;
+}
 
 // MurmurHash3's finaliser (public domain).
 TEMPOD_HOST_DEVICE std::uint32_t mix(std::uint32_t bits) {
@@ -72,16 +99,19 @@ TEMPOD_HOST_DEVICE std::uint32_t seed_of_pass(std::uint32_t step_seed, std::uint
 class Draws {
  public:
   TEMPOD_HOST_DEVICE Draws(std::uint32_t step_seed, std::uint32_t pass, std::uint32_t top_k)
-      : seed_(seed_of_pass(step_seed, pass)), reciprocal_(0xffffffffU / top_k) {}
+      : seed_(seed_of_pass(step_seed, pass)), reciprocal_(reciprocal_of(top_k)) {}
 
-  // `position` is token * top_k + k. This is exact while (position + 1) * top_k is within 2^32.
+  // `position` is token * top_k + k.
   TEMPOD_HOST_DEVICE std::uint32_t token_at(std::uint32_t position) const {
-    return static_cast<std::uint32_t>(std::uint64_t{position + 1} * reciprocal_ >> 32);
+    return multiply_high(position + 1, reciprocal_);
+  }
+
+  TEMPOD_HOST_DEVICE std::uint32_t hash(std::uint32_t position, std::uint32_t word) const {
+    return mix((seed_ + token_at(position) * 0x9e3779b9U) ^ word * 0x27d4eb2fU);
   }
 
   TEMPOD_HOST_DEVICE std::uint32_t at(std::uint32_t position, std::uint32_t entry) const {
-    return mix((seed_ + token_at(position) * 0x9e3779b9U) ^ entry * 0x27d4eb2fU) >>
-           (32 - kDrawBits);
+    return hash(position, entry) >> (32 - kDrawBits);
   }
 
  private:

@@ -2,12 +2,14 @@
 // so the device must choose. A job is a number of independent items, written once for the kernel
 // and its twin.
 //
-// A *row* is one layer's table: a chunk whose x and y are the epoch, then the cuts.
+// A *row* is one layer's table: a chunk whose x and y are the epoch, then what it replaces in
+// the layer's record.
 #pragma once
 
 #include <variant>
 
 #include "kernels/route_math.h"
+#include "kernels/same_step/checks.h"
 
 namespace tempod {
 
@@ -22,7 +24,7 @@ struct CopyJob {
 };
 
 // Takes a parcel into the bank. In its header, x is the size class of its rows, or none of them,
-// and y has a bit for each class whose rows stay valid.
+// y has a bit for each class whose rows stay valid, and z is the ranks' Agreement.
 struct AdoptJob {
   const Chunk* header;
   const Chunk* rows;  // [layers]
@@ -48,18 +50,19 @@ struct ChooseJob {
   const Chunk* baselines;  // [layers] rows, with the epoch of the placement in force
   Chunk* records;
   LayerLayout layout;
-  int items;  // layers times layout.cut_chunks
+  int items;  // layers times layout.table_chunks
 
   TEMPOD_HOST_DEVICE void operator()(int i) const {
-    const int layer = i / layout.cut_chunks;
-    const int chunk = i % layout.cut_chunks;
-    const Chunk* row = rows + layer * (1 + layout.cut_chunks);
-    const Chunk* baseline = baselines + layer * (1 + layout.cut_chunks);
+    const int layer = i / layout.table_chunks;
+    const int chunk = i % layout.table_chunks;
+    const Chunk* row = rows + layer * (1 + layout.table_chunks);
+    const Chunk* baseline = baselines + layer * (1 + layout.table_chunks);
     const bool fits = row->x == baseline->x && row->y == baseline->y;
     records[layer * layout.chunks + layout.cuts_at + chunk] = (fits ? row : baseline)[1 + chunk];
   }
 };
 
-using Job = std::variant<CopyJob, AdoptJob, ChooseJob>;
+using Job = std::variant<CopyJob, AdoptJob, ChooseJob, OpenStepJob, CloseStepJob, OfferChecksumJob,
+                         JudgeJob>;
 
 }  // namespace tempod

@@ -46,12 +46,22 @@ enum {
 };
 enum { TEMPOD_MASK_PADDING = 1 }; /* rows from *valid_tokens on become -1 */
 enum { TEMPOD_BASELINE_UNIFORM = 0, TEMPOD_BASELINE_NEAREST = 1 };
+enum {
+  TEMPOD_SAME_STEP_NEVER = 0, /* the group keeps tables */
+  TEMPOD_SAME_STEP_PROBATION =
+      1, /* the latest step's size class has not yet agreed for long enough */
+  TEMPOD_SAME_STEP_PASSED = 2,
+  TEMPOD_SAME_STEP_LATCHED = 3 /* the ranks have differed, so this launch keeps tables */
+};
 
 /* The engine's own collectives, over the whole group with TEMPOD_TRANSPORT_REDUCE and else over the
  * ranks of one source. The lowest of those ranks is the root. They are called only from
  * tempod_begin_step, on its thread, in each step whose number is a multiple of `exchange_every`,
  * whatever tempod's state. A buffer is device memory, with the same address and size in every call.
  * They work in place and in stream order, and return 0 on success. tempod_nccl.h has them for NCCL.
+ *
+ * Where all of a group's ranks are one source, `reduce` is optional. With it, the ranks compare
+ * checksums of their ids, and tempod_route may split each batch as it comes: same-step dispatch.
  */
 typedef struct tempod_collectives {
   size_t size;
@@ -97,6 +107,10 @@ typedef struct tempod_config {
   const tempod_collectives* collectives; /* for ranks_per_source > 1 or TEMPOD_TRANSPORT_REDUCE */
 
   const char* engine; /* its name and version, for operators: at most 63 printable ASCII bytes */
+
+  /* NULL, or why ranks with the same tokens may come to differ in their ids, for operators: at most
+   * 127 printable ASCII bytes. The group then keeps tables. Set it on all ranks or on none. */
+  const char* tables_only;
 } tempod_config;
 
 /* Matrices are [tokens][top_k] in the device's memory. Strides are in elements. */
@@ -119,6 +133,12 @@ typedef struct tempod_batch {
   int32_t* slot_counts;
   const uint8_t* slot_counts_on;
   uint64_t flags; /* TEMPOD_MASK_PADDING, or 0 */
+  /* The router's weight for each id, or NULL. Ranks compare them during same-step's probation,
+   * since they differ long before an id does. */
+  const void* weights;
+  int64_t weights_token_stride; /* default top_k */
+  int64_t weights_k_stride;     /* default 1 */
+  int64_t weight_bytes;         /* 2 or 4 */
 } tempod_batch;
 
 typedef struct tempod_stats {
@@ -128,6 +148,8 @@ typedef struct tempod_stats {
   int32_t layers_on_table;   /* in the latest step; the others used the baseline */
   int32_t connected;
   char link_error[256]; /* why the last connection failed or ended; empty while connected */
+  int32_t same_step;    /* TEMPOD_SAME_STEP_*, on every rank; it trails a device that is behind */
+  int32_t layers_searched; /* by same-step dispatch, in the latest step */
 } tempod_stats;
 
 /* The library's TEMPOD_ABI_VERSION. A library serves programs built for any earlier one. */
@@ -149,8 +171,9 @@ tempod_result tempod_set_placement(tempod_client* client, int32_t layer, const i
 tempod_result tempod_begin_step(tempod_client* client, uint64_t step, uint64_t group_tokens,
                                 void* stream);
 
-/* One kernel launch, with no allocation, lock or synchronisation. Outside a step it maps the ids
- * but counts nothing, which suits warm-up, capture and dummy passes. */
+/* One kernel launch, or two for over 256 tokens in a group that can use same-step dispatch, with no
+ * allocation, lock or synchronisation. Outside a step it maps the ids by the table and counts
+ * nothing, which suits warm-up, capture and dummy passes. */
 tempod_result tempod_route(tempod_client* client, int32_t layer, const tempod_batch* batch,
                            void* stream);
 

@@ -28,7 +28,7 @@ constexpr int kExitSlower = 3, kExitNoVerdict = 4;
 
 struct ExperimentFlags {
   std::string first;
-  std::string second = "tempo";
+  std::string second;
   std::string group;
   std::string socket;
   int seconds = 120;
@@ -41,7 +41,7 @@ std::atomic<bool> interrupted = false;
 
 void check(const ExperimentFlags& flags) {
   if (!flags.first.empty()) parse_policy(flags.first);
-  parse_policy(flags.second);
+  if (!flags.second.empty()) parse_policy(flags.second);
   require_range("--seconds", flags.seconds, 1, kMaxSeconds);
   require_range("--spell-ms", flags.spell_ms, 50, 60'000);
   const int pairs = flags.seconds * 500 / flags.spell_ms;
@@ -146,6 +146,12 @@ void revert(const std::string& socket, ExperimentReport& report) {
   report.reverted = true;
 }
 
+std::string best_policy_of(const v1::GroupStatus& group) {
+  const std::string& state = group.same_step().state();
+  const bool can_search = group.has_same_step() && state != "unavailable" && state != "latched";
+  return std::string(name_of(can_search ? Policy::kSameStep : Policy::kTempo));
+}
+
 int experiment(const ExperimentFlags& flags) {
   check(flags);
   const v1::Hello group = get_snapshot(flags.socket, flags.group).group();
@@ -156,7 +162,7 @@ int experiment(const ExperimentFlags& flags) {
   ExperimentReport report;
   report.group = group.group();
   report.first = flags.first.empty() ? before.baseline() : flags.first;
-  report.second = flags.second;
+  report.second = flags.second.empty() ? best_policy_of(before) : flags.second;
 
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = true; });
   const std::string trouble = measure(flags, report);
@@ -192,23 +198,26 @@ Command experiment_command() {
   std::vector<std::string> policies;
   policies.reserve(kPolicies.size());
   for (const Policy policy : kPolicies) policies.emplace_back(name_of(policy));
-  return {.name = "experiment",
-          .summary =
-              "Measures two policies on live traffic. Exits with 0 if SECOND is faster, 3 if it is "
-              "slower, and 4 with no verdict.",
-          .example = "tempoctl experiment uniform tempo --group decode --seconds 600 --revert",
-          .options = {{"FIRST", "The policy to beat (default: the group's baseline)", &flags->first,
-                       false, policies},
-                      {"SECOND", "The policy on trial", &flags->second, false, policies},
-                      {"--group", "Its name (default: the only one running)", &flags->group},
-                      {"--seconds", "How long to run", &flags->seconds},
-                      {"--spell-ms", "How long a policy keeps its turn", &flags->spell_ms},
-                      {"--revert",
-                       "Stop at a measured loss, and switch a group that uses SECOND to FIRST",
-                       &flags->revert},
-                      {"--socket", kSocketHelp, &flags->socket},
-                      {"--json", "Print one JSON object", &flags->json}},
-          .run = [flags] { return experiment(*flags); }};
+  return {
+      .name = "experiment",
+      .summary =
+          "Measures two policies on live traffic. Exits with 0 if SECOND is faster, 3 if it is "
+          "slower, and 4 with no verdict.",
+      .example = "tempoctl experiment uniform tempo --group decode --seconds 600 --revert",
+      .options = {{"FIRST", "The policy to beat (default: the group's baseline)", &flags->first,
+                   false, policies},
+                  {"SECOND",
+                   "The policy on trial (default: same-step if the group can use it, else tempo)",
+                   &flags->second, false, policies},
+                  {"--group", "Its name (default: the only one running)", &flags->group},
+                  {"--seconds", "How long to run", &flags->seconds},
+                  {"--spell-ms", "How long a policy keeps its turn", &flags->spell_ms},
+                  {"--revert",
+                   "Stop at a measured loss, and switch a group that uses SECOND to FIRST",
+                   &flags->revert},
+                  {"--socket", kSocketHelp, &flags->socket},
+                  {"--json", "Print one JSON object", &flags->json}},
+      .run = [flags] { return experiment(*flags); }};
 }
 
 }  // namespace tempod

@@ -74,6 +74,9 @@ std::string answer_counts(Policy policy, const ProblemLine& problem, bool json) 
 }
 
 std::string answer_history(Policy policy, const ProblemLine& problem, bool json) {
+  if (policy == Policy::kSameStep) {
+    refuse("same-step splits the batch in hand; give counts in place of history, or use tempo");
+  }
   const auto start = Clock::now();
   const Placement placement(problem.ranks, problem.experts(), problem.phy2log);
   History history(problem.experts());
@@ -143,7 +146,7 @@ Command solve_command() {
       .example = R"(echo '{"ranks": 2, "phy2log": [0, 1, 0, 2], "counts": [600, 30, 30],)"
                  R"( "cost": {"a": 0, "b": 15, "c": 0, "beta": 0.1}}' | tempoctl solve -)",
       .options = {{"FILE", "One JSON problem a line, or - for standard input", &flags->file, true},
-                  {"--policy", "tempo, tempo-fast, token-lp, metro, uniform or static",
+                  {"--policy", "tempo, same-step, tempo-fast, token-lp, metro, uniform or static",
                    &flags->policy},
                   {"--json", "Print one JSON answer a line", &flags->json}},
       .run = [flags] { return solve(*flags); }};

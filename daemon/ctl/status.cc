@@ -71,6 +71,9 @@ std::string summary_of(const v1::GroupStatus& group) {
     rows.back()[1] +=
         fmt::format("; one in {} is sent, to spare the network", group.sample_every());
   }
+  if (group.has_same_step()) {
+    rows.push_back({"same-step", group.same_step().state() + ": " + group.same_step().note()});
+  }
   if (group.has_table_age_ms()) {
     rows.push_back({"tables", fmt::format("version {:.0f}, {:.1f} s old", group.table_version(),
                                           group.table_age_ms() / 1000)});
@@ -90,12 +93,16 @@ std::string summary_of(const v1::GroupStatus& group) {
 
 std::string size_classes_of(const v1::GroupStatus& group) {
   Rows rows{{"TOKENS A RANK", "STEPS", "LAYERS ON A TABLE", "MODELLED GAIN"}};
+  const bool may_search = group.has_same_step() && group.same_step().state() != "unavailable";
+  if (may_search) rows[0].emplace_back("LAYERS SEARCHED");
   for (const v1::SizeClassStatus& each : group.size_classes()) {
     const int least = each.least_tokens_per_rank();
     rows.push_back(
         {least == 0 ? "under 1, or unknown" : fmt::format("from {}", least), whole(each.steps()),
          whole(each.layers_on_table()),
          each.baseline_us() > 0 ? percent(1 - each.makespan_us() / each.baseline_us()) : "-"});
+    if (may_search)
+      rows.back().push_back(each.on_probation() ? "probation" : whole(each.layers_searched()));
   }
   return text_table(rows);
 }

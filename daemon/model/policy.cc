@@ -7,7 +7,7 @@ namespace tempod {
 
 std::string_view name_of(Policy policy) {
   constexpr std::array<std::string_view, kPolicies.size()> kNames{
-      "uniform", "static", "nearest", "token-lp", "metro", "tempo-fast", "tempo"};
+      "uniform", "static", "nearest", "token-lp", "metro", "tempo-fast", "tempo", "same-step"};
   return kNames[static_cast<int>(policy)];
 }
 

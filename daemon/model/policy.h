@@ -1,17 +1,20 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string_view>
 
 #include "proto/common/baseline.h"
 
 namespace tempod {
 
-enum class Policy { kUniform, kStatic, kNearest, kTokenLp, kMetro, kTempoFast, kTempo };
+enum class Policy { kUniform, kStatic, kNearest, kTokenLp, kMetro, kTempoFast, kTempo, kSameStep };
 
-inline constexpr std::array kPolicies{Policy::kUniform, Policy::kStatic, Policy::kNearest,
-                                      Policy::kTokenLp, Policy::kMetro,  Policy::kTempoFast,
-                                      Policy::kTempo};
+inline constexpr std::array kPolicies{Policy::kUniform, Policy::kStatic,  Policy::kNearest,
+                                      Policy::kTokenLp, Policy::kMetro,   Policy::kTempoFast,
+                                      Policy::kTempo,   Policy::kSameStep};
+// All but same-step, which needs ranks that hold the same tokens.
+inline constexpr auto kTablePolicies = std::span(kPolicies).first<kPolicies.size() - 1>();
 
 std::string_view name_of(Policy policy);
 // Refuses an unknown name, and lists the known ones.

@@ -29,7 +29,7 @@ struct PolicyResult {
 
 // One result for each of `policies`, in their order.
 std::vector<PolicyResult> evaluate(const Scenario& scenario, Baseline baseline = Baseline::kUniform,
-                                   std::span<const Policy> policies = kPolicies);
+                                   std::span<const Policy> policies = kTablePolicies);
 
 // [candidates][policies]: the same for several placements of the scenario's layers, in one pass
 // over its batches. `watch`, if given, sees each judged step.

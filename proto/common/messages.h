@@ -10,6 +10,7 @@
 
 #include "proto/common/baseline.h"
 #include "proto/common/hardware.h"
+#include "proto/common/same_step.h"
 
 namespace tempod {
 
@@ -17,8 +18,10 @@ using Clock = std::chrono::steady_clock;
 
 // The protocols that this release speaks. tempod serves 1 for good; see docs/upgrades.md.
 inline constexpr std::uint32_t kOldestProtocol = 1;
-inline constexpr std::uint32_t kProtocolVersion = 1;
+inline constexpr std::uint32_t kProtocolVersion = 2;
+inline constexpr std::uint32_t kSameStepProtocol = 2;  // the first that has it
 inline constexpr int kMaxNameLength = 63;
+inline constexpr int kMaxReasonLength = 127;
 inline constexpr int kMaxLeaseMs = 60'000;
 
 // In the C ABI and on the wire, a field that is 0 takes its default.
@@ -38,7 +41,9 @@ struct GroupShape {
   Baseline baseline = Baseline::kUniform;
   int ranks_per_source = 1;    // consecutive ranks that hold the same tokens
   int ranks_per_reporter = 1;  // consecutive ranks whose first one talks to tempod for them all
+  bool same_step = false;      // its kernels can search, and its ranks compare checksums
 
+  bool has_same_tokens() const { return ranks_per_source == ranks && ranks > 1; }
   int nodes() const { return (ranks + ranks_per_node - 1) / ranks_per_node; }
   int ranks_behind(int reporter) const { return std::min(ranks_per_reporter, ranks - reporter); }
   // One rank's counts for one step: [micro_batches][layers][experts].
@@ -64,6 +69,9 @@ struct GroupShape {
     }
     if (ranks_per_source > 1 && baseline != Baseline::kUniform) {
       refuse("ranks that hold the same tokens have no nearest replica; use the uniform baseline");
+    }
+    if (same_step && !has_same_tokens()) {
+      refuse("same-step dispatch needs several ranks that all hold the same tokens");
     }
   }
 
@@ -110,6 +118,7 @@ struct Hello {
   std::string client_version = {};
   std::string engine = {};                    // its name and version
   std::uint32_t protocol = kProtocolVersion;  // in tempod, the one agreed on
+  std::string tables_only = {};               // why ranks with the same tokens do not search
 
   void validate() const {
     check_name("the group's name", group);
@@ -129,6 +138,8 @@ struct Hello {
     if (!is_printable(client_version + engine)) {
       refuse("the client's version and the engine's name must be printable ASCII");
     }
+    require_short("tables_only", tables_only, kMaxReasonLength);
+    if (!is_printable(tables_only)) refuse("tables_only must be printable ASCII");
   }
 };
 
@@ -143,6 +154,8 @@ struct Ack {
   std::uint64_t version = 0;
   std::uint64_t layers_on_table = 0;
   std::uint64_t fallbacks = 0;  // how often it has lost its tables since it was opened
+  std::uint64_t layers_searched = 0;
+  Agreement agreement = 0;
 
   bool operator==(const Ack&) const = default;
 };
@@ -159,6 +172,7 @@ struct TableRow {
   int layer = 0;
   std::uint64_t epoch = 0;               // 0 withdraws the row: use the baseline
   std::vector<std::uint16_t> cuts = {};  // [slots]; see cuts.h
+  SearchWords search = {};
 };
 
 // The rows that changed. Every update, an empty one too, renews the lease on all rows.

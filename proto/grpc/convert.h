@@ -34,6 +34,8 @@ inline v1::Hello to_proto(const Hello& hello) {
   message.set_ffn(hello.hardware.ffn);
   message.set_client_version(hello.client_version);
   message.set_engine(hello.engine);
+  message.set_same_step(hello.shape.same_step);
+  message.set_tables_only(hello.tables_only);
   return message;
 }
 
@@ -52,12 +54,14 @@ inline Hello from_proto(const v1::Hello& message) {
                     .micro_batches = message.micro_batches(),
                     .baseline = static_cast<Baseline>(message.baseline()),
                     .ranks_per_source = ranks_per_source,
-                    .ranks_per_reporter = or_else(message.ranks_per_reporter(), ranks_per_source)},
+                    .ranks_per_reporter = or_else(message.ranks_per_reporter(), ranks_per_source),
+                    .same_step = protocol >= kSameStepProtocol && message.same_step()},
           .hardware = {message.gpu(), message.dtype(), message.kernel(), message.hidden(),
                        message.ffn()},
           .client_version = message.client_version(),
           .engine = message.engine(),
-          .protocol = protocol};
+          .protocol = protocol,
+          .tables_only = message.tables_only()};
 }
 
 inline v1::Ack to_proto(const Ack& ack) {
@@ -65,11 +69,14 @@ inline v1::Ack to_proto(const Ack& ack) {
   message.set_version(ack.version);
   message.set_layers_on_table(ack.layers_on_table);
   message.set_fallbacks(ack.fallbacks);
+  message.set_layers_searched(ack.layers_searched);
+  message.set_agreement(ack.agreement);
   return message;
 }
 
 inline Ack from_proto(const v1::Ack& message) {
-  return {message.version(), message.layers_on_table(), message.fallbacks()};
+  return {message.version(), message.layers_on_table(), message.fallbacks(),
+          message.layers_searched(), message.agreement()};
 }
 
 inline v1::StepTime to_proto(const StepTime& time) {
@@ -98,6 +105,7 @@ inline v1::TableUpdate to_proto(const TableUpdate& update) {
     added.set_layer(row.layer);
     added.set_epoch(row.epoch);
     added.mutable_cuts()->Add(row.cuts.begin(), row.cuts.end());
+    added.mutable_search()->Add(row.search.begin(), row.search.end());
   }
   return message;
 }
@@ -113,7 +121,11 @@ inline TableUpdate from_proto(const v1::TableUpdate& message) {
     // A cut that is too large must stay invalid, not wrap round.
     std::ranges::transform(row.cuts(), cuts.begin(),
                            [](std::uint32_t cut) { return std::min(cut, 0xffffU); });
-    update.rows.push_back({row.size_class(), row.layer(), row.epoch(), std::move(cuts)});
+    update.rows.push_back({row.size_class(),
+                           row.layer(),
+                           row.epoch(),
+                           std::move(cuts),
+                           {row.search().begin(), row.search().end()}});
   }
   return update;
 }

@@ -16,15 +16,14 @@ class DaemonEnd {
         phy2log_(shape.slots),
         counts_(shape.step_counts()),
         rows_written_(kSizeClasses * shape.layers),
-        no_cuts_(shape.slots) {}
+        row_(shape) {}
 
   void write_update(const TableUpdate& update) {
     check_rows();
     ++updates_;
     for (const TableRow& row : update.rows) {
-      const std::span cuts = row.cuts.empty() ? no_cuts_ : row.cuts;
-      segment_.table(row.size_class, row.layer)
-          .write(updates_, {row.epoch, 0}, std::as_bytes(cuts));
+      row_.pack(row);
+      segment_.table(row.size_class, row.layer).write(updates_, {row.epoch, 0}, row_.bytes());
       rows_written_[row.size_class * segment_.shape().layers + row.layer] = updates_;
     }
     const LeaseBody body{update.sample_every, update.wants_times};
@@ -54,8 +53,8 @@ class DaemonEnd {
       receiver.on_time({fields[0], fields[1], body[0], body[1]});
     }
     AckBody body{};
-    if (read_if_new(segment_.ack(), ack_seen_, fields, std::as_writable_bytes(std::span(body)))) {
-      receiver.on_ack({fields[0], fields[1], body[0]});
+    if (read_if_new(segment_.ack(), ack_seen_, fields, bytes_of(body, segment_.shape()))) {
+      receiver.on_ack({fields[0], fields[1], body[0], body[1], static_cast<Agreement>(body[2])});
     }
   }
 
@@ -88,7 +87,7 @@ class DaemonEnd {
   Word updates_ = 0;
   std::vector<Word> rows_written_;
   std::atomic<bool> row_lost_ = false;  // the writer finds it, and the reader refuses
-  const std::vector<std::uint16_t> no_cuts_;
+  RowBody row_;
 };
 
 }  // namespace tempod::shm

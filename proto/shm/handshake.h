@@ -29,13 +29,16 @@ struct Text {
   std::array<char, Size> bytes{};
 };
 
+// GroupShape's numbers, in its order.
+using PackedShape = std::array<std::int32_t, 9>;
+
 // A later protocol may add to the end. The first four fields stay as they are in all of them.
 struct HelloPacket {
   HelloPacket() = default;
   explicit HelloPacket(const Hello& hello)
       : protocol(hello.protocol),
         rank(hello.rank),
-        shape(hello.shape),
+        shape(packed(hello.shape)),
         hidden(hello.hardware.hidden),
         ffn(hello.hardware.ffn),
         group(hello.group),
@@ -44,17 +47,35 @@ struct HelloPacket {
         dtype(hello.hardware.dtype),
         kernel(hello.hardware.kernel),
         client_version(hello.client_version),
-        engine(hello.engine) {}
+        engine(hello.engine),
+        same_step(hello.shape.same_step),
+        tables_only(hello.tables_only) {}
+
+  static PackedShape packed(const GroupShape& shape) {
+    return {shape.ranks,
+            shape.ranks_per_node,
+            shape.layers,
+            shape.experts,
+            shape.slots,
+            shape.micro_batches,
+            static_cast<std::int32_t>(shape.baseline),
+            shape.ranks_per_source,
+            shape.ranks_per_reporter};
+  }
 
   Hello hello() const {
+    const std::uint32_t agreed = agree_on_protocol(oldest_protocol, protocol);
+    const bool has_additions = agreed >= kSameStepProtocol && bytes >= sizeof(HelloPacket);
     return {group.str(),
             launch.str(),
             rank,
-            shape,
+            {shape[0], shape[1], shape[2], shape[3], shape[4], shape[5],
+             static_cast<Baseline>(shape[6]), shape[7], shape[8], has_additions && same_step != 0},
             {gpu.str(), dtype.str(), kernel.str(), hidden, ffn},
             client_version.str(),
             engine.str(),
-            agree_on_protocol(oldest_protocol, protocol)};
+            agreed,
+            has_additions ? tables_only.str() : ""};
   }
 
   std::array<char, 4> magic = kMagic;
@@ -62,15 +83,19 @@ struct HelloPacket {
   std::uint32_t oldest_protocol = kOldestProtocol;
   std::uint32_t protocol = kProtocolVersion;  // the newest
   std::int32_t rank = 0;
-  GroupShape shape;
+  PackedShape shape{};
   std::int32_t hidden = 0;
   std::int32_t ffn = 0;
   Text<kMaxNameLength + 1> group;
   Text<kMaxNameLength + 1> launch;
   Text<256> gpu, dtype, kernel;
   Text<kMaxNameLength + 1> client_version, engine;
+  // Protocol 2 adds these.
+  std::uint32_t same_step = 0;
+  Text<kMaxReasonLength + 1> tables_only;
 };
-static_assert(sizeof(HelloPacket) == 1088);
+inline constexpr std::size_t kLeastHelloBytes = offsetof(HelloPacket, same_step);
+static_assert(kLeastHelloBytes == 1088 && sizeof(HelloPacket) == 1220);
 
 // The valid hello that a connection's first bytes hold, or nothing while more must come.
 inline std::optional<Hello> parse_hello(std::span<const char> received) {
@@ -82,7 +107,7 @@ inline std::optional<Hello> parse_hello(std::span<const char> received) {
     refuse("a connection speaks neither gRPC nor the shared-memory protocol");
   }
   agree_on_protocol(packet.oldest_protocol, packet.protocol);  // first: another's size may differ
-  require_range("the size of a hello", packet.bytes, sizeof packet, kMaxHelloBytes);
+  require_range("the size of a hello", packet.bytes, kLeastHelloBytes, kMaxHelloBytes);
   if (received.size() < packet.bytes) return std::nullopt;
   Hello hello = packet.hello();
   hello.validate();

@@ -15,7 +15,7 @@ class RankEnd {
       : segment_(shape, memory),
         placements_written_(shape.layers),
         tables_seen_(kSizeClasses * shape.layers),
-        cuts_(shape.slots) {}
+        row_(shape) {}
 
   void write_placement(int layer, std::span<const std::int32_t> phy2log) {
     segment_.placement(layer).write(++placements_, {}, std::as_bytes(phy2log));
@@ -36,9 +36,9 @@ class RankEnd {
   }
 
   void write_ack(const Ack& ack) {
-    const AckBody body{ack.fallbacks};
+    AckBody body{ack.fallbacks, ack.layers_searched, ack.agreement};
     segment_.ack().write(++acks_, {ack.version, ack.layers_on_table},
-                         std::as_bytes(std::span(body)));
+                         bytes_of(body, segment_.shape()));
   }
 
   // Refuses a damaged segment. If tempod has begun on the rows of a later update, those that were
@@ -79,8 +79,8 @@ class RankEnd {
     const Record record = segment_.table(row / layers, row % layers);
     Word& seen = tables_seen_[row];
     Fields fields{};
-    if (read_if_new(record, seen, fields, std::as_writable_bytes(std::span(cuts_)))) {
-      held_[row] = {row / layers, row % layers, fields[0], cuts_};
+    if (read_if_new(record, seen, fields, row_.bytes())) {
+      row_.unpack(held_[row] = {row / layers, row % layers, fields[0]});
     }
     const Word begun = record.begun();
     if (begun == seen && seen <= lease_seen_) return true;
@@ -99,7 +99,7 @@ class RankEnd {
   Word lease_seen_ = 0;
   std::vector<Word> placements_written_;
   std::vector<Word> tables_seen_;
-  std::vector<std::uint16_t> cuts_;
+  RowBody row_;
   std::map<int, TableRow> held_;
 };
 

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <functional>
+
 #include "proto/common/fd.h"
 #include "proto/common/messages.h"
 #include "proto/common/size_class.h"
@@ -17,9 +19,45 @@ inline constexpr int kStepRing = 16;
 inline constexpr int kTimeRing = 128;
 
 // The bodies of the small records.
-using AckBody = std::array<Word, 1>;    // fallbacks
+using AckBody = std::array<Word, 3>;    // fallbacks, layers searched, agreement
 using LeaseBody = std::array<Word, 2>;  // sample_every, wants_times
 using TimeBody = std::array<Word, 2>;   // version, nanoseconds
+
+// Without same-step dispatch, an acknowledgement has its first word alone.
+inline std::span<std::byte> bytes_of(AckBody& body, const GroupShape& shape) {
+  return std::as_writable_bytes(std::span(body).first(shape.same_step ? body.size() : 1));
+}
+
+// A row's body: with same-step dispatch its search, all zeros if it has none; then its cuts.
+class RowBody {
+ public:
+  explicit RowBody(const GroupShape& shape)
+      : search_words_(shape.same_step ? search_words_for(shape.ranks) : 0),
+        slots_(shape.slots),
+        bytes_(cuts_at() + slots_ * sizeof(std::uint16_t)) {}
+
+  std::span<std::byte> bytes() { return bytes_; }
+
+  void pack(const TableRow& row) {
+    std::ranges::fill(bytes_, std::byte{});
+    std::ranges::copy(std::as_bytes(std::span(row.search)), bytes_.data());
+    std::ranges::copy(std::as_bytes(std::span(row.cuts)), bytes_.data() + cuts_at());
+  }
+
+  void unpack(TableRow& row) const {
+    row.search.resize(search_words_);
+    row.cuts.resize(slots_);
+    std::copy_n(bytes_.data(), cuts_at(), std::as_writable_bytes(std::span(row.search)).data());
+    std::memcpy(row.cuts.data(), bytes_.data() + cuts_at(), std::span(row.cuts).size_bytes());
+    if (std::ranges::all_of(row.search, std::logical_not())) row.search.clear();
+  }
+
+ private:
+  std::size_t cuts_at() const { return search_words_ * sizeof(std::uint32_t); }
+
+  std::size_t search_words_, slots_;
+  std::vector<std::byte> bytes_;
+};
 
 class Segment {
  public:
@@ -75,7 +113,7 @@ class Segment {
           placements(lease.end, shape.layers, shape.slots * sizeof(std::int32_t)),
           steps(placements.end, kStepRing, shape.step_counts() * sizeof(Count)),
           times(steps.end, kTimeRing, sizeof(TimeBody)),
-          tables(times.end, kSizeClasses * shape.layers, shape.slots * sizeof(std::uint16_t)) {}
+          tables(times.end, kSizeClasses * shape.layers, RowBody(shape).bytes().size()) {}
     off_t bytes() const { return static_cast<off_t>(tables.end * sizeof(Word)); }
     Area ack, lease, placements, steps, times, tables;
   };

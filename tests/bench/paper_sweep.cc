@@ -92,7 +92,7 @@ void play(Cell& cell, double drift, int seed) {
     for (int batch = 0; batch < kBatchesOnPlacement; ++batch) {
       const std::vector<Count> counts = draw_batch(served, cell.picks(), random);
       cell.no_replicas_us += makespan(no_replicas, cluster, counts);
-      for (const Policy policy : kPolicies) {
+      for (const Policy policy : kTablePolicies) {
         if (policy == Policy::kNearest) continue;
         cell.policy_us[static_cast<int>(policy)] +=
             makespan(placement, cluster, dispatch_batch(policy, placement, cluster, counts));

@@ -132,7 +132,7 @@ class Script {
     const auto kind = take<std::uint8_t>();
     const auto index = take<std::uint8_t>();
     const std::array<std::pair<shm::Record, std::size_t>, 6> records{
-        {{segment_.ack(), sizeof(shm::AckBody)},
+        {{segment_.ack(), sizeof(Word)},
          {segment_.lease(), sizeof(shm::LeaseBody)},
          {segment_.placement(index % kShape.layers), kShape.slots * sizeof(std::int32_t)},
          {segment_.step(index), kShape.step_counts() * sizeof(Count)},

@@ -58,9 +58,9 @@ TEST_CASE_METHOD(BesideAnEngine, "bad input over gRPC is refused, and the tables
     cause = "first message must be a hello";
   }
   SECTION("another protocol") {
-    first.mutable_hello()->set_oldest_protocol(2);
-    first.mutable_hello()->set_protocol(3);
-    cause = "speaks protocols 2 to 3 and tempod speaks 1 to 1; upgrade tempod";
+    first.mutable_hello()->set_oldest_protocol(8);
+    first.mutable_hello()->set_protocol(9);
+    cause = "speaks protocols 8 to 9 and tempod speaks 1 to 2; upgrade tempod";
   }
   SECTION("a huge shape") {
     first.mutable_hello()->set_experts(1 << 30);

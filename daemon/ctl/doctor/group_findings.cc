@@ -99,6 +99,25 @@ Verdict experiment(const Group& group) {
                  "If it was forgotten, stop its `tempoctl experiment`."};
 }
 
+Verdict same_step(const Group& group) {
+  const std::string& state = group.same_step().state();
+  const std::string what = "same-step dispatch is held back: " + group.same_step().note();
+  if (state == "latched") {
+    return Finding{
+        Level::kWarning, "same_step_latched", what,
+        "Ranks with the same tokens should route alike, with tempod or without. Look for "
+        "kernels that are tuned on each rank apart, unlike GPUs, or a faulty one. Then "
+        "restart the engine."};
+  }
+  if (state == "probation") {
+    return Finding{Level::kNote, "same_step_probation", what, "Wait for more steps."};
+  }
+  if (state != "unavailable" || lacks_replicas(group)) return {};
+  return Finding{
+      Level::kNote, "same_step_unavailable", what,
+      "Tables still serve. `tempoctl replay --same-tokens` shows what same-step would add."};
+}
+
 Verdict profile(const Group& group) {
   if (group.profile().warning().empty()) return {};
   return Finding{Level::kWarning, "profile", group.profile().warning(),
@@ -182,8 +201,9 @@ Verdict sampling(const Group& group) {
 
 Findings findings_of(const Group& group) {
   Findings findings;
-  for (const auto check : {health, replicas, mode, frozen, experiment, profile, dropped_steps,
-                           fallbacks, lagging_ranks, versions, slow_solves, sampling}) {
+  for (const auto check :
+       {health, replicas, mode, frozen, experiment, same_step, profile, dropped_steps, fallbacks,
+        lagging_ranks, versions, slow_solves, sampling}) {
     if (Verdict finding = check(group)) {
       finding->group = group.name();
       finding->launch = group.launch();

@@ -44,6 +44,10 @@ std::string detail_of(const v1::GroupStatus& group, Size size) {
                                                       group.launch(), group.note()));
   text += fmt::format("Steps: {:.0f} recorded, {:.0f} dropped. Fallbacks: {:.0f}.\n",
                       group.steps_recorded(), group.steps_dropped(), group.fallbacks());
+  if (group.has_same_step()) {
+    text += paragraph(
+        "", fmt::format("Same-step, {}: {}.", group.same_step().state(), group.same_step().note()));
+  }
   if (!group.has_model()) return text + "There is no table to model.\n";
   const v1::Model& model = group.model();
   text += printable(fmt::format("Modelled for a step of {}+ tokens a rank, against {}{}.",

@@ -39,7 +39,7 @@ struct Config {
   int solver_threads = 2;
   std::chrono::milliseconds refresh{200};
   std::chrono::milliseconds lease{1000};
-  Policy policy = Policy::kTempo;
+  Policy policy = Policy::kSameStep;
   Mode mode = Mode::kOn;
   std::optional<Profile> profile;  // if set, no matching is done
   std::vector<Profile> known_profiles;

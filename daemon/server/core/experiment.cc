@@ -28,13 +28,19 @@ Experiment::Experiment(const v1::ExperimentRequest& request, const Hello& group,
     : group_(group),
       tables_(tables),
       reader_(reader),
-      policies_{policy_or(request.first(), policy_of(group.shape.baseline)),
-                policy_or(request.second(), Policy::kTempo)},
+      policies_{
+          policy_or(request.first(), policy_of(group.shape.baseline)),
+          policy_or(request.second(), tables.can_search() ? Policy::kSameStep : Policy::kTempo)},
       spell_length_(spell_length_of(request.spell_ms())),
       random_(request.seed()),
       second_leads_(random_() % 2 == 1) {
   if (policies_[0] == policies_[1]) {
     refuse("both policies are ", name_of(policies_[0]), "; name two that differ");
+  }
+  if (has(Policy::kSameStep) && !tables_.can_search()) {
+    refuse(
+        "the group cannot use same-step, which needs ranks that all hold the same tokens and "
+        "agree on them; see `tempoctl status`");
   }
   tables_.begin_turns(policies_);
   spdlog::info("{} and {} take turns in group {}", name_of(policies_[0]), name_of(policies_[1]),

@@ -28,6 +28,7 @@ class Experiment {
   ~Experiment();
 
   SpellReader& reader() const { return reader_; }
+  bool has(Policy policy) const { return policies_[0] == policy || policies_[1] == policy; }
   Clock::time_point turn_end() const { return turn_end_; }
   // A step counts once this many `reporters` have timed it.
   void on_time(const StepTime& time, int reporters);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+#include <spdlog/spdlog.h>
 
 #include "daemon/formats/output_file.h"
 #include "daemon/formats/profile_json.h"
@@ -20,10 +21,10 @@ void fill(v1::Placement& message, int layer, const Placement& placement) {
 std::string text_of(const GroupShape& shape) {
   return fmt::format(
       "{} ranks, {} a node, {} a source, {} a reporter, {} layers, {} experts, {} slots, {} "
-      "micro-batches, {}",
+      "micro-batches, {}{}",
       shape.ranks, shape.ranks_per_node, shape.ranks_per_source, shape.ranks_per_reporter,
       shape.layers, shape.experts, shape.slots, shape.micro_batches,
-      name_of(policy_of(shape.baseline)));
+      name_of(policy_of(shape.baseline)), shape.same_step ? ", same-step" : "");
 }
 
 }  // namespace
@@ -48,7 +49,7 @@ Owners Group::owners() const {
 
 void Group::steer(const Steering& steering) {
   const std::lock_guard lock(mutex_);
-  if (tables_->steer(steering))
+  if (tables_->steer(shape_.same_step ? steering : steering.for_tables_alone()))
     abort_experiment("someone has changed the group's policy or mode, or frozen it");
 }
 
@@ -113,7 +114,15 @@ void Group::on_step(int rank, const StepReport& step, std::size_t network_bytes)
 
 void Group::on_ack(int rank, const Ack& ack) {
   require_range("layers_on_table", static_cast<long long>(ack.layers_on_table), 0, shape_.layers);
+  require_range("layers_searched", static_cast<long long>(ack.layers_searched), 0, shape_.layers);
   const std::lock_guard lock(mutex_);
+  if (shape_.same_step && tables_->set_agreement(ack.agreement)) {
+    spdlog::warn("group {} (launch {}) keeps tables from now on: its ranks have routed differently",
+                 first_.group, first_.launch);
+    if (experiment_ && experiment_->has(Policy::kSameStep)) {
+      abort_experiment("the group's ranks have differed, which ends same-step for this launch");
+    }
+  }
   Seat& seat = *seats_[rank];
   if (ack.version > seat.ack.version) seat.steps_behind = 0;
   seat.ack = ack;

@@ -12,7 +12,7 @@ std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& co
                          : choose_profile(config.known_profiles, hello.hardware);
   costs->speeds = own.speeds;
   // Where every rank holds every token, there is no all-to-all.
-  if (shape.ranks_per_source == shape.ranks && shape.ranks > 1) {
+  if (shape.has_same_tokens()) {
     for (SizedCost& each : costs->choice.profile.costs) each.cost.c2 = each.cost.gamma = 0;
   }
   for (int index = 0; index < kSizeClasses; ++index) {

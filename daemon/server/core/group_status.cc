@@ -1,5 +1,6 @@
 // A group's side for those who watch it.
 #include "daemon/server/core/group.h"
+#include "daemon/server/core/same_step_status.h"
 
 namespace tempod {
 namespace {
@@ -46,6 +47,7 @@ void Group::describe(v1::GroupStatus& status, const v1::StatusRequest& request) 
                     .lagging_rank = {}};
   describe_ranks(status, symptoms);
   if (request.with_counts()) traffic_.describe_totals(status);
+  if (shape_.has_same_tokens()) describe_same_step(first_, symptoms.tables, status);
   diagnose(status, symptoms);
 }
 
@@ -61,6 +63,7 @@ void Group::describe_ranks(v1::GroupStatus& status, Symptoms& symptoms) const {
     shown.set_steps(static_cast<double>(seat.steps));
     shown.set_applied_version(static_cast<double>(seat.ack.version));
     shown.set_layers_on_table(static_cast<int>(seat.ack.layers_on_table));
+    shown.set_layers_searched(static_cast<int>(seat.ack.layers_searched));
     shown.set_client_version(seat.hello.client_version);
     shown.set_engine(seat.hello.engine);
     shown.set_protocol(static_cast<int>(seat.hello.protocol));

@@ -67,6 +67,9 @@ Diagnosis use_of_tables(const v1::GroupStatus& status, const Symptoms& symptoms)
     return {"baseline",
             fmt::format("the mode is {}; `tempoctl mode on` applies tables", status.mode())};
   }
+  if (applying == status.ranks() && status.connected(0).layers_searched() > 0) {
+    return {"applying", "every rank splits each batch as it comes"};
+  }
   if (applying == status.ranks()) return {"applying", "every rank routes by tempod's tables"};
   if (applying > 0) {
     return {"applying", fmt::format("only {} of {} ranks route by tempod's tables; if that lasts, "

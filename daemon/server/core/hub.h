@@ -66,6 +66,7 @@ class Hub {
   void choose(const std::string& group, const std::string& what,
               const std::function<void()>& change);
   void check_layers(const std::string& group, std::span<const int> layers) const;
+  bool keeps_tables(const std::string& name) const;
   std::set<std::string> known_names(const Caller& caller) const;
   std::vector<std::shared_ptr<Group>> groups_for(const Caller& caller) const;
   void check_owners(const Hello& hello, const Caller& caller) const;

@@ -50,13 +50,25 @@ std::shared_ptr<Group> Hub::running_group(const Caller& caller, const std::strin
   return found;
 }
 
+// Whether the name has launches, and none of them can use same-step dispatch.
+bool Hub::keeps_tables(const std::string& name) const {
+  bool launched = false;
+  for (const auto& [key, group] : groups_) {
+    if (key.first != name) continue;
+    if (group->first().shape.same_step) return false;
+    launched = true;
+  }
+  return launched;
+}
+
 v1::Policies Hub::policies(const Caller& caller) {
   v1::Policies shown;
   for (const Policy policy : kPolicies) shown.add_available(std::string(name_of(policy)));
   const std::lock_guard lock(mutex_);
   shown.set_default_policy(std::string(name_of(choices_.steering_of("", config_).policy)));
   for (const std::string& name : known_names(caller)) {
-    const Steering steering = choices_.steering_of(name, config_);
+    Steering steering = choices_.steering_of(name, config_);
+    if (keeps_tables(name)) steering = steering.for_tables_alone();
     (*shown.mutable_groups())[name] = name_of(steering.policy);
     for (const auto& [layer, policy] : steering.layer_policies) {
       (*(*shown.mutable_layers())[name].mutable_policies())[layer] = name_of(policy);

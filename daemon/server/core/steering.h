@@ -9,7 +9,7 @@ namespace tempod {
 
 // What is in force for one group, from the operator's choices and the configuration.
 struct Steering {
-  Policy policy = Policy::kTempo;
+  Policy policy = Policy::kSameStep;
   std::map<int, Policy> layer_policies = {};
   Mode mode = Mode::kOn;
   bool frozen = false;  // tables stay as they are
@@ -19,6 +19,17 @@ struct Steering {
     return own != layer_policies.end() ? own->second : policy;
   }
   bool solves() const { return mode != Mode::kOff && !frozen; }
+
+  // Where same-step cannot be had, it stands for the tables that it would start from.
+  Steering for_tables_alone() const {
+    Steering tables = *this;
+    const auto replace = [](Policy& each) {
+      if (each == Policy::kSameStep) each = Policy::kTempo;
+    };
+    replace(tables.policy);
+    for (auto& [layer, own] : tables.layer_policies) replace(own);
+    return tables;
+  }
 
   bool operator==(const Steering&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/solver/batch/same_step.h"
 #include "daemon/solver/batch/solve.h"
 #include "daemon/solver/forecast/plan.h"
 #include "daemon/solver/forecast/sampler.h"
@@ -25,6 +26,27 @@ double mean_bound_us(const Placement& placement, const Cluster& cluster, const W
   return sum / window.size();
 }
 
+// Means over the window.
+struct Times {
+  double makespan_us = 0;
+  std::vector<double> rank_us;
+};
+
+Times searched_times(const Placement& placement, const Cluster& cluster, const Window& window,
+                     const Shares& table, int rounds) {
+  SameStepSearch search(placement, cluster, table);
+  Times times{.rank_us = std::vector<double>(placement.ranks())};
+  for (int batch = 0; batch < window.size(); ++batch) {
+    const Dispatch tokens = search.dispatch(window.batch(batch), rounds);
+    times.makespan_us += makespan(placement, cluster, tokens) / window.size();
+    for (int rank = 0; rank < placement.ranks(); ++rank) {
+      const RankLoad load = rank_load(placement, cluster.cost, tokens, rank);
+      times.rank_us[rank] += cluster.time(rank, load) / window.size();
+    }
+  }
+  return times;
+}
+
 }  // namespace
 
 v1::Model model_step(const GroupShape& shape, const ServedSizeClass& served) {
@@ -40,13 +62,16 @@ v1::Model model_step(const GroupShape& shape, const ServedSizeClass& served) {
     const Shares baseline = fit_shares(policy_of(shape.baseline), placement, cluster, history);
     const Shares& shares = layer.shares.empty() ? baseline : layer.shares;
     const Sampler sampler(placement, cluster, window);
-    const std::vector<double> rank_us = sampler.mean_rank_times(shares);
+    const auto [layer_us, rank_us] =
+        layer.search_rounds
+            ? searched_times(placement, cluster, window, shares, *layer.search_rounds)
+            : Times{sampler.mean_makespan(shares), sampler.mean_rank_times(shares)};
     add_to(*model.mutable_rank_us(), rank_us);
     add_to(*model.mutable_baseline_rank_us(), sampler.mean_rank_times(baseline));
 
     v1::LayerModel& shown = *model.add_layers();
     shown.set_layer(layer.layer);
-    shown.set_makespan_us(sampler.mean_makespan(shares));
+    shown.set_makespan_us(layer_us);
     shown.set_baseline_us(sampler.mean_makespan(baseline));
     shown.set_bound_us(mean_bound_us(placement, cluster, window));
     shown.set_slowest_rank(static_cast<int>(std::ranges::max_element(rank_us) - rank_us.begin()));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "daemon/model/packed_history.h"
@@ -15,7 +16,8 @@ struct ServedLayer {
   int layer;
   std::shared_ptr<const Placement> placement;
   PackedHistory history;
-  Shares shares;  // empty for the baseline
+  Shares shares;                     // empty for the baseline
+  std::optional<int> search_rounds;  // if same-step dispatch splits its batches
 };
 
 struct ServedSizeClass {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "daemon/solver/batch/same_step.h"
 #include "proto/common/cuts.h"
 
 namespace tempod {
@@ -47,6 +48,18 @@ void TableBoard::set_costs(std::shared_ptr<const GroupCosts> costs) {
   if (costs->choice.profile == costs_->choice.profile && costs->speeds == costs_->speeds) return;
   costs_ = std::move(costs);
   ask_all();
+}
+
+bool TableBoard::set_agreement(Agreement agreement) {
+  const std::lock_guard lock(mutex_);
+  if (agreement_ == kLatched) return false;
+  agreement_ = (agreement & kLatched) != 0 ? kLatched : agreement;
+  return agreement_ == kLatched;
+}
+
+bool TableBoard::can_search() const {
+  const std::lock_guard lock(mutex_);
+  return shape_.same_step && agreement_ != kLatched;
 }
 
 bool TableBoard::steer(const Steering& steering) {
@@ -190,6 +203,7 @@ void TableBoard::solve(int size_class, int layer) {
   const std::set<Policy> wanted = wanted_for(layer);
   const auto costs = costs_;
   const auto placement = placements_[layer];
+  const bool is_latched = agreement_ == kLatched;
   Solutions before = cell.solutions;
   cell.has_new_batches = false;
   lock.unlock();
@@ -202,10 +216,12 @@ void TableBoard::solve(int size_class, int layer) {
     const auto start = Clock::now();
     const Solved* last = before[policy].get();
     const bool warm = last != nullptr && last->costs == costs && last->placement == placement;
+    // Once latched, same-step goes on from its own tables, with no new trial.
+    const Policy rule = is_latched && policy == Policy::kSameStep ? Policy::kTempo : policy;
     // Cold solves come for all cells at once, which would all hold a second history.
-    Plan plan =
-        warm ? choose_plan(policy, shape_.baseline, *placement, cluster, history, &last->plan)
-             : refresh_plan(policy, shape_.baseline, *placement, cluster, history, nullptr);
+    Plan plan = warm ? choose_plan(rule, shape_.baseline, *placement, cluster, history, &last->plan)
+                     : refresh_plan(rule, shape_.baseline, *placement, cluster, history, nullptr);
+    if (is_latched) plan.search = {};
     Solved solved{costs, placement, std::move(plan), microseconds_since(start)};
     if (solved.plan.trial.is_over) {
       solved.chosen_from = packed;
@@ -261,7 +277,9 @@ void TableBoard::serve(Cell& cell, int layer) {
   const bool same = !solved.plan.must_be_sent()
                         ? !had_table
                         : had_table && before->placement == solved.placement &&
-                              before->plan.table == solved.plan.table;
+                              before->plan.table == solved.plan.table &&
+                              before->plan.search.rounds() == solved.plan.search.rounds() &&
+                              (!solved.plan.search.rounds() || before->costs == solved.costs);
   if (!same) {
     cell.version = version_ + 1;
     changed_ = true;
@@ -306,6 +324,9 @@ const TableRow& TableBoard::row_for(int reporter, const Solved& solved, int size
     const Placement& placement = *solved.placement;
     row = {size_class, layer, epoch_of(placement.phy2log()),
            cuts_of(placement.replicas(), shares_for(reporter, solved, size_class))};
+    if (const auto rounds = solved.plan.search.rounds()) {
+      row.search = search_words(placement, solved.costs->clusters[size_class], *rounds);
+    }
   }
   return row;
 }

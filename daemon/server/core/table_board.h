@@ -36,6 +36,10 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
   bool steer(const Steering& steering);
   // Returns whether it is new.
   bool set_placement(int layer, const std::shared_ptr<const Placement>& placement);
+  // What the ranks say of their checksums. Returns whether that has just latched them.
+  bool set_agreement(Agreement agreement);
+  // Whether same-step dispatch is open to the group, now or after probation.
+  bool can_search() const;
   void record(const WholeStep& step);
   // Asks for the size classes that have new steps and were last asked for before `before`.
   void refresh_older_than(Clock::time_point before);
@@ -56,6 +60,8 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
     bool has_replicas = false;
     bool has_placements = false;
     Clock::duration longest_wait{};  // for a solve
+    Agreement agreement = 0;
+    int busiest = 0;  // in `size_classes`: the one with the most recent steps
   };
   Progress describe(v1::GroupStatus& status) const;
   // A copy of the size class with the most recent steps.
@@ -109,6 +115,7 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
   mutable std::mutex mutex_;
   std::shared_ptr<const GroupCosts> costs_;
   Steering steering_;
+  Agreement agreement_ = 0;
   std::optional<std::array<Policy, 2>> taking_turns_;
   std::optional<Policy> turn_;
   std::vector<std::shared_ptr<const Placement>> placements_;  // [layers]

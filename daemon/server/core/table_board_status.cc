@@ -15,23 +15,41 @@ void describe_steering(const Steering& steering, v1::GroupStatus& status) {
   }
 }
 
+// Until its size class has passed, a layer has only its table's gain.
+void add_plan(const Plan& plan, bool may_search, bool passed, v1::SizeClassStatus& shown) {
+  const bool has_search = may_search && plan.search.rounds();
+  const bool searches = has_search && passed;
+  shown.set_layers_on_table(shown.layers_on_table() + plan.must_be_sent());
+  shown.set_layers_searched(shown.layers_searched() + has_search);
+  shown.set_makespan_us(shown.makespan_us() +
+                        (searches ? plan.search.makespan_us() : plan.expected_us));
+  shown.set_baseline_us(shown.baseline_us() +
+                        (searches ? plan.search.baseline_us() : plan.baseline_us));
+}
+
 }  // namespace
 
 TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
-  Progress progress;
+  Progress progress{.agreement = agreement_};
   for (const auto& placement : placements_) {
     progress.has_placements |= placement != nullptr;
     progress.has_replicas |= placement && !placement->replicated().empty();
   }
 
-  double weighted_us = 0, weighted_baseline_us = 0, solve_us = 0;
+  double weighted_us = 0, weighted_baseline_us = 0, solve_us = 0, most_weight = 0;
   int solves = 0, pending = 0;
   for (int index = 0; index < kSizeClasses; ++index) {
     const SizeClass& size_class = classes_[index];
     if (size_class.steps == 0) continue;
+    if (size_class.recent_weight > most_weight) {
+      most_weight = size_class.recent_weight;
+      progress.busiest = status.size_classes_size();
+    }
     v1::SizeClassStatus& shown = *status.add_size_classes();
+    const bool passed = has_passed(agreement_, index);
+    shown.set_on_probation(shape_.same_step && !passed && agreement_ != kLatched);
     shown.set_least_tokens_per_rank(least_tokens_per_rank(index));
     shown.set_steps(static_cast<double>(size_class.steps));
     for (const Cell& cell : size_class.cells) {
@@ -40,10 +58,7 @@ TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
         progress.longest_wait = std::max(progress.longest_wait, now - cell.waiting_since);
       pending += waiting || cell.version > version_;
       if (!cell.served) continue;
-      const Plan& plan = cell.served->plan;
-      shown.set_layers_on_table(shown.layers_on_table() + plan.must_be_sent());
-      shown.set_makespan_us(shown.makespan_us() + plan.expected_us);
-      shown.set_baseline_us(shown.baseline_us() + plan.baseline_us);
+      add_plan(cell.served->plan, agreement_ != kLatched, passed, shown);
       status.set_solve_us_max(std::max(status.solve_us_max(), cell.served->solve_us));
       solve_us += cell.served->solve_us;
       ++solves;
@@ -77,8 +92,10 @@ ServedSizeClass TableBoard::busiest() const {
     const Cell& cell = busiest->cells[layer];
     if (!cell.served || !cell.history || !placements_[layer]) continue;
     const bool fits = cell.served->placement == placements_[layer];
+    const bool searches = fits && has_passed(agreement_, copy.size_class);
     copy.layers.push_back({layer, placements_[layer], *cell.history,
-                           fits ? cell.served->plan.table.shares : Shares{}});
+                           fits ? cell.served->plan.table.shares : Shares{},
+                           searches ? cell.served->plan.search.rounds() : std::nullopt});
   }
   return copy;
 }

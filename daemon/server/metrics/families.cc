@@ -16,6 +16,8 @@ using Labels = std::vector<ClientMetric::Label>;
 
 constexpr std::array kHealths{"applying", "baseline",   "learning", "silent",
                               "idle",     "incomplete", "stalled",  "gone"};
+constexpr std::array kSameStepStates{"active",       "probation", "latched",
+                                     "unprofitable", "unused",    "unavailable"};
 constexpr std::array kModes{"on", "shadow", "off"};
 constexpr double kMsPerSecond = 1e3, kUsPerSecond = 1e6;
 
@@ -63,6 +65,10 @@ void write_state(Writer& out, const v1::GroupStatus& group) {
              group.health());
   out.one_of("tempod_group_mode", "1 for the mode that the group is in.", "mode", kModes,
              group.mode());
+  if (group.has_same_step()) {
+    out.one_of("tempod_group_same_step", "1 for the state of the group's same-step dispatch.",
+               "state", kSameStepStates, group.same_step().state());
+  }
   out.gauge("tempod_group_frozen", "1 while its tables are frozen.", group.frozen());
   out.gauge("tempod_group_experiment_running", "1 while two policies take turns.",
             !group.experiment().empty());

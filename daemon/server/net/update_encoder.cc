@@ -9,8 +9,8 @@ namespace {
 
 // The bindings stop compiling if a message gains a field.
 auto fields_of_row(const TableRow& row) {
-  const auto& [size_class, layer, epoch, cuts] = row;
-  return std::tie(size_class, layer, epoch, cuts);
+  const auto& [size_class, layer, epoch, cuts, search] = row;
+  return std::tie(size_class, layer, epoch, cuts, search);
 }
 
 auto fields_but_rows(const TableUpdate& update) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "daemon/solver/batch/baselines.h"
+#include "daemon/solver/batch/same_step.h"
 #include "daemon/solver/batch/tempo.h"
 #include "daemon/solver/batch/tempo_fast.h"
 #include "daemon/solver/batch/token_lp.h"
@@ -50,6 +51,7 @@ Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster
   if (policy == Policy::kTempo) return solve_tempo(placement, cluster, counts).tokens;
   if (policy == Policy::kUniform) return dispatch_uniform(placement, counts);
   if (policy == Policy::kStatic) return dispatch_static(placement, counts);
+  if (policy == Policy::kSameStep) return dispatch_same_step(placement, cluster, counts);
   const Problem problem(placement, cluster, counts);
   if (policy == Policy::kTokenLp) return problem.dispatch_of(split_token_lp(problem));
   if (policy == Policy::kMetro) return problem.dispatch_of(split_metro(problem));

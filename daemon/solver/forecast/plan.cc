@@ -147,6 +147,7 @@ Shares fit_shares(Policy policy, const Placement& placement, const Cluster& clus
     case Policy::kNearest:
       return nearest_effect(placement, cluster, history);
     case Policy::kTempo:
+    case Policy::kSameStep:
       return fit_expected(placement, cluster, Window::all(history));
     default:
       return mean_batch_shares(policy, placement, cluster, Window::all(history));
@@ -156,9 +157,13 @@ Shares fit_shares(Policy policy, const Placement& placement, const Cluster& clus
 Plan choose_plan(Policy policy, Baseline baseline, const Placement& placement,
                  const Cluster& cluster, const History& history, const Plan* current) {
   const Layer layer{placement, cluster, history};
-  Plan plan = policy == Policy::kTempo ? refresh_guarded(baseline, layer, current)
-                                       : refresh_unguarded(policy, baseline, layer, current);
+  const bool is_guarded = policy == Policy::kTempo || policy == Policy::kSameStep;
+  Plan plan = is_guarded ? refresh_guarded(baseline, layer, current)
+                         : refresh_unguarded(policy, baseline, layer, current);
   report_scores(plan);
+  if (policy == Policy::kSameStep) {
+    plan.search.update(placement, cluster, history, plan.table.shares, plan.trial.scores);
+  }
   return plan;
 }
 

@@ -36,6 +36,9 @@ class QueuedBackend final : public Backend {
   void route(const RouteCall& call, void*) override {
     queue_.emplace_back([this, call] { cpu_->route(call, nullptr); });
   }
+  void route_same_step(const RouteCall& call, const SameStepCall& step, void*) override {
+    queue_.emplace_back([this, call, step] { cpu_->route_same_step(call, step, nullptr); });
+  }
   void end_step(const EndCall& call, void*) override {
     queue_.emplace_back([this, call] { cpu_->end_step(call, nullptr); });
   }

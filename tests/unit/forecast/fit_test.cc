@@ -56,7 +56,7 @@ TEST_CASE("every policy gives valid and repeatable tables on odd layers") {
     const Cluster cluster = random_cluster(random, placement.ranks());
     const Baseline baseline = random() % 2 == 0 ? Baseline::kUniform : Baseline::kNearest;
     const Count scale = kScales[random() % kScales.size()];
-    for (const Policy policy : kPolicies) {
+    for (const Policy policy : kTablePolicies) {
       CAPTURE(name_of(policy));
       History history(placement.experts(), cluster.nodes(placement.ranks()), 1 + random() % 40);
       Plan plan;
@@ -116,7 +116,7 @@ TEST_CASE("tempo beats the other tables on later batches, with either instructio
     const Placement placement = traffic.placement(16, 160);
     const History past = traffic.history(32);
     const History later = traffic.history(64);
-    for (const Policy policy : kPolicies) {
+    for (const Policy policy : kTablePolicies) {
       time[policy] +=
           time_on(later, placement, cluster, fit_shares(policy, placement, cluster, past));
     }
@@ -124,7 +124,7 @@ TEST_CASE("tempo beats the other tables on later batches, with either instructio
                         fit_expected(placement, cluster, Window::all(past), Simd::kPortable));
   }
   CAPTURE(tokens_per_rank);
-  for (const Policy policy : kPolicies) CHECK(time[Policy::kTempo] <= time[policy]);
+  for (const Policy policy : kTablePolicies) CHECK(time[Policy::kTempo] <= time[policy]);
   CHECK(portable == Approx(time[Policy::kTempo]).epsilon(0.003));
 }
 

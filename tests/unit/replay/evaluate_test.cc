@@ -124,7 +124,7 @@ TEST_CASE("a replay agrees with routing every token by itself, in small batches 
 TEST_CASE("a policy's result does not depend on which others are played") {
   const Scenario scenario = make_scenario({.tokens_per_rank = 4, .judged_steps = 2});
   const std::vector<PolicyResult> results = evaluate(scenario);
-  REQUIRE(results.size() == kPolicies.size());
+  REQUIRE(results.size() == kTablePolicies.size());
   for (const PolicyResult& result : results) {
     CHECK(result.makespan_us == result_of(scenario, result.policy).makespan_us);
   }

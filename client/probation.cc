@@ -1,0 +1,35 @@
+#include "client/probation.h"
+
+#include <atomic>
+
+namespace tempod {
+
+Probation::Probation(Backend& backend, int ranks)
+    : backend_(backend),
+      ranks_(ranks),
+      checks_(
+          reinterpret_cast<RankChecks*>(backend.allocate_device(chunks_for(sizeof(RankChecks))))),
+      host_copy_(reinterpret_cast<Agreement*>(backend.allocate_host(1))) {}
+
+void Probation::offer(Chunk* offer, void* stream) {
+  backend_.run(OfferChecksumJob{checks_, offer}, stream);
+}
+
+void Probation::judge(const Chunk* sums, Chunk* header, void* stream) {
+  backend_.run(JudgeJob{checks_, sums, header, static_cast<std::uint32_t>(ranks_)}, stream);
+}
+
+void Probation::open_step(const Chunk* header, int size_class, void* stream) {
+  size_class_ = size_class;
+  backend_.run(OpenStepJob{checks_, header, host_copy_, size_class}, stream);
+}
+
+void Probation::close_step(void* stream) {
+  backend_.run(CloseStepJob{checks_, size_class_}, stream);
+}
+
+Agreement Probation::agreement() const {
+  return std::atomic_ref(*host_copy_).load(std::memory_order_relaxed);
+}
+
+}  // namespace tempod

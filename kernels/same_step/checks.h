@@ -1,0 +1,88 @@
+// Same-step dispatch is right only while all ranks count the same ids, which no engine promises.
+// So each rank keeps a checksum of them on its device, and at each exchange the root compares them
+// and broadcasts an Agreement. These jobs are that work; see table_jobs.h.
+#pragma once
+
+#include "kernels/route_math.h"
+#include "proto/common/same_step.h"
+#include "proto/common/size_class.h"
+
+namespace tempod {
+
+// What a step's routes do beyond the table's work. Outside a step, and once latched, nothing.
+enum Duty : std::uint32_t { kCheckIds = 1, kCheckWeights = 2, kSearch = 4 };
+
+struct alignas(16) RankChecks {
+  std::uint32_t duties;
+  std::uint32_t step_checksum;
+  std::uint32_t checksum;             // of all steps that have ended
+  Agreement verdict;                  // the root's own
+  std::uint32_t steps[kSizeClasses];  // that had ids to check, up to kProbationSteps
+};
+
+// Terms are added up, so the order within a top-k does not matter. The order of tokens does.
+TEMPOD_HOST_DEVICE std::uint32_t checksum_term(const Draws& draws, std::uint32_t position,
+                                               std::uint32_t expert, std::uint32_t weight_bits) {
+  return draws.hash(position, expert + weight_bits * 0x9e3779b1U);
+}
+
+// The agreement is the z of the latest parcel's header, so it is the same on all ranks.
+struct OpenStepJob {
+  RankChecks* checks;
+  const Chunk* header;
+  Agreement* host_copy;
+  int size_class;
+  int items = 1;
+
+  TEMPOD_HOST_DEVICE void operator()(int) const {
+    const Agreement agreement = *host_copy = header->z;
+    const std::uint32_t duty = (agreement >> size_class & 1) != 0 ? kSearch : kCheckWeights;
+    checks->duties = agreement == kLatched ? 0 : kCheckIds | duty;
+    checks->step_checksum = 0;
+  }
+};
+
+struct CloseStepJob {
+  RankChecks* checks;
+  int size_class;
+  int items = 1;
+
+  TEMPOD_HOST_DEVICE void operator()(int) const {
+    checks->duties = 0;
+    checks->checksum = mix(checks->checksum + size_class) + checks->step_checksum;
+    std::uint32_t& steps = checks->steps[size_class];
+    steps += checks->step_checksum != 0 && steps < kProbationSteps;
+  }
+};
+
+// In halves, so that the reduce's sum cannot overflow.
+struct OfferChecksumJob {
+  const RankChecks* checks;
+  Chunk* offer;
+  int items = 1;
+
+  TEMPOD_HOST_DEVICE void operator()(int) const {
+    *offer = {checks->checksum & 0xffff, checks->checksum >> 16, 1, 0};
+  }
+};
+
+// For the root, between the reduce and the broadcast. A reduce that left a rank out latches too.
+struct JudgeJob {
+  RankChecks* checks;
+  const Chunk* sums;
+  Chunk* header;
+  std::uint32_t ranks;
+  int items = 1;
+
+  TEMPOD_HOST_DEVICE void operator()(int) const {
+    Agreement passed = 0;
+    for (int size_class = 0; size_class < kSizeClasses; ++size_class) {
+      passed |= Agreement{checks->steps[size_class] == kProbationSteps} << size_class;
+    }
+    const bool alike = sums->x == ranks * (checks->checksum & 0xffff) &&
+                       sums->y == ranks * (checks->checksum >> 16) && sums->z == ranks;
+    header->z = checks->verdict = alike && checks->verdict != kLatched ? passed : kLatched;
+  }
+};
+
+}  // namespace tempod

@@ -1,0 +1,191 @@
+// Where same-step dispatch keeps things: in a layer's record, and in the memory of one search.
+//
+// A *link* is one replica of a replicated expert. An expert's links are consecutive, and it has at
+// least two, so half of its first link's number is an index of its own: its *choice*.
+#pragma once
+
+#include <bit>
+
+#include "kernels/route_math.h"
+#include "proto/common/same_step.h"
+
+namespace tempod {
+
+// A block of threads takes one segment of a batch. A batch of several needs a launch to count them.
+inline constexpr int kSegmentTokens = 256;
+inline constexpr int kMostSegments = 256;  // larger batches go by the table
+inline constexpr int kStartsInWarp = 32;
+inline constexpr int kMostStarts = 4 * kStartsInWarp;
+// Every GPU from sm_80 on gives a block this much shared memory.
+inline constexpr int kMostSearchBytes = 96 << 10;
+
+inline constexpr std::uint16_t kNoLink = 0xffff;
+
+struct alignas(16) ReplicaLink {
+  std::uint16_t expert, first, replicas;  // of its expert; 0 replicas mean no link
+  std::uint16_t position;                 // in replica order
+  std::uint16_t slot, rank;
+};
+
+// The two lines of the cost model, in the unit of RankCost.
+struct alignas(8) LineTimes {
+  std::uint32_t memory, compute;
+};
+
+// An expert placed whole on one link.
+struct alignas(16) WholeExpert {
+  LineTimes added;
+  std::uint32_t column;  // the rank, times the number of starts
+  std::uint16_t link, replicas;
+};
+
+struct alignas(16) TokenMove {
+  std::uint32_t bid;  // 0 for no move
+  std::uint32_t to_link, to_rank, tokens;
+};
+
+struct SearchLayout {
+  SearchLayout(int ranks, int experts, int slots)
+      : ranks(ranks),
+        experts(experts),
+        slots(slots),
+        links(2 * (slots - experts)),
+        rank_reciprocal(reciprocal_of(slots / ranks)),
+        link_mask(std::bit_ceil(links + 1U) - 1) {
+    // More starts are free up to a warp for each of an SM's schedulers, if there is the memory.
+    for (starts = kMostStarts; lay_out(), !fits() && starts > kStartsInWarp;) starts /= 2;
+  }
+
+  bool fits() const { return (layer().chunks + chunks) * sizeof(Chunk) <= kMostSearchBytes; }
+
+  // After its cuts, a record has:
+  //   search  uint32[]          the tile's reciprocal, then SearchWords; all 0 for a table alone
+  //   links   ReplicaLink[links]       experts with fewer replicas first
+  //   firsts  uint16[experts]   each one's first link, or kNoLink
+  LayerLayout layer() const {
+    return {experts, slots, chunks_for((1 + search_words_for(ranks)) * sizeof(std::uint32_t)),
+            links + chunks_for(experts * sizeof(std::uint16_t))};
+  }
+
+  int ranks = 0, experts = 0, slots = 0, links = 0, starts = 0;
+  std::uint32_t rank_reciprocal = 0;  // of the slots in a rank
+  std::uint32_t link_mask = 0;        // enough low bits for the number of links
+
+  // A search's memory, in chunks. See SearchMemory.
+  struct Offsets {
+    int counts, totals, earlier, by_slot, token_bits, fixed, times, active, bids, scalars;
+    int targets, tokens, wholes, turns, moves, start_memory, start_compute, start_picks,
+        start_times;
+  } at = {};
+  int zeroed_chunks = 0;  // those before `targets`, which must start as zeros
+  int chunks = 0;
+
+ private:
+  void lay_out() {
+    chunks = 0;
+    const auto take = [this](int words) {
+      const int start = chunks;
+      chunks += chunks_for(words * sizeof(std::uint32_t));
+      return start;
+    };
+    const int choices = links / 2;
+    at = {.counts = take(experts),
+          .totals = take(experts),
+          .earlier = take(choices),
+          .by_slot = take(slots),
+          .token_bits = take(choices * kSegmentTokens / 32),
+          .fixed = take(2 * ranks),
+          .times = take(2 * ranks),
+          .active = take(choices / 32 + 1),
+          .bids = take(2 * ranks),
+          .scalars = take(4),
+          .targets = take(experts),
+          .tokens = take(links),
+          .wholes = take(4 * links),
+          .turns = take(4 * links),
+          .moves = take(4 * links),
+          .start_memory = take(ranks * starts),
+          .start_compute = take(ranks * starts),
+          .start_picks = take(choices * starts),
+          .start_times = take(starts)};
+    zeroed_chunks = at.targets;
+  }
+};
+
+// A record's parts that only a search reads.
+struct SearchView {
+  TEMPOD_HOST_DEVICE SearchView(const Chunk* record, const LayerLayout& layer, int links)
+      : words(reinterpret_cast<const std::uint32_t*>(record + layer.cuts_at + layer.cut_chunks)),
+        costs(reinterpret_cast<const RankCost*>(words + 1 + kFirstCostWord)),
+        links(reinterpret_cast<const ReplicaLink*>(record + layer.cuts_at + layer.table_chunks)),
+        firsts(reinterpret_cast<const std::uint16_t*>(this->links + links)) {}
+
+  TEMPOD_HOST_DEVICE std::uint32_t tile_reciprocal() const { return words[0]; }
+  TEMPOD_HOST_DEVICE std::uint32_t tile() const { return words[1 + kTileWord]; }  // 0: no search
+  TEMPOD_HOST_DEVICE int rounds() const { return static_cast<int>(words[1 + kRoundsWord]); }
+
+  const std::uint32_t* words;
+  const RankCost* costs;  // [ranks]
+  const ReplicaLink* links;
+  const std::uint16_t* firsts;
+};
+
+// In a target, it stands above the first link of an expert whose tokens go to several slots.
+inline constexpr std::uint32_t kSplitTarget = 2 << 16;
+
+struct SearchMemory {
+  struct Scalars {
+    std::uint32_t table_time;  // the makespan of the table's split
+    std::uint32_t best_start;  // the complement of its time and number, so that the largest wins
+    std::uint32_t rounds_with_moves;
+    std::uint32_t checksum;
+  };
+
+  TEMPOD_HOST_DEVICE SearchMemory(Chunk* memory, const SearchLayout::Offsets& at)
+      : counts(as<std::uint32_t>(memory + at.counts)),
+        totals(as<std::uint32_t>(memory + at.totals)),
+        earlier(as<std::uint32_t>(memory + at.earlier)),
+        by_slot(as<std::uint32_t>(memory + at.by_slot)),
+        token_bits(as<std::uint32_t>(memory + at.token_bits)),
+        fixed(as<LineTimes>(memory + at.fixed)),
+        times(as<LineTimes>(memory + at.times)),
+        active(as<std::uint32_t>(memory + at.active)),
+        bids(as<std::uint32_t>(memory + at.bids)),
+        scalars(as<Scalars>(memory + at.scalars)),
+        targets(as<std::uint32_t>(memory + at.targets)),
+        tokens(as<std::uint32_t>(memory + at.tokens)),
+        wholes(as<WholeExpert>(memory + at.wholes)),
+        turns(as<WholeExpert>(memory + at.turns)),
+        moves(as<TokenMove>(memory + at.moves)),
+        start_memory(as<std::uint32_t>(memory + at.start_memory)),
+        start_compute(as<std::uint32_t>(memory + at.start_compute)),
+        start_picks(as<std::uint32_t>(memory + at.start_picks)),
+        start_times(as<std::uint32_t>(memory + at.start_times)) {}
+
+  template <typename Value>
+  static TEMPOD_HOST_DEVICE Value* as(Chunk* chunk) {
+    return reinterpret_cast<Value*>(chunk);
+  }
+
+  std::uint32_t* counts;      // [experts], in this segment
+  std::uint32_t* totals;      // [experts], in a batch of several segments
+  std::uint32_t* earlier;     // [choices]: its tokens in the segments before this one
+  std::uint32_t* by_slot;     // [slots], in this segment
+  std::uint32_t* token_bits;  // [choices][kSegmentTokens bits]: which tokens picked it
+  LineTimes* fixed;           // [ranks]: what the experts with one slot add
+  LineTimes* times;           // [ranks], under `tokens`
+  std::uint32_t* active;      // [choices bits]: those with tokens
+  std::uint32_t* bids;        // [2][ranks]: the best move that touches each, in even and odd rounds
+  Scalars* scalars;
+  std::uint32_t* targets;        // [experts]: the slot for all its tokens, or see kSplitTarget
+  std::uint32_t* tokens;         // [links]: the plan
+  WholeExpert* wholes;           // [links]
+  WholeExpert* turns;            // [active choices][2]: each one's first two, to save a lookup
+  TokenMove* moves;              // [links]: the best from each in this round
+  std::uint32_t* start_memory;   // [ranks][starts]
+  std::uint32_t* start_compute;  // [ranks][starts]
+  std::uint32_t* start_picks;    // [choices][starts]: a link
+  std::uint32_t* start_times;    // [starts]
+};
+
+}  // namespace tempod

@@ -1,0 +1,327 @@
+// Splits one batch's tokens among replicas, so that the slowest rank ends soon. The kernel and its
+// CPU twin both run this source.
+//
+// 1. Many starts. Each goes once over the replicated experts with tokens, and puts each whole on
+//    the rank that would end soonest. Starts differ in their order and in the noise that they add
+//    to that comparison. The best of them competes with the table's split.
+// 2. Rounds of moves. Each link offers its expert's least busy rank all its tokens, its last tile,
+//    or enough to even out the two ranks' compute. A move must lower the slower of the two, and is
+//    made if it is the best offer for both. So the makespan never rises.
+//
+// A start costs O(ranks + links), and a round O(links * replicas) over all threads.
+//
+// A Team is the threads that run it: `each` and `each_start` share out items that do not depend on
+// one another, `sync` ends a phase, and `add`, `raise` and `set_bits` are atomic. They commute, so
+// the result does not depend on the team. Its Lanes hold one or more starts, side by side.
+#pragma once
+
+#include "kernels/same_step/layout.h"
+
+namespace tempod {
+
+// These also take vectors.
+template <typename Number>
+TEMPOD_HOST_DEVICE Number larger(Number x, Number y) {
+  return x > y ? x : y;
+}
+template <typename Number>
+TEMPOD_HOST_DEVICE Number smaller(Number x, Number y) {
+  return x < y ? x : y;
+}
+
+TEMPOD_HOST_DEVICE LineTimes operator+(LineTimes x, LineTimes y) {
+  return {x.memory + y.memory, x.compute + y.compute};
+}
+TEMPOD_HOST_DEVICE LineTimes operator-(LineTimes x, LineTimes y) {
+  return {x.memory - y.memory, x.compute - y.compute};
+}
+TEMPOD_HOST_DEVICE std::uint32_t time_of(LineTimes lines) {
+  return larger(lines.memory, lines.compute);
+}
+
+class BatchSearch {
+ public:
+  // `counts` is [experts], and the memory starts as SearchLayout says.
+  TEMPOD_HOST_DEVICE BatchSearch(const SearchLayout& layout, const LayerView& layer,
+                                 const SearchView& view, const SearchMemory& memory,
+                                 const std::uint32_t* counts)
+      : layout_(layout), layer_(layer), view_(view), memory_(memory), counts_(counts) {}
+
+  // The first phase, which a larger team may share. Sync before the next.
+  template <typename Team>
+  TEMPOD_HOST_DEVICE void weigh(const Team& team) const {
+    team.each(layout_.links + layout_.experts, [&](int item) {
+      item < layout_.links ? weigh_link(team, item) : weigh_expert(team, item - layout_.links);
+    });
+  }
+
+  // The rest. It leaves the plan in `tokens` and `targets`; sync before reading them.
+  template <typename Team>
+  TEMPOD_HOST_DEVICE void run(const Team& team) const {
+    start(team);
+    const int rounds = smaller(view_.rounds(), kMaxSearchRounds);
+    if (rounds > 0) team.sync();
+    for (int round = 0; round < rounds && improve(team, round);) ++round;
+    team.each(layout_.links, [&](int index) {
+      const ReplicaLink link = view_.links[index];
+      const std::uint32_t tokens = memory_.tokens[index];
+      if (tokens > 0 && tokens == counts_[link.expert]) memory_.targets[link.expert] = link.slot;
+    });
+  }
+
+  // run()'s parts, for those who watch the plan improve.
+  template <typename Team>
+  TEMPOD_HOST_DEVICE void start(const Team& team) const {
+    team.each(layout_.links, [&](int link) { list_turn(link); });
+    team.each(layout_.ranks, [&](int rank) {
+      memory_.times[rank] = memory_.times[rank] + fixed_times(rank);
+      team.raise(&memory_.scalars->table_time, time_of(memory_.times[rank]));
+    });
+    team.sync();
+    team.each_start(layout_.starts, [&](int first) { place_whole(team, first); });
+    team.sync();
+    adopt_best_start(team);
+  }
+
+  // Returns whether any tokens moved.
+  template <typename Team>
+  TEMPOD_HOST_DEVICE bool improve(const Team& team, int round) const {
+    std::uint32_t* const bids = memory_.bids + round % 2 * layout_.ranks;
+    team.each(layout_.links, [&](int from) {
+      const TokenMove move = memory_.moves[from] = best_move(from);
+      if (move.bid == 0) return;
+      team.raise(&bids[view_.links[from].rank], move.bid);
+      team.raise(&bids[move.to_rank], move.bid);
+      team.raise(&memory_.scalars->rounds_with_moves, round + 1);
+    });
+    team.sync();
+    if (memory_.scalars->rounds_with_moves <= static_cast<std::uint32_t>(round)) return false;
+    team.each(layout_.links, [&](int from) {
+      const TokenMove move = memory_.moves[from];
+      const int rank = view_.links[from].rank;
+      if (move.bid == 0 || bids[rank] != move.bid || bids[move.to_rank] != move.bid) return;
+      set_tokens(from, rank, memory_.tokens[from] - move.tokens);
+      set_tokens(move.to_link, move.to_rank, memory_.tokens[move.to_link] + move.tokens);
+    });
+    std::uint32_t* const next_bids = memory_.bids + (round + 1) % 2 * layout_.ranks;
+    team.each(layout_.ranks, [&](int rank) { next_bids[rank] = 0; });
+    team.sync();
+    return true;
+  }
+
+  // The slot for the expert's token number `ordinal`, from 0. Whatever the plan holds, it is one of
+  // the expert's own.
+  TEMPOD_HOST_DEVICE int slot_of_split(std::uint32_t target, std::uint32_t ordinal) const {
+    int link = static_cast<int>(target - kSplitTarget);
+    for (const int last = link + view_.links[link].replicas - 1;
+         link < last && ordinal >= memory_.tokens[link]; ++link) {
+      ordinal -= memory_.tokens[link];
+    }
+    return view_.links[link].slot;
+  }
+
+ private:
+  // A move must save a 2,048th of the pair's time, or it would not pay for its round.
+  static constexpr int kLeastGainShift = 11;
+
+  // What a slot with these tokens adds to a rank.
+  TEMPOD_HOST_DEVICE LineTimes slot_times(const RankCost& cost, std::uint32_t tokens) const {
+    const std::uint32_t later_tiles = multiply_high(tokens, view_.tile_reciprocal());
+    return {tokens > 0 ? cost.b + cost.b2 * later_tiles : 0, cost.beta * tokens};
+  }
+
+  TEMPOD_HOST_DEVICE LineTimes fixed_times(int rank) const {
+    return memory_.fixed[rank] + LineTimes{view_.costs[rank].a, view_.costs[rank].c};
+  }
+
+  template <typename Team>
+  static TEMPOD_HOST_DEVICE void add_times(const Team& team, LineTimes& sum, LineTimes added) {
+    team.add(&sum.memory, added.memory);
+    team.add(&sum.compute, added.compute);
+  }
+
+  template <typename Team>
+  TEMPOD_HOST_DEVICE void weigh_expert(const Team& team, int expert) const {
+    const std::uint32_t count = counts_[expert];
+    const std::uint32_t first = view_.firsts[expert];
+    const std::uint32_t slot = layer_.slots[layer_.entries[expert] & 0xffff];
+    memory_.targets[expert] = count > 0 && first != kNoLink ? kSplitTarget + first : slot;
+    if (count == 0 || first != kNoLink) return;
+    const std::uint32_t rank = multiply_high(slot + 1, layout_.rank_reciprocal);
+    add_times(team, memory_.fixed[rank], slot_times(view_.costs[rank], count));
+  }
+
+  // Gives the link the table's share, to the nearest token.
+  template <typename Team>
+  TEMPOD_HOST_DEVICE void weigh_link(const Team& team, int index) const {
+    const ReplicaLink link = view_.links[index];
+    const std::uint32_t count = link.replicas > 0 ? counts_[link.expert] : 0;
+    memory_.tokens[index] = 0;
+    if (count == 0) return;
+    const auto tokens_below = [count](std::uint64_t cut) {
+      return static_cast<std::uint32_t>((count * cut + (1 << kDrawBits) / 2) >> kDrawBits);
+    };
+    const bool is_first = index == link.first;
+    const std::uint32_t tokens = tokens_below(layer_.cuts[link.position]) -
+                                 (is_first ? 0 : tokens_below(layer_.cuts[link.position - 1]));
+    const RankCost cost = view_.costs[link.rank];
+    memory_.tokens[index] = tokens;
+    memory_.wholes[index] = {slot_times(cost, count),
+                             static_cast<std::uint32_t>(link.rank * layout_.starts),
+                             static_cast<std::uint16_t>(index), link.replicas};
+    add_times(team, memory_.times[link.rank], slot_times(cost, tokens));
+    if (is_first) team.set_bits(&memory_.active[index / 64], 1U << index / 2 % 32);
+  }
+
+  TEMPOD_HOST_DEVICE bool is_active(const ReplicaLink& link) const {
+    return link.replicas > 0 && counts_[link.expert] > 0;
+  }
+
+  TEMPOD_HOST_DEVICE void list_turn(int index) const {
+    const ReplicaLink link = view_.links[index];
+    if (index != link.first || !is_active(link)) return;
+    const int turn = bits_before(memory_.active, index / 2);
+    memory_.turns[2 * turn] = memory_.wholes[index];
+    memory_.turns[2 * turn + 1] = memory_.wholes[index + 1];
+  }
+
+  // Runs the starts from `first` on. Those of one warp share an order, so that on a GPU they never
+  // diverge, and on a CPU they are one vector.
+  template <typename Team>
+  TEMPOD_HOST_DEVICE void place_whole(const Team& team, int first) const {
+    using Lanes = typename Team::Lanes;
+    struct Placed {
+      Lanes key, memory, compute, column, link;
+    };
+    std::uint32_t* const memory = memory_.start_memory + first;
+    std::uint32_t* const compute = memory_.start_compute + first;
+    const Lanes number = Team::numbers_from(first);
+    Lanes makespan = {};
+    for (int rank = 0; rank < layout_.ranks; ++rank) {
+      const LineTimes fixed = fixed_times(rank);
+      Team::store(memory + rank * layout_.starts, Lanes{} + fixed.memory);
+      Team::store(compute + rank * layout_.starts, Lanes{} + fixed.compute);
+      makespan = larger(makespan, Lanes{} + time_of(fixed));
+    }
+
+    // A warp's noise runs from an eighth of an active slot's time up to four of them.
+    const Lanes amplitude = (number % kStartsInWarp + 1) * view_.costs[0].b >> 11;
+    Lanes random = (number + 1) * 0x9e3779b9U;
+    const auto try_link = [&](const WholeExpert& whole) {
+      random = random * 1664525U + 1013904223U;
+      const Lanes memory_time = Team::load(memory + whole.column) + whole.added.memory;
+      const Lanes compute_time = Team::load(compute + whole.column) + whole.added.compute;
+      return Placed{larger(memory_time, compute_time) + (random >> 24) * amplitude, memory_time,
+                    compute_time, Lanes{} + whole.column, Lanes{} + std::uint32_t{whole.link}};
+    };
+    const auto better = [](const Placed& x, const Placed& y) {
+      const auto second = y.key < x.key;
+      return Placed{second ? y.key : x.key, second ? y.memory : x.memory,
+                    second ? y.compute : x.compute, second ? y.column : x.column,
+                    second ? y.link : x.link};
+    };
+
+    // Warps go forwards and backwards, from the ends and from the middle.
+    const int turns = bits_before(memory_.active, layout_.links / 2);
+    const int warp = first / kStartsInWarp;
+    const int stride = warp % 2 == 0 ? 1 : turns - 1;
+    const auto wrapped = [turns](int turn) { return turn < turns ? turn : turn - turns; };
+    int turn = wrapped(warp / 2 * (turns / 2) + warp % 2 * stride);
+    WholeExpert one = {}, two = {};
+    if (turns > 0) one = memory_.turns[2 * turn], two = memory_.turns[2 * turn + 1];
+    for (int left = turns; left > 0; --left) {
+      // Fetched a turn ahead, so that a GPU waits only for the ranks' times.
+      turn = wrapped(turn + stride);
+      const WholeExpert next_one = memory_.turns[2 * turn], next_two = memory_.turns[2 * turn + 1];
+      Placed best = try_link(one);
+      best = better(best, try_link(two));
+      for (int link = one.link + 2; link < one.link + one.replicas; ++link) {
+        best = better(best, try_link(memory_.wholes[link]));
+      }
+      Team::scatter(memory, best.column, best.memory);
+      Team::scatter(compute, best.column, best.compute);
+      Team::store(memory_.start_picks + one.link / 2 * layout_.starts + first, best.link);
+      makespan = larger(makespan, larger(best.memory, best.compute));
+      one = next_one, two = next_two;
+    }
+    Team::store(memory_.start_times + first, makespan);
+    team.raise(&memory_.scalars->best_start,
+               Team::largest(~((makespan & ~(kMostStarts - 1U)) | number)));
+  }
+
+  // A tie goes to the start: it activates no more slots than it must.
+  template <typename Team>
+  TEMPOD_HOST_DEVICE void adopt_best_start(const Team& team) const {
+    const int best = static_cast<int>(~memory_.scalars->best_start % kMostStarts);
+    if (memory_.start_times[best] > memory_.scalars->table_time) return;
+    team.each(layout_.links, [&](int index) {
+      const ReplicaLink link = view_.links[index];
+      if (!is_active(link)) return;
+      const int picked =
+          static_cast<int>(memory_.start_picks[link.first / 2 * layout_.starts + best]);
+      memory_.tokens[index] = picked == index ? counts_[link.expert] : 0;
+    });
+    team.each(layout_.ranks, [&](int rank) {
+      const int at = rank * layout_.starts + best;
+      memory_.times[rank] = {memory_.start_memory[at], memory_.start_compute[at]};
+    });
+  }
+
+  // Of the expert's links on other ranks. It is the link itself if there is none.
+  TEMPOD_HOST_DEVICE int least_busy_link(int from, const ReplicaLink& source) const {
+    int best = from;
+    std::uint32_t best_time = ~0U;
+    for (int link = source.first; link < source.first + source.replicas; ++link) {
+      const int rank = view_.links[link].rank;
+      const std::uint32_t waking = memory_.tokens[link] == 0 ? view_.costs[rank].b : 0;
+      const std::uint32_t time = time_of(memory_.times[rank] + LineTimes{waking, 0});
+      if (rank != source.rank && time < best_time) best = link, best_time = time;
+    }
+    return best;
+  }
+
+  TEMPOD_HOST_DEVICE TokenMove best_move(int from) const {
+    const ReplicaLink source = view_.links[from];
+    const std::uint32_t held = memory_.tokens[from];
+    const int to = held > 0 ? least_busy_link(from, source) : from;
+    if (to == from) return {};
+    const std::uint32_t to_rank = view_.links[to].rank, had = memory_.tokens[to];
+    const RankCost giver = view_.costs[source.rank], taker = view_.costs[to_rank];
+    const LineTimes giver_times = memory_.times[source.rank], taker_times = memory_.times[to_rank];
+    const LineTimes giver_rest = giver_times - slot_times(giver, held);
+    const LineTimes taker_rest = taker_times - slot_times(taker, had);
+
+    const std::uint32_t before = larger(time_of(giver_times), time_of(taker_times));
+    std::uint32_t after = before - (before >> kLeastGainShift), moved = 0;
+    const auto try_moving = [&](std::uint32_t tokens) {
+      tokens = smaller(tokens, held);
+      const std::uint32_t time = larger(time_of(giver_rest + slot_times(giver, held - tokens)),
+                                        time_of(taker_rest + slot_times(taker, had + tokens)));
+      if (time < after) after = time, moved = tokens;
+    };
+    try_moving(held);
+    try_moving(held - multiply_high(held, view_.tile_reciprocal()) * view_.tile());
+    try_moving((larger(giver_times.compute, taker_times.compute) - taker_times.compute) /
+               larger(giver.beta + taker.beta, 1U));
+    if (moved == 0) return {};
+    // Slow pairs and large gains go first. The low bits hold the link, so no two bids are equal.
+    const std::uint32_t bid = ((2 * before - after) & ~layout_.link_mask) | (from + 1);
+    return {bid, static_cast<std::uint32_t>(to), to_rank, moved};
+  }
+
+  TEMPOD_HOST_DEVICE void set_tokens(std::uint32_t link, std::uint32_t rank,
+                                     std::uint32_t tokens) const {
+    const RankCost cost = view_.costs[rank];
+    memory_.times[rank] =
+        memory_.times[rank] - slot_times(cost, memory_.tokens[link]) + slot_times(cost, tokens);
+    memory_.tokens[link] = tokens;
+  }
+
+  const SearchLayout& layout_;
+  const LayerView layer_;
+  const SearchView view_;
+  const SearchMemory memory_;
+  const std::uint32_t* const counts_;
+};
+
+}  // namespace tempod
