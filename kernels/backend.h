@@ -70,10 +70,13 @@ inline int scratch_chunks_for(const SearchLayout& layout) {
                   layout.chunks);
 }
 
+TEMPOD_HOST_DEVICE int segments_of(const RouteCall& call) {
+  return (call.tokens + kSegmentTokens - 1) / kSegmentTokens;
+}
+
 TEMPOD_HOST_DEVICE bool is_searched(const RouteCall& call, std::uint32_t duties,
                                     const SearchView& view) {
-  return (duties & kSearch) != 0 && view.tile() != 0 &&
-         call.tokens <= kMostSegments * kSegmentTokens;
+  return (duties & kSearch) != 0 && view.tile() != 0 && segments_of(call) <= kMostSegments;
 }
 
 // Sets the seed, clears the counts and, if there are new cuts, puts them in every layer's record.

@@ -199,7 +199,7 @@ class CudaBackend final : public Backend {
   }
 
   void route_same_step(const RouteCall& call, const SameStepCall& step, void* stream) override {
-    const int segments = (call.tokens + kSegmentTokens - 1) / kSegmentTokens;
+    const int segments = segments_of(call);
     const int ids = std::min(call.tokens, kSegmentTokens) * call.top_k;
     const int threads =
         threads_for(std::max({ids, call.layout.chunks, step.layout.links + call.layout.experts}));

@@ -11,6 +11,13 @@
 #define TEMPOD_HOST_DEVICE __attribute__((always_inline)) inline
 #endif
 
+// For loops that run a few times. Kernels are fetched cold, so their size is time.
+#ifdef __CUDA_ARCH__
+#define TEMPOD_ROLLED _Pragma("unroll 1")
+#else
+#define TEMPOD_ROLLED
+#endif
+
 namespace tempod {
 
 inline constexpr int kDrawBits = 15;
@@ -73,6 +80,7 @@ TEMPOD_HOST_DEVICE int bits_before(const std::uint32_t* words, int end) {
 #endif
   };
   int count = bits_in(words[end / 32] & ((1U << end % 32) - 1));
+  TEMPOD_ROLLED
   for (int word = 0; word < end / 32; ++word) count += bits_in(words[word]);
   return count;
 }

@@ -69,7 +69,7 @@ add_executable(place_bench bench/place_bench.cc)
 target_link_libraries(place_bench PRIVATE tempod_replay tempod_cli)
 set_target_properties(place_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-tempod_test(kernels_test unit/kernels tempod_kernels)
+tempod_test(kernels_test unit/kernels tempod_kernels tempod_batch)
 tempod_test(shm_test unit/shm Threads::Threads)
 tempod_test(client_test unit/client tempod_client tempod_client_core)
 tempod_test(server_test unit/server tempod_core tempod_config)

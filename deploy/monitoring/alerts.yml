@@ -71,7 +71,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The tables of group {{ $labels.group }} are modelled as slower than its baseline"
-          description: "`tempoctl policy tempo` uses a table only where it gains."
+          description: "`tempoctl policy default` uses a table only where it gains."
+
+      - alert: TempodSameStepLatched
+        expr: tempod_group_same_step{state="latched"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The ranks of group {{ $labels.group }} hold the same tokens, but routed them differently"
+          description: "The group keeps tables until its engine restarts. See `tempoctl doctor`."
 
       - alert: TempodRefusing
         expr: increase(tempod_refusals_total[5m]) > 0

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "kernels/same_step/layout.h"
+
 namespace tempod {
 
 struct CpuTeam {
@@ -26,14 +28,27 @@ struct CpuTeam {
   static void set_bits(std::uint32_t* word, std::uint32_t bits) { *word |= bits; }
 
   static Lanes numbers_from(std::uint32_t first) { return Lanes{0, 1, 2, 3} + first; }
-  static Lanes load(const std::uint32_t* from) {
-    Lanes lanes;
-    std::memcpy(&lanes, from, sizeof lanes);
-    return lanes;
-  }
   static void store(std::uint32_t* to, Lanes lanes) { std::memcpy(to, &lanes, sizeof lanes); }
-  static void scatter(std::uint32_t* to, Lanes offsets, Lanes lanes) {
-    for (int lane = 0; lane < kLanes; ++lane) to[offsets[lane] + lane] = lanes[lane];
+
+  // Four starts' memory lines lie together, and then their compute lines.
+  static Lines<Lanes> load_lines(const LineTimes* from) {
+    Lines<Lanes> lines;
+    std::memcpy(&lines, from, sizeof lines);
+    return lines;
+  }
+  static void store_lines(LineTimes* to, const Lines<Lanes>& lines) {
+    std::memcpy(static_cast<void*>(to), &lines, sizeof lines);
+  }
+  static void scatter_lines(LineTimes* to, Lanes rows, const Lines<Lanes>& lines) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      auto* const words = reinterpret_cast<std::uint32_t*>(to + rows[lane]);
+      words[lane] = lines.memory[lane];
+      words[kLanes + lane] = lines.compute[lane];
+    }
+  }
+  static LineTimes lines_of(const LineTimes* row, int start) {
+    const Lines<Lanes> lines = load_lines(row + start - start % kLanes);
+    return {lines.memory[start % kLanes], lines.compute[start % kLanes]};
   }
   static std::uint32_t largest(Lanes lanes) {
     return std::max({lanes[0], lanes[1], lanes[2], lanes[3]});

@@ -17,7 +17,7 @@ struct BlockTeam {
 
   template <typename Work>
   __device__ void each(int items, Work work) const {
-#pragma unroll 1
+    TEMPOD_ROLLED
     for (int item = threadIdx.x; item < items; item += size) work(item);
   }
   template <typename Work>
@@ -32,11 +32,13 @@ struct BlockTeam {
   static __device__ void set_bits(std::uint32_t* word, std::uint32_t bits) { atomicOr(word, bits); }
 
   static __device__ Lanes numbers_from(std::uint32_t first) { return first; }
-  static __device__ Lanes load(const std::uint32_t* from) { return *from; }
   static __device__ void store(std::uint32_t* to, Lanes value) { *to = value; }
-  static __device__ void scatter(std::uint32_t* to, Lanes offset, Lanes value) {
-    to[offset] = value;
+  static __device__ LineTimes load_lines(const LineTimes* from) { return *from; }
+  static __device__ void store_lines(LineTimes* to, LineTimes lines) { *to = lines; }
+  static __device__ void scatter_lines(LineTimes* to, Lanes row, LineTimes lines) {
+    to[row] = lines;
   }
+  static __device__ LineTimes lines_of(const LineTimes* row, int start) { return row[start]; }
   static __device__ std::uint32_t largest(Lanes value) { return value; }
 
   int size;  // whole warps
@@ -50,7 +52,6 @@ class SegmentIds {
       : call_(call),
         first_(blockIdx.x * kSegmentTokens * call.top_k + threadIdx.x),
         end_(smaller<std::uint32_t>((blockIdx.x + 1) * kSegmentTokens, call.tokens) * call.top_k) {
-#pragma unroll
     for (int i = 0; i < kKept; ++i) {
       const std::uint32_t position = first_ + i * blockDim.x;
       kept_[i] = position < end_ ? load(position) : 0;
@@ -62,11 +63,10 @@ class SegmentIds {
   __device__ void each(std::uint32_t limit, Visit visit) const {
     const std::uint32_t end = smaller(end_, limit);
     std::uint32_t position = first_;
-#pragma unroll
     for (int i = 0; i < kKept; ++i, position += blockDim.x) {
       if (position < end) visit(position, kept_[i]);
     }
-#pragma unroll 1
+    TEMPOD_ROLLED
     for (; position < end; position += blockDim.x) visit(position, load(position));
   }
 
@@ -90,7 +90,8 @@ __global__ void __launch_bounds__(kMostRouteThreads)
   extern __shared__ Chunk shared[];  // NOLINT(readability-redundant-declaration): on threads only
   const SegmentIds<Id> ids(call);
   const std::uint32_t counted = call.counted_tokens() * call.top_k;
-  if ((step.checks->duties & kSearch) == 0) return;
+  if (!is_searched(call, step.checks->duties, {call.record, call.layout, step.layout.links}))
+    return;
   const BlockTeam block{static_cast<int>(blockDim.x)};
   const int experts = call.layout.experts;
   auto* const counts = reinterpret_cast<std::uint32_t*>(shared);
@@ -107,17 +108,25 @@ __global__ void __launch_bounds__(kMostRouteThreads)
 // Adds up count_kernel's rows. With few experts, several threads share a column.
 inline __device__ void add_up_segments(const SameStepCall& step, const SearchView& view,
                                        const SearchMemory& memory) {
+  constexpr int kAtOnce = 8;
   const auto* const rows = reinterpret_cast<const std::uint32_t*>(step.scratch);
   const int experts = step.layout.experts;
   const int slices = larger(static_cast<int>(blockDim.x) / experts, 1);
   BlockTeam{static_cast<int>(blockDim.x)}.each(slices * experts, [&](int item) {
     const int expert = item % experts;
     std::uint32_t total = 0, earlier = 0;
-#pragma unroll 8
-    for (unsigned segment = item / experts; segment < gridDim.x; segment += slices) {
-      const std::uint32_t count = rows[segment * experts + expert];
-      total += count;
-      earlier += segment < blockIdx.x ? count : 0;
+    TEMPOD_ROLLED
+    for (unsigned first = item / experts; first < gridDim.x; first += kAtOnce * slices) {
+      // All are asked for before any is used, so they share one trip to memory.
+      std::uint32_t counts[kAtOnce];
+      for (int i = 0; i < kAtOnce; ++i) {
+        const unsigned segment = first + i * slices;
+        counts[i] = segment < gridDim.x ? rows[segment * experts + expert] : 0;
+      }
+      for (int i = 0; i < kAtOnce; ++i) {
+        total += counts[i];
+        earlier += first + i * slices < blockIdx.x ? counts[i] : 0;
+      }
     }
     atomicAdd(&memory.totals[expert], total);
     if (view.firsts[expert] != kNoLink)
@@ -139,6 +148,8 @@ __global__ void __launch_bounds__(kMostRouteThreads)
   const std::uint32_t top_k = call.top_k;
 
   // All of this arrives in one trip to memory.
+  const int thread = threadIdx.x;
+  const Chunk staged = call.record[smaller(thread, call.layout.chunks - 1)];
   const SegmentIds<Id> ids(call);
   const std::uint32_t step_seed = *call.step_seed;
   const std::uint32_t duties = step.checks->duties;
@@ -146,7 +157,9 @@ __global__ void __launch_bounds__(kMostRouteThreads)
   const bool counts_slots = call.counts_slots();
   Chunk* const own = shared + call.layout.chunks;
   block.each(step.layout.zeroed_chunks, [&](int i) { own[i] = {}; });
-  block.each(call.layout.chunks, [&](int i) { shared[i] = call.record[i]; });
+  if (thread < call.layout.chunks) shared[thread] = staged;
+  block.each(call.layout.chunks - block.size,
+             [&](int i) { shared[block.size + i] = call.record[block.size + i]; });
   __syncthreads();
 
   const LayerView layer(shared, call.layout);
@@ -177,7 +190,7 @@ __global__ void __launch_bounds__(kMostRouteThreads)
     __syncthreads();
     // Idle warps would only compete for the schedulers.
     const BlockTeam team{smaller(block.size, kMostStarts)};
-    if (static_cast<int>(threadIdx.x) < team.size) search.run(team);
+    if (thread < team.size) search.run(team);
     __syncthreads();
   }
 
@@ -202,7 +215,7 @@ __global__ void __launch_bounds__(kMostRouteThreads)
   if (!searches || counts_slots) __syncthreads();
   flush(memory.counts, experts, call.counts);
   if (counts_slots) flush(memory.by_slot, step.layout.slots, call.slot_counts);
-  if (threadIdx.x == 0 && (duties & kCheckIds) != 0) {
+  if (thread == 0 && (duties & kCheckIds) != 0) {
     atomicAdd(&step.checks->step_checksum, memory.scalars->checksum);
   }
 }

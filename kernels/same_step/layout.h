@@ -28,15 +28,17 @@ struct alignas(16) ReplicaLink {
 };
 
 // The two lines of the cost model, in the unit of RankCost.
-struct alignas(8) LineTimes {
-  std::uint32_t memory, compute;
+template <typename Number>
+struct alignas(2 * sizeof(Number)) Lines {
+  Number memory, compute;
 };
+using LineTimes = Lines<std::uint32_t>;
 
 // An expert placed whole on one link.
 struct alignas(16) WholeExpert {
   LineTimes added;
-  std::uint32_t column;  // the rank, times the number of starts
-  std::uint16_t link, replicas;
+  std::uint32_t row;   // its rank's, in start_lines
+  std::uint32_t link;  // with its expert's replicas in the upper half
 };
 
 struct alignas(16) TokenMove {
@@ -74,7 +76,7 @@ struct SearchLayout {
   // A search's memory, in chunks. See SearchMemory.
   struct Offsets {
     int counts, totals, earlier, by_slot, token_bits, fixed, times, active, bids, scalars;
-    int targets, tokens, wholes, turns, moves, start_memory, start_compute, start_picks,
+    int targets, table_tokens, tokens, plan, wholes, turns, moves, start_lines, start_picks,
         start_times;
   } at = {};
   int zeroed_chunks = 0;  // those before `targets`, which must start as zeros
@@ -100,12 +102,13 @@ struct SearchLayout {
           .bids = take(2 * ranks),
           .scalars = take(4),
           .targets = take(experts),
+          .table_tokens = take(links),
           .tokens = take(links),
+          .plan = take(links),
           .wholes = take(4 * links),
           .turns = take(4 * links),
           .moves = take(4 * links),
-          .start_memory = take(ranks * starts),
-          .start_compute = take(ranks * starts),
+          .start_lines = take(2 * ranks * starts),
           .start_picks = take(choices * starts),
           .start_times = take(starts)};
     zeroed_chunks = at.targets;
@@ -136,7 +139,7 @@ inline constexpr std::uint32_t kSplitTarget = 2 << 16;
 struct SearchMemory {
   struct Scalars {
     std::uint32_t table_time;  // the makespan of the table's split
-    std::uint32_t best_start;  // the complement of its time and number, so that the largest wins
+    std::uint32_t best_start;  // the complement of its score and number, so that the largest wins
     std::uint32_t rounds_with_moves;
     std::uint32_t checksum;
   };
@@ -153,12 +156,13 @@ struct SearchMemory {
         bids(as<std::uint32_t>(memory + at.bids)),
         scalars(as<Scalars>(memory + at.scalars)),
         targets(as<std::uint32_t>(memory + at.targets)),
+        table_tokens(as<std::uint32_t>(memory + at.table_tokens)),
         tokens(as<std::uint32_t>(memory + at.tokens)),
+        plan(as<std::uint32_t>(memory + at.plan)),
         wholes(as<WholeExpert>(memory + at.wholes)),
         turns(as<WholeExpert>(memory + at.turns)),
         moves(as<TokenMove>(memory + at.moves)),
-        start_memory(as<std::uint32_t>(memory + at.start_memory)),
-        start_compute(as<std::uint32_t>(memory + at.start_compute)),
+        start_lines(as<LineTimes>(memory + at.start_lines)),
         start_picks(as<std::uint32_t>(memory + at.start_picks)),
         start_times(as<std::uint32_t>(memory + at.start_times)) {}
 
@@ -173,19 +177,20 @@ struct SearchMemory {
   std::uint32_t* by_slot;     // [slots], in this segment
   std::uint32_t* token_bits;  // [choices][kSegmentTokens bits]: which tokens picked it
   LineTimes* fixed;           // [ranks]: what the experts with one slot add
-  LineTimes* times;           // [ranks], under `tokens`
+  LineTimes* times;           // [ranks]: what the table's split adds, and later the search's times
   std::uint32_t* active;      // [choices bits]: those with tokens
   std::uint32_t* bids;        // [2][ranks]: the best move that touches each, in even and odd rounds
   Scalars* scalars;
-  std::uint32_t* targets;        // [experts]: the slot for all its tokens, or see kSplitTarget
-  std::uint32_t* tokens;         // [links]: the plan
-  WholeExpert* wholes;           // [links]
-  WholeExpert* turns;            // [active choices][2]: each one's first two, to save a lookup
-  TokenMove* moves;              // [links]: the best from each in this round
-  std::uint32_t* start_memory;   // [ranks][starts]
-  std::uint32_t* start_compute;  // [ranks][starts]
-  std::uint32_t* start_picks;    // [choices][starts]: a link
-  std::uint32_t* start_times;    // [starts]
+  std::uint32_t* targets;       // [experts]: the slot for all its tokens, or see kSplitTarget
+  std::uint32_t* table_tokens;  // [links]
+  std::uint32_t* tokens;        // [links]: the search's split so far
+  std::uint32_t* plan;          // [links]: the better of those two
+  WholeExpert* wholes;          // [links]
+  WholeExpert* turns;           // [active choices][2]: each one's first two, to save a lookup
+  TokenMove* moves;             // [links]: the best from each in this round
+  LineTimes* start_lines;       // [ranks][starts], in an order within a row that the team chooses
+  std::uint32_t* start_picks;   // [active choices][starts]: WholeExpert::link
+  std::uint32_t* start_times;   // [starts]
 };
 
 }  // namespace tempod

@@ -3,10 +3,11 @@
 //
 // 1. Many starts. Each goes once over the replicated experts with tokens, and puts each whole on
 //    the rank that would end soonest. Starts differ in their order and in the noise that they add
-//    to that comparison. The best of them competes with the table's split.
-// 2. Rounds of moves. Each link offers its expert's least busy rank all its tokens, its last tile,
-//    or enough to even out the two ranks' compute. A move must lower the slower of the two, and is
-//    made if it is the best offer for both. So the makespan never rises.
+//    to that comparison.
+// 2. Rounds of moves, from the best start. Each link offers its expert's least busy rank all its
+//    tokens, its last tile, or enough to even out the two ranks' compute. A move must lower the
+//    slower of the two, and is made if it is the best offer for both. So the makespan never rises.
+// 3. If the table's split is still faster, that is the plan.
 //
 // A start costs O(ranks + links), and a round O(links * replicas) over all threads.
 //
@@ -55,18 +56,14 @@ class BatchSearch {
     });
   }
 
-  // The rest. It leaves the plan in `tokens` and `targets`; sync before reading them.
+  // The rest. It leaves the plan in `plan` and `targets`; sync before reading them.
   template <typename Team>
   TEMPOD_HOST_DEVICE void run(const Team& team) const {
     start(team);
     const int rounds = smaller(view_.rounds(), kMaxSearchRounds);
     if (rounds > 0) team.sync();
     for (int round = 0; round < rounds && improve(team, round);) ++round;
-    team.each(layout_.links, [&](int index) {
-      const ReplicaLink link = view_.links[index];
-      const std::uint32_t tokens = memory_.tokens[index];
-      if (tokens > 0 && tokens == counts_[link.expert]) memory_.targets[link.expert] = link.slot;
-    });
+    finish(team, rounds > 0);
   }
 
   // run()'s parts, for those who watch the plan improve.
@@ -74,8 +71,7 @@ class BatchSearch {
   TEMPOD_HOST_DEVICE void start(const Team& team) const {
     team.each(layout_.links, [&](int link) { list_turn(link); });
     team.each(layout_.ranks, [&](int rank) {
-      memory_.times[rank] = memory_.times[rank] + fixed_times(rank);
-      team.raise(&memory_.scalars->table_time, time_of(memory_.times[rank]));
+      team.raise(&memory_.scalars->table_time, time_of(memory_.times[rank] + fixed_times(rank)));
     });
     team.sync();
     team.each_start(layout_.starts, [&](int first) { place_whole(team, first); });
@@ -109,13 +105,32 @@ class BatchSearch {
     return true;
   }
 
+  // Without rounds it needs no sync first, since each thread reads what it wrote itself.
+  template <typename Team>
+  TEMPOD_HOST_DEVICE void finish(const Team& team, bool after_rounds) const {
+    std::uint32_t makespan = after_rounds ? 0 : memory_.start_times[best_start()];
+    TEMPOD_ROLLED
+    for (int rank = 0; after_rounds && rank < layout_.ranks; ++rank) {
+      makespan = larger(makespan, time_of(memory_.times[rank]));
+    }
+    // A tie goes to the search, which activates fewer slots.
+    const bool table_wins = memory_.scalars->table_time < makespan;
+    team.each(layout_.links, [&](int index) {
+      const ReplicaLink link = view_.links[index];
+      const std::uint32_t tokens = (table_wins ? memory_.table_tokens : memory_.tokens)[index];
+      memory_.plan[index] = tokens;
+      if (tokens > 0 && tokens == counts_[link.expert]) memory_.targets[link.expert] = link.slot;
+    });
+  }
+
   // The slot for the expert's token number `ordinal`, from 0. Whatever the plan holds, it is one of
   // the expert's own.
   TEMPOD_HOST_DEVICE int slot_of_split(std::uint32_t target, std::uint32_t ordinal) const {
     int link = static_cast<int>(target - kSplitTarget);
+    TEMPOD_ROLLED
     for (const int last = link + view_.links[link].replicas - 1;
-         link < last && ordinal >= memory_.tokens[link]; ++link) {
-      ordinal -= memory_.tokens[link];
+         link < last && ordinal >= memory_.plan[link]; ++link) {
+      ordinal -= memory_.plan[link];
     }
     return view_.links[link].slot;
   }
@@ -156,7 +171,7 @@ class BatchSearch {
   TEMPOD_HOST_DEVICE void weigh_link(const Team& team, int index) const {
     const ReplicaLink link = view_.links[index];
     const std::uint32_t count = link.replicas > 0 ? counts_[link.expert] : 0;
-    memory_.tokens[index] = 0;
+    memory_.table_tokens[index] = 0;
     if (count == 0) return;
     const auto tokens_below = [count](std::uint64_t cut) {
       return static_cast<std::uint32_t>((count * cut + (1 << kDrawBits) / 2) >> kDrawBits);
@@ -165,10 +180,10 @@ class BatchSearch {
     const std::uint32_t tokens = tokens_below(layer_.cuts[link.position]) -
                                  (is_first ? 0 : tokens_below(layer_.cuts[link.position - 1]));
     const RankCost cost = view_.costs[link.rank];
-    memory_.tokens[index] = tokens;
+    memory_.table_tokens[index] = tokens;
     memory_.wholes[index] = {slot_times(cost, count),
                              static_cast<std::uint32_t>(link.rank * layout_.starts),
-                             static_cast<std::uint16_t>(index), link.replicas};
+                             std::uint32_t{link.replicas} << 16 | index};
     add_times(team, memory_.times[link.rank], slot_times(cost, tokens));
     if (is_first) team.set_bits(&memory_.active[index / 64], 1U << index / 2 % 32);
   }
@@ -191,33 +206,39 @@ class BatchSearch {
   TEMPOD_HOST_DEVICE void place_whole(const Team& team, int first) const {
     using Lanes = typename Team::Lanes;
     struct Placed {
-      Lanes key, memory, compute, column, link;
+      Lanes key, memory, compute, row, link;
     };
-    std::uint32_t* const memory = memory_.start_memory + first;
-    std::uint32_t* const compute = memory_.start_compute + first;
-    const Lanes number = Team::numbers_from(first);
-    Lanes makespan = {};
+    const int starts = layout_.starts;
+    LineTimes* const lines = memory_.start_lines + first;
+    std::uint32_t* const picks = memory_.start_picks + first;
+    Lanes most_memory = {}, most_compute = {};
     for (int rank = 0; rank < layout_.ranks; ++rank) {
       const LineTimes fixed = fixed_times(rank);
-      Team::store(memory + rank * layout_.starts, Lanes{} + fixed.memory);
-      Team::store(compute + rank * layout_.starts, Lanes{} + fixed.compute);
-      makespan = larger(makespan, Lanes{} + time_of(fixed));
+      const Lines<Lanes> all{Lanes{} + fixed.memory, Lanes{} + fixed.compute};
+      Team::store_lines(lines + rank * starts, all);
+      most_memory = larger(most_memory, all.memory);
+      most_compute = larger(most_compute, all.compute);
     }
 
-    // A warp's noise runs from an eighth of an active slot's time up to four of them.
+    // A warp's noise runs from an eighth of an active slot's time up to four of them. An expert's
+    // first link gets the mean, which saves a draw.
+    const Lanes number = Team::numbers_from(first);
     const Lanes amplitude = (number % kStartsInWarp + 1) * view_.costs[0].b >> 11;
+    const Lanes mean_noise = 128 * amplitude;
     Lanes random = (number + 1) * 0x9e3779b9U;
-    const auto try_link = [&](const WholeExpert& whole) {
-      random = random * 1664525U + 1013904223U;
-      const Lanes memory_time = Team::load(memory + whole.column) + whole.added.memory;
-      const Lanes compute_time = Team::load(compute + whole.column) + whole.added.compute;
-      return Placed{larger(memory_time, compute_time) + (random >> 24) * amplitude, memory_time,
-                    compute_time, Lanes{} + whole.column, Lanes{} + std::uint32_t{whole.link}};
+    const auto placed_on = [&](const WholeExpert& whole, Lanes noise) {
+      const Lines<Lanes> before = Team::load_lines(lines + whole.row);
+      const Lanes memory = before.memory + whole.added.memory;
+      const Lanes compute = before.compute + whole.added.compute;
+      return Placed{larger(memory, compute) + noise, memory, compute, Lanes{} + whole.row,
+                    Lanes{} + whole.link};
     };
-    const auto better = [](const Placed& x, const Placed& y) {
+    const auto better = [&](const Placed& x, const WholeExpert& rival) {
+      random = random * 1664525U + 1013904223U;
+      const Placed y = placed_on(rival, (random >> 24) * amplitude);
       const auto second = y.key < x.key;
       return Placed{second ? y.key : x.key, second ? y.memory : x.memory,
-                    second ? y.compute : x.compute, second ? y.column : x.column,
+                    second ? y.compute : x.compute, second ? y.row : x.row,
                     second ? y.link : x.link};
     };
 
@@ -226,44 +247,50 @@ class BatchSearch {
     const int warp = first / kStartsInWarp;
     const int stride = warp % 2 == 0 ? 1 : turns - 1;
     const auto wrapped = [turns](int turn) { return turn < turns ? turn : turn - turns; };
-    int turn = wrapped(warp / 2 * (turns / 2) + warp % 2 * stride);
+    int next = wrapped(warp / 2 * (turns / 2) + warp % 2 * stride);
     WholeExpert one = {}, two = {};
-    if (turns > 0) one = memory_.turns[2 * turn], two = memory_.turns[2 * turn + 1];
+    if (turns > 0) one = memory_.turns[2 * next], two = memory_.turns[2 * next + 1];
+    TEMPOD_ROLLED
     for (int left = turns; left > 0; --left) {
+      Placed best = better(placed_on(one, mean_noise), two);
+      const std::uint32_t links = one.link;
+      const int turn = next;
       // Fetched a turn ahead, so that a GPU waits only for the ranks' times.
-      turn = wrapped(turn + stride);
-      const WholeExpert next_one = memory_.turns[2 * turn], next_two = memory_.turns[2 * turn + 1];
-      Placed best = try_link(one);
-      best = better(best, try_link(two));
-      for (int link = one.link + 2; link < one.link + one.replicas; ++link) {
-        best = better(best, try_link(memory_.wholes[link]));
+      next = wrapped(turn + stride);
+      one = memory_.turns[2 * next], two = memory_.turns[2 * next + 1];
+      TEMPOD_ROLLED
+      for (std::uint32_t replica = 2; replica < links >> 16; ++replica) {
+        best = better(best, memory_.wholes[(links & 0xffff) + replica]);
       }
-      Team::scatter(memory, best.column, best.memory);
-      Team::scatter(compute, best.column, best.compute);
-      Team::store(memory_.start_picks + one.link / 2 * layout_.starts + first, best.link);
-      makespan = larger(makespan, larger(best.memory, best.compute));
-      one = next_one, two = next_two;
+      Team::scatter_lines(lines, best.row, {best.memory, best.compute});
+      Team::store(picks + turn * starts, best.link);
+      most_memory = larger(most_memory, best.memory);
+      most_compute = larger(most_compute, best.compute);
     }
+    const Lanes makespan = larger(most_memory, most_compute);
     Team::store(memory_.start_times + first, makespan);
+    // Moves mend uneven compute far more easily than too many active slots, so those count twice.
+    const Lanes score = makespan + most_memory;
     team.raise(&memory_.scalars->best_start,
-               Team::largest(~((makespan & ~(kMostStarts - 1U)) | number)));
+               Team::largest(~((score & ~(kMostStarts - 1U)) | number)));
   }
 
-  // A tie goes to the start: it activates no more slots than it must.
+  TEMPOD_HOST_DEVICE int best_start() const {
+    return static_cast<int>(~memory_.scalars->best_start % kMostStarts);
+  }
+
   template <typename Team>
   TEMPOD_HOST_DEVICE void adopt_best_start(const Team& team) const {
-    const int best = static_cast<int>(~memory_.scalars->best_start % kMostStarts);
-    if (memory_.start_times[best] > memory_.scalars->table_time) return;
+    const int best = best_start();
     team.each(layout_.links, [&](int index) {
       const ReplicaLink link = view_.links[index];
-      if (!is_active(link)) return;
-      const int picked =
-          static_cast<int>(memory_.start_picks[link.first / 2 * layout_.starts + best]);
-      memory_.tokens[index] = picked == index ? counts_[link.expert] : 0;
+      const int turn = bits_before(memory_.active, link.first / 2);
+      const bool picked = is_active(link) && memory_.start_picks[turn * layout_.starts + best] ==
+                                                 memory_.wholes[index].link;
+      memory_.tokens[index] = picked ? counts_[link.expert] : 0;
     });
     team.each(layout_.ranks, [&](int rank) {
-      const int at = rank * layout_.starts + best;
-      memory_.times[rank] = {memory_.start_memory[at], memory_.start_compute[at]};
+      memory_.times[rank] = Team::lines_of(memory_.start_lines + rank * layout_.starts, best);
     });
   }
 
@@ -271,6 +298,7 @@ class BatchSearch {
   TEMPOD_HOST_DEVICE int least_busy_link(int from, const ReplicaLink& source) const {
     int best = from;
     std::uint32_t best_time = ~0U;
+    TEMPOD_ROLLED
     for (int link = source.first; link < source.first + source.replicas; ++link) {
       const int rank = view_.links[link].rank;
       const std::uint32_t waking = memory_.tokens[link] == 0 ? view_.costs[rank].b : 0;

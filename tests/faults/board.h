@@ -29,6 +29,7 @@ enum class Garbage { kNone, kForDaemon, kForRank };
 struct Plan {
   std::uint64_t step = 0;
   std::uint64_t rebalances = 0;
+  bool strays = false;
   std::array<std::uint32_t, kLayers> placement_seeds{};
 };
 
@@ -39,6 +40,8 @@ struct Score {
   std::atomic<std::uint64_t> scribbles;
   // The plan's `rebalances`, if every layer of the latest step was routed by a table. Else 0.
   std::atomic<std::uint64_t> served;
+  std::atomic<int> same_step;  // as in tempod_stats
+  std::atomic<int> layers_searched;
   std::atomic<bool> failed;
   std::array<char, 256> failure;
 };
@@ -54,7 +57,7 @@ struct Orders {
 struct Meeting {
   pthread_barrier_t barrier;
   Plan plan;
-  std::uint64_t digest;  // of the first rank's slots
+  std::uint64_t digest;  // of the first rank's slots, but for a token that strays
   std::array<std::int32_t, 4096> buffer;
 };
 
@@ -62,6 +65,7 @@ struct Board {
   std::array<std::atomic<std::uint32_t>, kLayers> placement_seeds;
   std::atomic<std::uint64_t> rebalances;  // raised after a seed has changed
   std::atomic<bool> restless;             // ranks take orders between steps too
+  std::atomic<bool> strays;  // of two ranks with the same tokens, the second has one other id
   std::array<Orders, kMostRanks> orders;
   std::array<Score, kMostRanks> scores;
   Meeting meeting;

@@ -40,6 +40,7 @@ void Engine::kill(int rank) {
   check();
   ranks_[rank].reset();
   board_->scores[rank].served = 0;
+  board_->scores[rank].layers_searched = 0;
 }
 
 void Engine::pause(int rank) {

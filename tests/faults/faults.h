@@ -15,6 +15,7 @@ Clock::duration kill_rank(Deployment& site);
 Clock::duration stop_rank(Deployment& site);
 Clock::duration garbage_for_daemon(Deployment& site);
 Clock::duration garbage_for_rank(Deployment& site);
+Clock::duration stray_ids(Deployment& site);
 
 // file_faults.cc
 Clock::duration slow_log_reader(Deployment& site);

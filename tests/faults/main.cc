@@ -32,7 +32,8 @@ constexpr std::array kKinds{Kind{"kill-daemon", kill_daemon},
                             Kind{"full-disk-for-recording", full_disk_for_recording},
                             Kind{"full-disk-for-log", full_disk_for_log},
                             Kind{"placement-in-mid-solve", placement_in_mid_solve},
-                            Kind{"other-protocol", other_protocol}};
+                            Kind{"other-protocol", other_protocol},
+                            Kind{"stray-ids", stray_ids}};
 
 constexpr int kMostBroken = 10;  // deployments, before the run is given up
 

@@ -1,4 +1,6 @@
-// Faults of a process: its death, a pause, and stray writes to its memory.
+// Faults of a process: its death, a pause, stray writes to its memory, and a router that drifts.
+#include <tempod.h>
+
 #include <csignal>
 
 #include "tests/faults/faults.h"
@@ -91,6 +93,33 @@ Clock::duration garbage_for_daemon(Deployment& site) {
 
 Clock::duration garbage_for_rank(Deployment& site) {
   return write_garbage(site, Garbage::kForRank);
+}
+
+// The ranks check for themselves that they pick alike again from the next exchange on.
+Clock::duration stray_ids(Deployment& site) {
+  Engine* engine = nullptr;
+  do {
+    engine = &site.any_engine();
+  } while (!engine->spec().same_tokens);
+  Board& board = engine->board();
+  site.await([&] { return board.scores[0].layers_searched > 0 ? "" : "no layer is searched"; });
+  board.strays = true;
+  site.await([&] {
+    const bool latched = board.scores[0].same_step == TEMPOD_SAME_STEP_LATCHED &&
+                         board.scores[1].same_step == TEMPOD_SAME_STEP_LATCHED;
+    return latched ? "" : "ranks whose ids differ are not latched";
+  });
+  const Clock::duration recovery = site.await_tables();
+  site.hold(Milliseconds(site.draw(0, 400)));
+  expect(board.scores[0].layers_searched == 0, "a latched group searches");
+  site.await([&] {
+    const bool is_told = site.tempoctl({"status"}).output.find("latched") != std::string::npos;
+    return is_told ? "" : "status does not tell of the latch";
+  });
+  board.strays = false;
+  engine->relaunch();
+  site.await_tables();
+  return recovery;
 }
 
 }  // namespace tempod::faults

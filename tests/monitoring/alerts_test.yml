@@ -153,3 +153,14 @@ tests:
       - <<: *only_bad_fires
         eval_time: 35m
         exp_samples: [{labels: '{alertname="TempodNameShared",group="bad"}', value: 1}]
+
+  - name: ranks that have differed, and not ranks on probation
+    interval: 1m
+    input_series:
+      - {series: 'tempod_group_same_step{group="bad",state="latched"}', values: 0x2 1x5}
+      - {series: 'tempod_group_same_step{group="new",state="latched"}', values: 0x8}
+      - {series: 'tempod_group_same_step{group="new",state="probation"}', values: 1x8}
+    promql_expr_test:
+      - <<: *only_bad_fires
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="TempodSameStepLatched",group="bad"}', value: 1}]

@@ -10,10 +10,10 @@ using Catch::Contains;
 
 TEST_CASE("two faults of each kind cause no wrong route, stall or crash, and tables return") {
   const Finished run = run_process(
-      {program("tests/faults/faults"), "--faults=30", "--target-ms=30000", "--patience-ms=30000"});
+      {program("tests/faults/faults"), "--faults=32", "--target-ms=30000", "--patience-ms=30000"});
   INFO(run.output);
   CHECK(run.status == 0);
-  CHECK_THAT(run.output, Catch::Matches("[^]*\nall +30 [^]*"));
+  CHECK_THAT(run.output, Catch::Matches("[^]*\nall +32 [^]*"));
 }
 
 TEST_CASE("the fault harness finds a planted defect, and names the seed") {

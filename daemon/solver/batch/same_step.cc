@@ -73,6 +73,7 @@ void SameStepSearch::start(std::span<const Count> counts) {
   with_search([](const BatchSearch& search) {
     search.weigh(CpuTeam{});
     search.start(CpuTeam{});
+    search.finish(CpuTeam{}, false);
   });
 }
 
@@ -81,6 +82,7 @@ void SameStepSearch::improve(int rounds) {
     while (rounds_taken_ < rounds && !is_settled_) {
       is_settled_ = !search.improve(CpuTeam{}, rounds_taken_++);
     }
+    search.finish(CpuTeam{}, true);
   });
 }
 
@@ -89,7 +91,7 @@ Dispatch SameStepSearch::plan() const {
   const SearchMemory memory(memory_.data(), layout_.at);
   Dispatch tokens = dispatch_static(placement_, counts_);
   for (int link = 0; link < layout_.links && view.links[link].replicas > 0; ++link) {
-    tokens[view.links[link].slot] = memory.tokens[link];
+    tokens[view.links[link].slot] = memory.plan[link];
   }
   return tokens;
 }

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 #include <numeric>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -24,6 +25,7 @@ using Clock = std::chrono::steady_clock;
 using Row = std::vector<std::int32_t>;
 
 constexpr int kMostStepsBehind = 8;
+constexpr int kExchangeEvery = 8;  // the default
 
 // Every expert once; the other slots hold replicas, and a few nothing.
 Row placement_of(std::uint32_t seed) {
@@ -98,7 +100,7 @@ class Rank {
   void meet() { ::pthread_barrier_wait(&board_.meeting.barrier); }
 
   Plan read_plan(std::uint64_t step) const {
-    Plan plan{.step = step, .rebalances = board_.rebalances};
+    Plan plan{.step = step, .rebalances = board_.rebalances, .strays = board_.strays};
     std::ranges::copy(board_.placement_seeds, plan.placement_seeds.begin());
     return plan;
   }
@@ -151,11 +153,17 @@ class Rank {
     std::uint64_t digest = kHashStart;
     for (int layer = 0; layer < kLayers; ++layer) {
       moved |= place(layer, plan);
-      for (const int slot : route(layer, tokens, random)) digest = hash_step(digest, slot);
+      const Row slots = route(layer, tokens, plan.strays && is_follower(), random);
+      for (const int slot : std::span(slots).subspan(plan.strays ? kTopK : 0)) {
+        digest = hash_step(digest, slot);
+      }
     }
     watch_.run("tempod_end_step", CallWatch::kWaitFree,
                [&] { require(tempod_end_step(client_, nullptr)); });
-    if (in_lockstep_) compare(digest, plan.step);
+    // From a first stray id until the next exchange, a search may harm other tokens too.
+    if (plan.strays && latched_by_ == 0)
+      latched_by_ = (plan.step / kExchangeEvery + 1) * kExchangeEvery;
+    if (in_lockstep_) compare(plan.step < latched_by_ ? 0 : digest, plan.step);
 
     tempod_stats stats{};
     stats.size = sizeof stats;
@@ -164,15 +172,18 @@ class Rank {
     // A follower has no stats, but it has just picked what its leader did.
     const bool on_tables = stats.layers_on_table == kLayers || is_follower();
     score_.served = on_tables && !moved ? plan.rebalances : 0;
+    score_.same_step = stats.same_step;
+    score_.layers_searched = stats.layers_searched;
     ++score_.steps;
   }
 
-  Row route(int layer, int tokens, std::minstd_rand& random) {
+  Row route(int layer, int tokens, bool strays, std::minstd_rand& random) {
     Row ids(tokens * kTopK), slots(ids.size());
     for (std::int32_t& id : ids) {  // skewed, and a few are -1, as padding is
       const auto first = random() % kExperts;
       id = kExperts - 1 - static_cast<int>(std::max(first, random() % (kExperts + 1)));
     }
+    if (strays) ids[0] = (ids[0] + 1) % kExperts;
     tempod_batch batch{};
     batch.size = sizeof batch;
     batch.ids = ids.data();
@@ -235,6 +246,7 @@ class Rank {
   tempod_client* client_ = nullptr;
   std::array<std::uint32_t, kLayers> seeds_{};
   std::array<Row, kLayers> phy2log_;
+  std::uint64_t latched_by_ = 0;  // a step
   std::uint32_t garbage_seed_ = 0;
   std::mt19937 garbage_random_;
 };

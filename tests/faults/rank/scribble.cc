@@ -40,7 +40,7 @@ Words pick_area(Words segment, Garbage target, std::mt19937& random) {
   const Words placements = take(kLayers, kSlots * sizeof(std::int32_t));
   const Words steps = take(shm::kStepRing, sizeof(Count) * kLayers * kExperts);
   const Words times = take(shm::kTimeRing, sizeof(shm::TimeBody));
-  const Words tables = take(kSizeClasses * kLayers, kSlots * sizeof(std::uint16_t));
+  const Words tables = segment;  // the rest
   if (target == Garbage::kForRank) return random() % 3 == 0 ? lease : tables;
   return std::array{ack, placements, placements, steps, times}[random() % 5];
 }

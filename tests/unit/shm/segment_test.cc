@@ -39,6 +39,25 @@ struct Ends {
 
 }  // namespace
 
+TEST_CASE("with same-step dispatch, a segment also carries searches and the ranks' agreement") {
+  GroupShape shape = kShape;
+  shape.same_step = true;
+  const Fd memory = Segment::create(shape);
+  RankEnd rank(shape, memory);
+  DaemonEnd daemon(shape, memory);
+  const std::vector<std::uint16_t> cuts{1, 2, 3, 4, 5};
+  const SearchWords search{128, 4, 1, 2, 3, 4, 5};
+  daemon.write_update({.version = 2, .rows = {{0, 0, 7, cuts, search}, {0, 1, 7, cuts}}});
+  const std::vector<TableRow> rows = rank.read_update().value().rows;
+  CHECK(std::tie(rows.at(0).cuts, rows.at(0).search) == std::tie(cuts, search));
+  CHECK((rows.at(1).cuts == cuts && rows.at(1).search.empty()));
+
+  rank.write_ack({2, 2, 0, 1, kLatched});
+  Received received;
+  daemon.read_into(received);
+  CHECK(received.ack == Ack{2, 2, 0, 1, kLatched});
+}
+
 TEST_CASE_METHOD(Ends, "what one end of a segment writes, the other reads once") {
   const std::vector<std::int32_t> phy2log{2, 1, 0, -1, 1};
   rank.write_placement(2, phy2log);

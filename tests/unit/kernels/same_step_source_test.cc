@@ -1,0 +1,30 @@
+#include <catch2/catch.hpp>
+
+#include "tests/unit/kernels/cuda_on_threads.h"
+#include "tests/unit/kernels/searched_batch.h"
+
+// This needs the stand-ins above.
+#include "kernels/same_step/kernel.cuh"
+
+namespace tempod {
+
+TEMPLATE_TEST_CASE("the same-step kernel's source, run on threads, matches its twin", "",
+                   std::int32_t, std::int64_t) {
+  using Id = TestType;
+  for (int round = 0; round < 40; ++round) {
+    const int seed = 2 * round + (sizeof(Id) == 8);
+    CAPTURE(seed);
+    SearchedBatch<Id> batch(seed, round % 3 == 0 ? 800 : kSegmentTokens);
+    if (round % 4 > 0) batch.make_untidy();
+    // The most are more than a search's team, which has a barrier of its own.
+    const int threads = round % 10 == 0 ? kMostStarts + 32 : round % 2 == 0 ? 32 : 7;
+    const auto on_threads = [threads](const RouteCall& call, const SameStepCall& step) {
+      const int segments = segments_of(call);
+      if (segments > 1) launch_on_threads(segments, threads, [&] { count_kernel<Id>(call, step); });
+      launch_on_threads(segments, threads, [&] { same_step_kernel<Id>(call, step); });
+    };
+    REQUIRE((batch.outcome(on_threads) == batch.on_twin()));
+  }
+}
+
+}  // namespace tempod
