@@ -117,10 +117,10 @@ load-bench soak-bench: %-bench: configure
 lint: configure
 	@scripts/lint $(BUILD)
 
-# make gpu-check [DEVICE=cpu] [FIGURES=FOLDER] [PYTHON=python3]
+# make gpu-check [ONLY="gpu_test kernel"] [DEVICE=cpu] [FIGURES=FOLDER] [PYTHON=python3]
 gpu-check:
 	@scripts/gpu-check $(BUILD)-gpu "$(or $(DEVICE),cuda)" gpu-data \
-	  "$(or $(FIGURES),$(BUILD)-gpu/figures)"
+	  "$(or $(FIGURES),$(BUILD)-gpu/figures)" "$(ONLY)"
 
 # make gpu-data FILES="counts.json trace.npy"
 gpu-data:

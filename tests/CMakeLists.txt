@@ -8,6 +8,11 @@ else()
 endif()
 set_tests_properties("the kernels match their twin on a GPU" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 
+add_executable(gpu_test_on_cpu gpu/gpu_test_on_cpu.cc)
+target_link_libraries(gpu_test_on_cpu PRIVATE tempod_client_core)
+set_target_properties(gpu_test_on_cpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME "the same-step GPU tests pass on the CPU twin" COMMAND gpu_test_on_cpu)
+
 if(TEMPOD_HAS_CUDA)
   find_path(NCCL_HEADERS nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
   find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})

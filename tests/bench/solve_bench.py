@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from batch_cases import Problem, Shape, make_problems
+from batch_cases import SAME_TOKENS, Problem, Shape, make_problems, make_same_token_problems
 from batch_milp import makespan, solve_milp
 
 Answer = dict[str, Any]
 
 POLICIES = ("tempo", "tempo-fast", "token-lp", "metro")
+SAME_TOKEN_POLICIES = ("same-step", "metro", "tempo")
 PROBLEM_KEYS = ("ranks", "phy2log", "cost", "counts", "speeds")
 SCALED_SHAPE = Shape(ranks=32, slots=320, experts=256, top_k=8)
 SHAPES = (
@@ -27,6 +28,12 @@ SHAPES = (
     SCALED_SHAPE,
     Shape(ranks=64, slots=320, experts=256, top_k=8),
     Shape(ranks=144, slots=288, experts=256, top_k=8),
+)
+SAME_TOKEN_SHAPES = (
+    Shape(ranks=4, slots=72, experts=64, top_k=6),
+    Shape(ranks=8, slots=160, experts=128, top_k=8),
+    Shape(ranks=8, slots=288, experts=256, top_k=8),
+    Shape(ranks=16, slots=288, experts=256, top_k=8),
 )
 
 
@@ -73,6 +80,25 @@ def print_comparison(problems: list[Problem], answers: dict[str, list[Answer]]) 
         print(f"{solver:<12}{gaps.mean():11.5f}{gaps.max():11.4f}{proof}{median:11.1f}{p99:11.1f}")
 
 
+def compare(
+    tempoctl: Path, policies: tuple[str, ...], problems: list[Problem], milp_seconds: float
+) -> None:
+    answers = {policy: run_policy(tempoctl, policy, problems) for policy in policies}
+    answers["HiGHS"] = [solve_milp(problem, milp_seconds) for problem in problems]
+    print_comparison(problems, answers)
+
+
+def print_same_tokens(tempoctl: Path, layers: int, seed: int, milp_seconds: float) -> None:
+    for phase, sizes in SAME_TOKENS.items():
+        print(f"\nRanks with the same tokens, in {phase}: {sizes[0]} to {sizes[-1]} (synthetic).")
+        problems = [
+            problem
+            for shape in SAME_TOKEN_SHAPES
+            for problem in make_same_token_problems(shape, sizes, layers, seed)
+        ]
+        compare(tempoctl, SAME_TOKEN_POLICIES, problems, milp_seconds)
+
+
 def print_scaling(tempoctl: Path, seed: int) -> None:
     print("\ntempo, with ten times the ranks, slots and experts (synthetic):")
     print(f"{'ranks x slots':<16}{'certified':>11}{'median us':>11}{'mean us':>11}")
@@ -88,6 +114,16 @@ def print_scaling(tempoctl: Path, seed: int) -> None:
     print(f"{'ratio':<27}{median:11.1f}{mean:11.1f}")
 
 
+def print_all_policies(args: argparse.Namespace) -> None:
+    if args.cases:
+        problems = read_problems(args.cases)
+    else:
+        problems = [p for shape in SHAPES for p in make_problems(shape, args.layers, args.seed)]
+    print(f"Cases: {args.cases or 'synthetic'}. HiGHS gets {args.milp_seconds:g} s for each.")
+    compare(args.tempoctl, POLICIES, problems, args.milp_seconds)
+    print_scaling(args.tempoctl, args.seed)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tempoctl", type=Path, default=Path("build/bin/tempoctl"))
@@ -95,21 +131,19 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--layers", type=int, default=2, help="synthetic layers for each shape")
     parser.add_argument("--milp-seconds", type=float, default=2, help="HiGHS's limit for a batch")
+    parser.add_argument("--same-tokens", action="store_true", help="only same-step's comparison")
     args = parser.parse_args()
     if not args.tempoctl.is_file():
         parser.error(f"{args.tempoctl} is missing; run make, or name it with --tempoctl")
     if args.cases and not args.cases.is_file():
         parser.error(f"{args.cases} is not a file")
+    if args.cases and args.same_tokens:
+        parser.error("--same-tokens has cases of its own; leave out --cases")
 
-    if args.cases:
-        problems = read_problems(args.cases)
-    else:
-        problems = [p for shape in SHAPES for p in make_problems(shape, args.layers, args.seed)]
-    print(f"Cases: {args.cases or 'synthetic'}. HiGHS gets {args.milp_seconds:g} s for each.")
-    answers = {policy: run_policy(args.tempoctl, policy, problems) for policy in POLICIES}
-    answers["HiGHS"] = [solve_milp(problem, args.milp_seconds) for problem in problems]
-    print_comparison(problems, answers)
-    print_scaling(args.tempoctl, args.seed)
+    if not args.same_tokens:
+        print_all_policies(args)
+    if not args.cases:
+        print_same_tokens(args.tempoctl, args.layers, args.seed, args.milp_seconds)
 
 
 if __name__ == "__main__":

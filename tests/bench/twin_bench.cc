@@ -1,5 +1,6 @@
-// The CPU twin beside a plain gather, which neither splits nor counts, and the client's cost to its
-// host for a step. Synthetic Zipf ids at top-8; the best of several passes over 58 layers.
+// The CPU twins of the table kernel and the same-step kernel beside a plain gather, which neither
+// splits nor counts, and the client's cost to its host for a step. Synthetic Zipf ids at top-8; the
+// best of several passes over 58 layers.
 #include <fmt/core.h>
 
 #include <chrono>
@@ -7,9 +8,12 @@
 
 #include "daemon/cli/command_line.h"
 #include "daemon/cli/text_table.h"
+#include "daemon/solver/batch/same_step.h"
 #include "daemon/solver/place/eplb.h"
 #include "kernels/cpu_route.h"
 #include "kernels/layer_record.h"
+#include "kernels/same_step/cpu_route.h"
+#include "kernels/same_step/record.h"
 #include "proto/common/size_class.h"
 #include "tests/support/fake_daemon.h"
 #include "tests/support/random_layer.h"
@@ -32,15 +36,42 @@ double best_ns(int repeats, Work work) {
   return best.count();
 }
 
-std::vector<std::string> time_routing(int experts, int slots, double skew, int tokens) {
+// A layer past its probation, with the default cost, and rounds of moves only in prefill.
+class SearchedLayer {
+ public:
+  SearchedLayer(const Placement& placement, std::span<const std::uint16_t> cuts, int tokens)
+      : layout_(placement.ranks(), placement.experts(), placement.slots()),
+        layer_(layout_.layer()),
+        record_(make_search_record(layout_, placement.replicas(), cuts)),
+        scratch_(scratch_chunks_for(layout_)) {
+    const Cluster cluster{.cost = kDefaultCost};
+    const int rounds = tokens > kSegmentTokens ? kFullRounds : 0;
+    write_search(layer_, search_words(placement, cluster, rounds), &record_[layer_.cuts_at]);
+    checks_.duties = kCheckIds | kSearch;
+  }
+
+  void route(RouteCall call, bool vectors) {
+    call.record = record_.data();
+    call.layout = layer_;
+    route_same_step_on_cpu(call, {layout_, &checks_, scratch_.data()}, vectors);
+  }
+
+ private:
+  const SearchLayout layout_;
+  const LayerLayout layer_;
+  std::vector<Chunk> record_, scratch_;
+  RankChecks checks_{};
+};
+
+std::vector<std::string> time_routing(int ranks, int experts, int slots, double skew, int tokens) {
   std::mt19937 random(1);
   std::vector<double> weights(experts);
   for (int expert = 0; expert < experts; ++expert) weights[expert] = std::pow(expert + 1, -skew);
-  const Placement placement = eplb_placement(weights, kRanks, slots);
+  const Placement placement = eplb_placement(weights, ranks, slots);
   const Replicas& replicas = placement.replicas();
   const LayerLayout layout(experts, slots);
-  const auto record =
-      make_layer_record(layout, replicas, cuts_of(replicas, uniform_shares(replicas, slots)));
+  const auto cuts = cuts_of(replicas, uniform_shares(replicas, slots));
+  const auto record = make_layer_record(layout, replicas, cuts);
   std::vector<std::int32_t> lowest_slot(experts);
   for (int expert = 0; expert < experts; ++expert) lowest_slot[expert] = replicas.of(expert)[0];
 
@@ -74,12 +105,16 @@ std::vector<std::string> time_routing(int experts, int slots, double skew, int t
     for (int i = 0; i < per_layer; ++i) routed[i] = lowest_slot[from[i]];
     asm volatile("" : : "r"(routed.data()) : "memory");
   };
-  return {fmt::format("{} in {}", experts, slots),
-          fmt::format("{}", skew),
-          fmt::format("{}", tokens),
-          per_id(plain_gather),
-          per_id([](const RouteCall& call) { route_portably(call); }),
-          per_id(route_on_cpu)};
+  const auto same_step = [&](bool vectors) -> std::string {
+    if (!can_search(placement)) return "-";
+    SearchedLayer searched(placement, cuts, tokens);
+    return per_id([&](const RouteCall& call) { searched.route(call, vectors); });
+  };
+  return {fmt::format("{}", ranks), fmt::format("{} in {}", experts, slots),
+          fmt::format("{}", skew),  fmt::format("{}", tokens),
+          per_id(plain_gather),     per_id([](const RouteCall& call) { route_portably(call); }),
+          per_id(route_on_cpu),     same_step(false),
+          same_step(true)};
 }
 
 void time_steps() {
@@ -111,12 +146,14 @@ void time_steps() {
 }
 
 int run() {
-  std::vector<std::vector<std::string>> rows{
-      {"EXPERTS", "SKEW", "TOKENS", "GATHER", "PORTABLE", "TWIN"}};
-  for (const auto& [experts, slots] : {std::pair{256, 320}, {896, 1152}}) {
+  std::vector<std::vector<std::string>> rows{{"RANKS", "EXPERTS", "SKEW", "TOKENS", "GATHER",
+                                              "PORTABLE", "TWIN", "SAME-STEP PORTABLE",
+                                              "SAME-STEP TWIN"}};
+  for (const auto& [ranks, experts, slots] :
+       {std::tuple{8, 256, 288}, {kRanks, 256, 320}, {kRanks, 896, 1152}}) {
     for (const double skew : {0.0, 1.2}) {
       for (const int tokens : {1, 256, 16'384})
-        rows.push_back(time_routing(experts, slots, skew, tokens));
+        rows.push_back(time_routing(ranks, experts, slots, skew, tokens));
     }
   }
   fmt::print("The CPU twin, in measured nanoseconds an id (synthetic ids, top-8)\n{}\n",
@@ -130,7 +167,7 @@ int run() {
 
 int main(int argc, char** argv) {
   return tempod::run_command_line({.name = "twin_bench",
-                                   .summary = "Times the kernel's CPU twin beside a plain gather.",
+                                   .summary = "Times the kernels' CPU twins beside a plain gather.",
                                    .example = "twin_bench",
                                    .run = tempod::run},
                                   argc, argv);

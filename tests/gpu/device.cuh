@@ -1,15 +1,14 @@
-// Device memory, graphs and checks for the GPU tests.
+// Device memory, streams and graphs for the GPU tests.
 #pragma once
 
 #include <cuda_runtime.h>
 
 #include <cstdio>
-#include <stdexcept>
-#include <string>
 #include <vector>
 
-#define REQUIRE(condition) \
-  if (!(condition)) throw std::runtime_error("line " + std::to_string(__LINE__) + ": " #condition)
+#include "kernels/backend.h"
+#include "tests/gpu/require.h"
+
 #define CUDA(call) REQUIRE((call) == cudaSuccess)
 
 namespace tempod {
@@ -31,6 +30,20 @@ int run_on_gpu(const char* success, Tests tests) {
   std::puts(success);
   return 0;
 }
+
+inline std::unique_ptr<Backend> make_device_backend() { return make_cuda_backend(); }
+
+class Stream {
+ public:
+  Stream() { CUDA(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking)); }
+  Stream(const Stream&) = delete;
+  ~Stream() { cudaStreamDestroy(stream_); }
+
+  operator cudaStream_t() const { return stream_; }
+
+ private:
+  cudaStream_t stream_ = nullptr;
+};
 
 template <typename Value>
 struct DeviceArray {

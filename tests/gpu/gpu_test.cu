@@ -1,120 +1,12 @@
-// The CUDA kernels against their CPU twin, through the real client. It uses no test framework, so
-// that it builds on a machine with nothing but the CUDA toolkit.
+// The CUDA kernels against their CPU twin, through the real client.
 
 #include "kernels/layer_record.h"
-#include "proto/common/size_class.h"
-#include "tests/gpu/device.cuh"
-#include "tests/support/fake_daemon.h"
+#include "tests/gpu/same_step_tests.h"
+#include "tests/gpu/twins.h"
 #include "tests/support/id_batch.h"
-#include "tests/support/random_layer.h"
 
 namespace tempod {
 namespace {
-
-constexpr int kLayers = 3;
-constexpr std::uint64_t kGroupTokens = 64;
-
-// A CUDA client and a CPU one that are told the same things.
-struct Twins {
-  Twins(int experts, int slots)
-      : shape{.ranks = 1,
-              .ranks_per_node = 1,
-              .layers = kLayers,
-              .experts = experts,
-              .slots = slots} {
-    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    for (int layer = 0; layer < kLayers; ++layer) rebalance(layer);
-  }
-  ~Twins() { cudaStreamDestroy(stream); }
-
-  void rebalance(int layer) {
-    phy2log[layer] = random_phy2log(shape.experts, shape.slots, random);
-    for (Client* client : {gpu.get(), cpu.get()})
-      client->set_placement(layer, phy2log[layer], stream);
-  }
-
-  void plant_tables(std::uint64_t lease_ms = kMaxLeaseMs) {
-    std::vector<TableRow> rows;
-    for (int layer = 0; layer < kLayers; ++layer) {
-      const Replicas replicas(shape.experts, phy2log[layer]);
-      rows.push_back({size_class_of(kGroupTokens, 1), layer, epoch_of(phy2log[layer]),
-                      cuts_of(replicas, random_shares(replicas, shape.slots, random))});
-    }
-    gpu_daemon.plant(*gpu, rows, lease_ms);
-    cpu_daemon.plant(*cpu, rows, lease_ms);
-  }
-
-  // Runs one step, and compares the counts that reach each daemon.
-  template <typename Routes>
-  void step(std::uint64_t number, Routes routes) {
-    for (Client* client : {gpu.get(), cpu.get()}) client->begin_step(number, kGroupTokens, stream);
-    routes();
-    for (Client* client : {gpu.get(), cpu.get()}) client->end_step(stream);
-    const auto counted = gpu_daemon.steps(++steps);
-    REQUIRE(counted.size() == steps);
-    REQUIRE(counted.back().counts == cpu_daemon.steps(steps).back().counts);
-  }
-
-  GroupShape shape;
-  std::mt19937 random{1};
-  cudaStream_t stream = nullptr;
-  std::array<std::vector<std::int32_t>, kLayers> phy2log;
-  FakeDaemon gpu_daemon{shape};
-  FakeDaemon cpu_daemon{shape};
-  std::unique_ptr<Client> gpu = gpu_daemon.open_client(make_cuda_backend());
-  std::unique_ptr<Client> cpu = cpu_daemon.open_client(make_cpu_backend());
-  std::size_t steps = 0;
-};
-
-// One layer's ids and results on both sides. With a `gap`, ids are stored transposed and results
-// have unused columns, which must stay untouched.
-template <typename Id>
-struct Batch {
-  Batch(Twins& twins, int tokens, int top_k, int gap)
-      : twins(twins),
-        tokens(tokens),
-        top_k(top_k),
-        gap(gap),
-        ids(random_ids<Id>(tokens * top_k, twins.shape.experts, twins.random)),
-        slots(tokens * (top_k + gap), -99),
-        valid{tokens - tokens / 3},
-        by_slot(twins.shape.slots) {}
-
-  tempod_batch describe(const Id* from, Id* to, const std::int32_t* valid_tokens,
-                        std::int32_t* slot_counts) const {
-    return {.size = sizeof(tempod_batch),
-            .ids = from,
-            .slots = to,
-            .valid_tokens = gap > 0 ? valid_tokens : nullptr,
-            .ids_token_stride = gap > 0 ? 1 : 0,
-            .ids_k_stride = gap > 0 ? tokens : 0,
-            .slots_token_stride = top_k + gap,
-            .slots_k_stride = 0,
-            .id_bytes = sizeof(Id),
-            .tokens = tokens,
-            .top_k = top_k,
-            .micro_batch = 0,
-            .slot_counts = gap > 0 ? slot_counts : nullptr,
-            .slot_counts_on = nullptr,
-            .flags = tokens % 2 == 0 ? 0U : TEMPOD_MASK_PADDING};
-  }
-  void route_on_gpu(int layer) {
-    twins.gpu->route(layer,
-                     describe(gpu_ids.data, gpu_slots.data, gpu_valid.data, gpu_by_slot.data),
-                     twins.stream);
-  }
-  void route_on_cpu(int layer) {
-    twins.cpu->route(layer, describe(ids.data(), slots.data(), valid.data(), by_slot.data()),
-                     nullptr);
-  }
-
-  Twins& twins;
-  int tokens, top_k, gap;
-  std::vector<Id> ids, slots;
-  std::vector<std::int32_t> valid, by_slot;
-  DeviceArray<Id> gpu_ids{ids}, gpu_slots{slots};
-  DeviceArray<std::int32_t> gpu_valid{valid}, gpu_by_slot{by_slot};
-};
 
 // The largest shape does not fit in shared memory, and the largest batch needs the kernel's loop.
 template <typename Id>
@@ -124,13 +16,9 @@ void matches_its_twin_eagerly() {
     Twins twins(experts, slots);
     for (const int tokens : {0, 1, 33, 1500, 20'000}) {
       for (const int gap : {0, 2}) {
-        Batch<Id> batch(twins, tokens, gap == 0 ? 8 : 6, gap);
-        twins.step(twins.steps << 31, [&] {
-          batch.route_on_gpu(tokens % kLayers);
-          batch.route_on_cpu(tokens % kLayers);
-        });
-        REQUIRE(batch.gpu_slots.get() == batch.slots);
-        REQUIRE(batch.gpu_by_slot.get() == batch.by_slot);
+        Batch<Id> batch(twins, {tokens, gap == 0 ? 8 : 6, gap});
+        twins.step(twins.steps << 31, [&] { batch.route_on_both(tokens % kLayers); });
+        REQUIRE(batch.matches());
         twins.plant_tables();
       }
     }
@@ -139,7 +27,7 @@ void matches_its_twin_eagerly() {
 
 void a_replayed_graph_sees_tables_placements_and_fallback() {
   Twins twins(256, 320);
-  Batch<std::int32_t> batch(twins, 300, 8, 2);
+  Batch<std::int32_t> batch(twins, {300, 8, 2});
   bool refused = false;
   const Graph graph(twins.stream, [&] {
     for (int layer = 0; layer < kLayers; ++layer) batch.route_on_gpu(layer);
@@ -251,7 +139,7 @@ void a_step_is_timed_on_the_device_without_waiting_for_it() {
   Twins twins(256, 320);
   twins.gpu_daemon.wants_times = true;
   twins.plant_tables();
-  Batch<std::int32_t> batch(twins, 300, 8, 2);
+  Batch<std::int32_t> batch(twins, {300, 8, 2});
   const Graph graph(twins.stream, [&] { batch.route_on_gpu(0); });
   int* gate = nullptr;
   CUDA(cudaHostAlloc(&gate, sizeof *gate, cudaHostAllocMapped));
@@ -275,8 +163,7 @@ void a_step_is_timed_on_the_device_without_waiting_for_it() {
   CUDA(cudaStreamSynchronize(twins.stream));
 
   // Reading the times must not spoil a capture that is under way on another stream.
-  cudaStream_t other = nullptr;
-  CUDA(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+  const Stream other;
   const Graph captured(other, [&] {
     wait_for<<<1, 1, 0, other>>>(gate);
     play(3);
@@ -287,7 +174,6 @@ void a_step_is_timed_on_the_device_without_waiting_for_it() {
   REQUIRE(times[1].version == 2 && times[1].group_tokens == kGroupTokens);
   REQUIRE(times[1].nanoseconds > 100'000'000 && times[2].nanoseconds < times[1].nanoseconds);
   CUDA(cudaDeviceSynchronize());
-  cudaStreamDestroy(other);
   cudaFreeHost(gate);
 }
 
@@ -328,5 +214,6 @@ int main() {
     a_table_that_changes_during_replays_is_never_seen_torn();
     a_step_is_timed_on_the_device_without_waiting_for_it();
     counters_wrap_round_harmlessly();
+    test_same_step();
   });
 }

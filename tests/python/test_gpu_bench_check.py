@@ -8,7 +8,8 @@ import time
 import numpy as np
 import pytest
 import support
-from gpu.check import BENCHMARKS
+from gpu import stock_report
+from gpu.catalog import BENCHMARKS, make_stages
 from gpu.gain_report import POLICIES
 from gpu.library import library_path
 from gpu.stages import DEADLINE, Stage, run_stages
@@ -24,8 +25,8 @@ def test_a_slow_or_failing_stage_leaves_the_others_their_time(tmp_path):
     late, log = tmp_path / "late", tmp_path / "log"
     stages = [
         Stage("slow", ["sh", "-c", '(sleep 1; touch "$0") & wait', str(late)], 1),
-        Stage("wrong", ["sh", "-c", "echo the cause; exit 3"], 15, "not here"),
-        Stage("unfit", ["sh", "-c", "echo not here; echo bye; exit 1"], 15, "not here"),
+        Stage("wrong", ["sh", "-c", "echo the cause; exit 3"], 15, skipped_by="not here"),
+        Stage("unfit", ["sh", "-c", "echo not here; echo bye; exit 1"], 15, skipped_by="not here"),
         Stage("absent", [str(tmp_path / "absent")], 30),
         Stage("good", ["echo", DEADLINE], 39),
     ]
@@ -53,6 +54,31 @@ def test_without_a_gpu_it_says_so_in_one_line(tmp_path):
     assert not (tmp_path / "build").exists()
 
 
+def test_the_tests_come_before_the_benchmarks(tmp_path):
+    names = [stage.name for stage in make_stages("cuda", tmp_path, tmp_path, tmp_path)]
+    assert (names[0], names[-len(BENCHMARKS) :]) == ("gpu_test", list(BENCHMARKS))
+
+
+@pytest.mark.parametrize(
+    ("only", "targets"),
+    [
+        ("", "gpu_test nccl_test tempod_client tempod_bench"),
+        ("racecheck memcheck", "gpu_test"),
+        ("over-stock nccl_test", "nccl_test tempod_bench"),
+    ],
+)
+def test_only_what_the_chosen_stages_need_is_built(only, targets):
+    result = run(sys.executable, "-m", "gpu.catalog", "--device=cuda", "--only", only)
+    assert result.stdout == f"{targets}\n"
+
+
+def test_an_unknown_stage_is_refused_with_the_known_ones(tmp_path):
+    result = run("scripts/gpu-check", tmp_path / "build", "cpu", "none", "none", "step kernal")
+    assert (result.returncode, (tmp_path / "build").exists()) == (1, False)
+    known = " ".join(["gpu_test", *BENCHMARKS])
+    assert result.stderr == f'gpu-check: no stage is named "kernal"; ONLY takes: {known}\n'
+
+
 def test_gpu_data_copies_nothing_if_a_file_is_bad(tmp_path):
     good, bad, data = tmp_path / "good.json", tmp_path / "bad.json", tmp_path / "data"
     good.write_text('{"logical_count": [[1, 2]]}')
@@ -62,13 +88,14 @@ def test_gpu_data_copies_nothing_if_a_file_is_bad(tmp_path):
     assert result.stderr == f'gpu-data: {bad}: it has no "logical_count"\n'
 
 
-def test_a_whole_run_on_the_cpu_twin(tmp_path):
+def test_every_benchmark_runs_on_the_cpu_twin(tmp_path):
     counts, data, figures = tmp_path / "counts.json", tmp_path / "data", tmp_path / "figures"
     totals = np.random.default_rng(0).lognormal(5, 0.7, (3, 256)).round()
     counts.write_text(json.dumps({"logical_count": totals.tolist()}))
     assert run(sys.executable, "-m", "gpu.routing_data", data, counts).returncode == 0
 
     options = {"build": library_path().parents[1], "data": data, "figures": figures, "seconds": 900}
+    options["only"] = " ".join(BENCHMARKS)
     flags = [f"--{name}={value}" for name, value in options.items()]
     result = run(sys.executable, "-m", "gpu.check", "--device=cpu", *flags)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -77,10 +104,17 @@ def test_a_whole_run_on_the_cpu_twin(tmp_path):
     assert (record["on_gpu"], record["machine"]["device"]) == (False, "CPU twin")
     assert [stage["name"] for stage in record["stages"]] == list(BENCHMARKS)
     assert {target["met"] for each in record["benchmarks"] for target in each["targets"]} == {None}
-    kernel, step, deepseek, qwen = record["benchmarks"]
+    kernel, same_step, step, stock, deepseek, qwen = record["benchmarks"]
     for rows in kernel["tables"].values():
         assert len({(row["experts"], row["picks"], row["tokens"]) for row in rows}) == 8
         assert all(row[name] > 0 for row in rows for name in ("tempod", "tempod-slots", "vllm"))
+    for rows in same_step["tables"].values():
+        assert [row["rounds"] for row in rows] == 2 * [0, 0, 4, 8, 16]
+        assert all(row["taken"] <= row["rounds"] for row in rows)
+        assert all(row["same-step"] > 0 and row["same-step, modelled"] > 0 for row in rows)
+    (rows,) = stock["tables"].values()
+    assert [row["policy"] for row in rows] == 2 * list(stock_report.POLICIES)
+    assert all((row["net gain %"] < row["gain %"]) == (row["policy"] != "stock") for row in rows)
     assert len(step["targets"]) == 3
     assert deepseek["workload"].startswith("real totals from counts.json;")
     assert "the first 128 of their 256 experts" in qwen["workload"]

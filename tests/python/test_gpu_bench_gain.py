@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from gpu import experts, gain_bench, gain_report, solver
+from gpu import experts, gain_bench, gain_report, solver, stock_bench, stock_report
 from gpu.device import Cpu
 from gpu.errors import BenchError
 from gpu.gain_report import POLICIES, Makespans
@@ -84,7 +84,7 @@ def test_a_table_knows_nothing_of_the_steps_since_its_refresh():
     history = np.array([[100, 80, 0]] * steps + [[100, 0, 800]] * 8, np.uint32)
 
     def first_share(steps):
-        return solver.table_after("token-lp", Cost(beta=1), placement, history[:steps])[0]
+        return solver.plan_after("token-lp", Cost(beta=1), placement, history[:steps]).shares[0]
 
     assert first_share(steps) == first_share(steps + 7) == pytest.approx(0.1, abs=0.01)
     assert first_share(steps + 8) == 1
@@ -117,3 +117,47 @@ def test_gain_verdicts(measured_us, modelled_us, verdicts):
     by_size = {8: [Makespans(others | {"tempo": measured_us}, others | {"tempo": modelled_us})]}
     assert [target.met for target in gain_report.targets(by_size)] == verdicts
     assert gain_report.rows(by_size)[-1]["measured gain %"] == (200 - measured_us) / 2
+
+
+def test_a_slow_spell_in_one_pass_is_left_out(monkeypatch):
+    slowdowns = iter([1.2, 1.2, 1, 1])
+    slowest = SimpleNamespace(time_us=lambda dispatch: dispatch * next(slowdowns))
+    monkeypatch.setattr(experts, "SlowestRank", lambda *_: slowest)
+    times = experts.time_dispatches(None, None, 1, {"a": 10, "b": 20}, np.random.default_rng(0), 2)
+    assert times == {"a": 10, "b": 20}
+
+
+@pytest.mark.parametrize(("b", "searched"), [(50, True), (0.001, False)])
+def test_same_step_searches_where_it_pays_and_then_beats_the_table(b, searched):
+    placement = Placement(2, 8, np.tile(np.arange(8, dtype=np.int32), 2))
+    cost, random = Cost(b=b, beta=b / 1000), np.random.default_rng(0)
+    picks = [random.permutation(8)[:4] for _ in range(solver.warm_up_steps())]
+    history = np.stack([solver.count(each, 8) for each in picks])
+    table = solver.plan_after("same-step", cost, placement, history).shares
+    # Four experts that the table sends mostly to the first rank.
+    ids = np.argsort(-table[:8])[None, :4].astype(np.int32)
+
+    dispatches, launch_us, did = stock_bench.route(Cpu(), cost, placement, history, ids)
+    assert did == searched
+    assert dispatches["stock"].tolist() == solver.count(ids, 8).tolist()
+    assert [us > 0 for us in launch_us.values()] == [False, True, True, True]
+    if searched:
+        assert solver.makespan_us(cost, placement, dispatches["same-step"]) == 2 * b
+        assert solver.makespan_us(cost, placement, dispatches["tables"]) > 2 * b
+    else:
+        assert dispatches["same-step"].tolist() == dispatches["tables"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("tokens", "experts_us", "verdicts"),
+    [(64, 90, [True, True]), (64, 97, [False, False]), (256, 97, [True, False])],
+)
+def test_verdicts_over_stock_count_the_launch(tokens, experts_us, verdicts):
+    def batches(same_step_us):
+        times = {"stock": 100, "uniform": 110, "tables": 96, "same-step": same_step_us}
+        return [stock_report.Batch(times, dict(zip(times, (0, 2, 2, 4), strict=True)), True)]
+
+    by_size = {16: batches(80), tokens: batches(experts_us)}
+    assert [target.met for target in stock_report.targets(by_size)] == verdicts
+    last = stock_report.rows(by_size)[-1]
+    assert (last["gain %"], last["net gain %"]) == (100 - experts_us, 96 - experts_us)

@@ -3,13 +3,13 @@
 from contextlib import closing
 
 import pytest
-from gpu import kernel_bench, mappers, peers, step_bench
+from gpu import kernel_bench, mappers, peers, same_step_bench, step_bench
 from gpu.device import Cpu, Gpu
 from gpu.errors import BenchError
 from gpu.kernel_bench import Timing
 from gpu.layers import make_layers
 from gpu.rank import Rank
-from gpu.solver import count
+from gpu.solver import Search, count
 
 
 @pytest.fixture
@@ -54,6 +54,33 @@ def test_slots_that_go_uncounted_are_caught(layers, tempod):
         mapper.check(mapper.map_all)
 
 
+def test_a_kernel_that_does_not_search_is_caught_and_only_a_step_searches(layers):
+    with closing(Rank(Cpu(), layers.placements, same_step=True)) as rank:
+        mapper = mappers.SameStep(layers, rank, Search(same_step_bench.COST, 0))
+        mapper.check(mapper.map_all)
+        searched = mapper.slots[0].clone()
+        mapper.map_all()
+        assert not mapper.slots[0].equal(searched)
+        with mapper.serving():
+            mapper.map_all()
+        assert mapper.slots[0].equal(searched)
+
+        rank.set_tables(0, mapper.shares)
+        with pytest.raises(BenchError, match="did not follow the solver's plan"):
+            mapper.check(mapper.map_all)
+
+
+@pytest.mark.parametrize(
+    ("decode_us", "prefill_us", "verdicts"),
+    [(3.5, 12, [True, True]), (3.6, 12, [False, True]), (3.5, 12.1, [True, False])],
+)
+def test_same_step_verdicts(decode_us, prefill_us, verdicts):
+    cases = [(256, "warm", decode_us), (8192, "warm", prefill_us)]
+    cases += [(16384, "warm", 99), (256, "cold", 99)]
+    timings = [Timing(256, "uniform", n, c, {"gather": 1, "same-step": us}) for n, c, us in cases]
+    assert [target.met for target in same_step_bench.targets(timings, "warm", 8192)] == verdicts
+
+
 def test_a_table_that_does_not_change_is_caught(layers, tempod):
     first, last = step_bench.FIRST, step_bench.LAST
     tables = {
@@ -73,7 +100,7 @@ def test_the_library_reports_the_clients_errors(tempod):
 
 def test_verdicts_follow_the_fastest_recorder_and_only_small_batches_meet_the_floor():
     def verdicts(tokens, tempod_us):
-        others = {"empty": 1, "gather": 1, "sglang-dynamic": 20, "sglang-static": 3, "vllm": 2.5}
+        others = {"empty": 0.5, "gather": 1, "sglang-dynamic": 20, "sglang-static": 3, "vllm": 2.5}
         timings = [
             Timing(256, "uniform", 1, "warm", {"tempod": 1.5, **others}),
             Timing(256, "uniform", tokens, "warm", {"tempod": tempod_us, **others}),

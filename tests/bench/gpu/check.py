@@ -1,4 +1,4 @@
-"""Runs every GPU test and benchmark, and writes figures.md, figures.json and log.txt."""
+"""Runs the GPU tests and benchmarks, and writes figures.md, figures.json and log.txt."""
 
 import argparse
 import json
@@ -10,42 +10,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from .catalog import add_choices, choose, make_stages
 from .report import Section, markdown_table
-from .stages import DEADLINE, Outcome, Stage, run_stages
+from .stages import Outcome, run_stages
 
-# A weight is about the seconds that a stage gets after a slow build.
-# The models come last, because they use up all the time that the others leave.
-FIXED_BENCHMARKS = {"kernel": 130, "step": 40}
-MODELS = {"deepseek-v3": 80, "qwen3-235b": 50}
-BENCHMARKS = FIXED_BENCHMARKS | MODELS
-SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
-NO_NCCL = "built without NCCL"
 NOT_A_GPU = "**These are no GPU figures**: the CPU twin ran at toy sizes, to try the harness."
-
-
-def make_stages(device: str, build: Path, data: Path, parts: Path) -> list[Stage]:
-    bench = [sys.executable, "-m", "gpu.bench", "--device", device, "--data", str(data)]
-    benchmarks = {
-        name: Stage(
-            name, [*bench, name, "--output", str(parts / name), "--deadline", DEADLINE], weight
-        )
-        for name, weight in BENCHMARKS.items()
-    }
-    if device == "cpu":
-        return list(benchmarks.values())
-    gpu_test = str(build / "tests/gpu_test")
-    nccl_test = build / "tests/nccl_test"
-    nccl = [str(nccl_test)] if nccl_test.exists() else ["sh", "-c", f"echo {NO_NCCL}; false"]
-    pytest = [sys.executable, "-m", "pytest", "-v", "--tb=short", "-m", "gpu or either_device"]
-    sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
-    return [
-        Stage("gpu_test", [gpu_test], 20),
-        *(benchmarks[name] for name in FIXED_BENCHMARKS),
-        Stage("pytest", [*pytest, "--continue-on-collection-errors"], 70),
-        Stage("nccl_test", nccl, 20, NO_NCCL),
-        *(Stage(t, [*sanitizer, t, gpu_test], 20, "Device not supported") for t in SANITIZERS),
-        *(benchmarks[name] for name in MODELS),
-    ]
 
 
 def write_figures(
@@ -85,7 +54,7 @@ def show(outcome: Outcome, section: Section | None) -> None:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cuda", "cpu"], required=True)
+    add_choices(parser)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--data", type=Path, required=True, help="a folder of routing data")
     parser.add_argument("--figures", type=Path, required=True, help="a folder to write to")
@@ -114,7 +83,7 @@ def main() -> None:
     outcomes, sections = [], []
     with tempfile.TemporaryDirectory() as parts:
         stages = make_stages(options.device, options.build, options.data, Path(parts))
-        for outcome in run_stages(stages, options.seconds, log):
+        for outcome in run_stages(choose(stages, options.only), options.seconds, log):
             part = Path(parts, outcome.name)
             section = Section.load(part) if part.exists() else None
             if section is not None and not outcome.passed:

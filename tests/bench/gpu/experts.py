@@ -1,5 +1,9 @@
 """One GPU's times for the expert work of any rank."""
 
+from collections.abc import Mapping
+
+import numpy as np
+
 from tempod.calibrate.grid import grid
 from tempod.calibrate.pipeline import Pipeline
 from tempod.calibrate.shape import Layout
@@ -44,3 +48,20 @@ class SlowestRank:
             if load not in self._careful:
                 self._careful[load] = time_us(self._pipeline, LAYOUT, load, expected)
         return max(self._careful[load] for load in finalists)
+
+
+def time_dispatches(
+    device: Device,
+    pipeline: Pipeline,
+    ranks: int,
+    dispatches: Mapping[str, Counts],
+    random: np.random.Generator,
+    passes: int = 1,
+) -> dict[str, float]:
+    """Each policy's least makespan. Passes are shuffled, so that none always meets a warmer GPU."""
+    times: dict[str, list[float]] = {policy: [] for policy in dispatches}
+    for _ in range(passes):
+        slowest = SlowestRank(device, pipeline, ranks)
+        for policy in random.permutation(list(dispatches)):
+            times[policy].append(slowest.time_us(dispatches[policy]))
+    return {policy: min(own) for policy, own in times.items()}

@@ -17,11 +17,11 @@ from tempod.calibrate.shape import Shape
 from . import gain_report, solver
 from .device import Device
 from .errors import require
-from .experts import LAYOUT, SlowestRank, calibrate
+from .experts import LAYOUT, calibrate, time_dispatches
 from .gain_report import POLICIES, Makespans
 from .library import Counts, Floats, Ids
 from .rank import Rank
-from .report import Section
+from .report import Row, Section, Target
 from .routing_data import load_statistics
 from .solver import Cost, Placement
 
@@ -55,49 +55,72 @@ MODELS = {
 }
 
 
-def run(device: Device, model: Model, data: Path, deadline: float) -> Iterator[Section]:
-    """Adds a batch of every size in each round, while a round still fits before `deadline`."""
-    model = model if device.is_gpu else model.toy()
-    statistics = load_statistics(data, model.experts)
-    pipeline, caveats = open_experts(model.shape, device)
-    fit = calibrate(pipeline, model.slots_per_rank, max(model.tokens_per_rank))
-    constants = ", ".join(f"{name} {value:.4g}" for name, value in asdict(fit.cost).items())
+class Experiment:
+    """A model's experts on this device, their fitted cost, and the layers to judge."""
 
-    by_size: dict[int, list[Makespans]] = {tokens: [] for tokens in model.tokens_per_rank}
-    random = np.random.default_rng(0)
-    layers = np.resize(random.permutation(len(statistics.totals)), model.batches)
-    for batch, totals in enumerate(statistics.totals[layers]):
-        started = time.monotonic()
-        placement = solver.eplb_placement(totals, model.ranks, model.ranks * model.slots_per_rank)
-        step = solver.warm_up_steps() + int(random.integers(JUDGED_STEPS))
-        for tokens, batches in by_size.items():
-            history, ids = draw_steps(totals, model.ranks * tokens, step, random)
-            dispatches = route(device, fit.cost, placement, history, ids)
-            slowest = SlowestRank(device, pipeline, model.ranks)
-            # In any order, so that no policy always meets a warmer GPU.
-            measured = {
-                str(p): slowest.time_us(dispatches[p]) for p in random.permutation(POLICIES)
-            }
-            modelled = {p: solver.makespan_us(fit.cost, placement, dispatches[p]) for p in POLICIES}
-            batches.append(Makespans(measured, modelled))
-        yield Section(
-            title=f"The measured gain: {model.name}",
-            workload=f"{statistics.description}; top-{TOP_K} batches are sampled from the totals",
+    def __init__(self, device: Device, model: Model, data: Path) -> None:
+        self.model = model = model if device.is_gpu else model.toy()
+        self.random = np.random.default_rng(0)
+        self._statistics = load_statistics(data, model.experts)
+        self.pipeline, self._caveats = open_experts(model.shape, device)
+        self._fit = calibrate(self.pipeline, model.slots_per_rank, max(model.tokens_per_rank))
+        self.cost = self._fit.cost
+        self._layers_begun = 0
+
+    def layers(self, deadline: float) -> Iterator[tuple[Floats, Placement, int]]:
+        """Each one's totals, placement and step to judge, while another fits before `deadline`."""
+        model, all_totals = self.model, self._statistics.totals
+        for layer in np.resize(self.random.permutation(len(all_totals)), model.batches):
+            started, totals = time.monotonic(), all_totals[layer]
+            slots = model.ranks * model.slots_per_rank
+            step = solver.warm_up_steps() + int(self.random.integers(JUDGED_STEPS))
+            self._layers_begun += 1
+            yield totals, solver.eplb_placement(totals, model.ranks, slots), step
+            if time.monotonic() + 1.5 * (time.monotonic() - started) > deadline:
+                return
+
+    def section(
+        self, title: str, targets: list[Target], tables: dict[str, list[Row]], *notes: str
+    ) -> Section:
+        model, pipeline, source = self.model, self.pipeline, self._statistics.description
+        constants = ", ".join(f"{name} {value:.4g}" for name, value in asdict(self.cost).items())
+        return Section(
+            title=title,
+            workload=f"{source}; top-{TOP_K} batches are sampled from the totals",
             notes=[
-                *caveats,
+                *self._caveats,
                 f"{model.ranks} ranks of {model.slots_per_rank} slots, with EPLB's placement.",
                 f"Experts of {model.shape.hidden} by {model.shape.ffn} in {pipeline.shape.dtype},",
                 f"on the kernel `{pipeline.name}` ({LAYOUT}).",
                 f"The cost was fitted in this run ({constants}),",
-                f"with a mean error of {fit.mean_error:.1%}.",
-                f"Means of {batch + 1} batches of each size, of the {model.batches} planned.",
-                "All-to-all time is not in these figures.",
+                f"with a mean error of {self._fit.mean_error:.1%}.",
+                f"Means of {self._layers_begun} batches of each size,",
+                f"of the {model.batches} planned.",
+                *notes,
             ],
-            targets=gain_report.targets(by_size),
-            tables={"A layer's makespan, and its gain over `uniform`": gain_report.rows(by_size)},
+            targets=targets,
+            tables=tables,
         )
-        if time.monotonic() + 1.5 * (time.monotonic() - started) > deadline:
-            return
+
+
+def run(device: Device, model: Model, data: Path, deadline: float) -> Iterator[Section]:
+    """Each layer adds a batch of every size."""
+    experiment = Experiment(device, model, data)
+    model, cost, random = experiment.model, experiment.cost, experiment.random
+    by_size: dict[int, list[Makespans]] = {tokens: [] for tokens in model.tokens_per_rank}
+    for totals, placement, step in experiment.layers(deadline):
+        for tokens, batches in by_size.items():
+            history, ids = draw_steps(totals, model.ranks * tokens, step, random)
+            dispatches = route(device, cost, placement, history, ids)
+            measured = time_dispatches(device, experiment.pipeline, model.ranks, dispatches, random)
+            modelled = {p: solver.makespan_us(cost, placement, dispatches[p]) for p in POLICIES}
+            batches.append(Makespans(measured, modelled))
+        yield experiment.section(
+            f"The measured gain: {model.name}",
+            gain_report.targets(by_size),
+            {"A layer's makespan, and its gain over `uniform`": gain_report.rows(by_size)},
+            "All-to-all time is not in these figures.",
+        )
 
 
 def open_experts(shape: Shape, device: Device) -> tuple[Pipeline, list[str]]:
@@ -126,20 +149,26 @@ def route(
     device: Device, cost: Cost, placement: Placement, history: Counts, ids: Ids
 ) -> dict[str, Counts]:
     """Each policy's tokens in each slot, as the route kernel picks them for the whole group."""
-    on_device = torch.from_numpy(ids).to(device.kind)
     dispatches = {}
     with closing(Rank(device, [placement])) as rank:
         for policy in POLICIES:
-            slots = torch.full_like(on_device, -1)
-            rank.set_tables(len(ids), solver.table_after(policy, cost, placement, history)[None])
-            # The same step has the same draws, so equal tables pick alike.
-            rank.begin_step(len(ids), step=len(history))
-            rank.route(0, on_device, slots)
-            rank.end_step()
-            picked = slots.cpu().numpy()
-            require(rank.layers_on_table() == 1, f"the client refused {policy}'s table")
-            in_range = picked.min() >= 0 and picked.max() < placement.slots
-            is_right = in_range and np.array_equal(placement.phy2log[picked], ids)
-            require(is_right, f"under {policy}, a token went to the wrong expert")
-            dispatches[policy] = solver.count(picked, placement.slots)
+            rank.set_tables(0, solver.plan_after(policy, cost, placement, history).shares[None])
+            dispatches[policy] = dispatch_step(device, rank, placement, ids, len(history), policy)
     return dispatches
+
+
+def dispatch_step(
+    device: Device, rank: Rank, placement: Placement, ids: Ids, step: int, policy: str
+) -> Counts:
+    """Each slot's tokens. The same step has the same draws, so equal tables pick alike."""
+    on_device = torch.from_numpy(ids).to(device.kind)
+    slots = torch.full_like(on_device, -1)
+    rank.begin_step(0, step)
+    rank.route(0, on_device, slots)
+    rank.end_step()
+    picked = slots.cpu().numpy()
+    require(rank.layers_on_table() == 1, f"the client refused {policy}'s table")
+    in_range = picked.min() >= 0 and picked.max() < placement.slots
+    is_right = in_range and np.array_equal(placement.phy2log[picked], ids)
+    require(is_right, f"under {policy}, a token went to the wrong expert")
+    return solver.count(picked, placement.slots)

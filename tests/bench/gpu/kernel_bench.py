@@ -1,7 +1,7 @@
-"""The route kernel beside its peers, inside a captured graph of a whole model's layers."""
+"""The table kernel beside its peers, inside a captured graph of a whole model's layers."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import product
 from statistics import median
@@ -9,12 +9,12 @@ from statistics import median
 from .device import Device
 from .layers import DEPLOYMENTS, SKEWS, TOP_K, Layers, make_layers
 from .mappers import TEMPODS, Mapper
-from .peers import PEERS, RECORDERS, Empty, engine_maps
+from .peers import PEERS, RECORDERS, Gather, engine_maps
 from .rank import Rank
 from .report import Row, Section, Target
 
 SMALL_TOKENS = 256
-MOST_OVER_EMPTY_US = 1.0
+MOST_OVER_GATHER_US = 1.0
 CACHES = ("warm", "cold")
 
 
@@ -40,8 +40,8 @@ class Timing:
     def over_engines_us(self, mapper: str) -> float:
         return self.layer_us[mapper] - min(self.layer_us[peer.name] for peer in RECORDERS)
 
-    def over_empty_us(self, mapper: str) -> float:
-        return self.layer_us[mapper] - self.layer_us[Empty.name]
+    def over_gather_us(self, mapper: str) -> float:
+        return self.layer_us[mapper] - self.layer_us[Gather.name]
 
     def case(self) -> str:
         return f"{self.tokens} tokens, {self.experts} experts, {self.skew}"
@@ -80,18 +80,31 @@ def time_mappers(
 
     for cache in CACHES:
         samples: dict[str, list[float]] = {name: [] for name in graphs}
-        # In turns, so that a drifting clock treats all alike.
-        for _, (name, graph) in product(range(replays), graphs.items()):
-            samples[name].append(device.time_us(graph, graph if cache == "warm" else make_cold))
+        with ExitStack() as stack:
+            for mapper in mappers:
+                stack.enter_context(mapper.serving())
+            # In turns, so that a drifting clock treats all alike.
+            for _, (name, graph) in product(range(replays), graphs.items()):
+                samples[name].append(device.time_us(graph, graph if cache == "warm" else make_cold))
         yield cache, {name: median(times) / len(layers.ids) for name, times in samples.items()}
+
+
+def near_gather(timings: Sequence[Timing], mapper: str, most_us: float) -> Target:
+    """The timings are all of one cache."""
+    small = [timing for timing in timings if timing.tokens <= SMALL_TOKENS]
+    worst = max(small, key=lambda timing: timing.over_gather_us(mapper))
+    return Target(
+        f"{mapper} is within {most_us:g} µs of a plain gather "
+        f"up to {SMALL_TOKENS} tokens ({worst.cache})",
+        f"at worst {worst.over_gather_us(mapper):+.2f} µs ({worst.case()})",
+        worst.over_gather_us(mapper) <= most_us,
+    )
 
 
 def targets(timings: Sequence[Timing], mapper: str, cache: str) -> list[Target]:
     own = [timing for timing in timings if timing.cache == cache]
     behind = max(own, key=lambda timing: timing.over_engines_us(mapper))
     slower = sum(timing.over_engines_us(mapper) > 0 for timing in own)
-    small = [timing for timing in own if timing.tokens <= SMALL_TOKENS]
-    above = max(small, key=lambda timing: timing.over_empty_us(mapper))
     return [
         Target(
             f"{mapper} is no slower than the fastest engine mapper that records ({cache})",
@@ -99,25 +112,34 @@ def targets(timings: Sequence[Timing], mapper: str, cache: str) -> list[Target]:
             f"at worst {behind.over_engines_us(mapper):+.2f} µs ({behind.case()})",
             slower == 0,
         ),
-        Target(
-            f"{mapper} is within {MOST_OVER_EMPTY_US:g} µs of the empty kernel "
-            f"up to {SMALL_TOKENS} tokens ({cache})",
-            f"at worst {above.over_empty_us(mapper):+.2f} µs ({above.case()})",
-            above.over_empty_us(mapper) <= MOST_OVER_EMPTY_US,
-        ),
+        *([near_gather(own, mapper, MOST_OVER_GATHER_US)] if cache == "warm" else []),
     ]
 
 
 def section(timings: Sequence[Timing], sizes: Sizes) -> Section:
+    verdicts = [
+        target
+        for own, cache in product(TEMPODS, CACHES)
+        for target in targets(timings, own.name, cache)
+    ]
+    return section_of("The table kernel", timings, sizes, verdicts)
+
+
+def section_of(
+    title: str,
+    timings: Sequence[Timing],
+    sizes: Sizes,
+    verdicts: list[Target],
+    notes: Sequence[str] = (),
+) -> Section:
     return Section(
-        title="The route kernel",
+        title=title,
         workload=f"synthetic top-{TOP_K} picks, uniform or Zipf {SKEWS['skewed']}",
-        notes=[f"Each figure is the median of {sizes.replays} replays of {sizes.layers} layers."],
-        targets=[
-            target
-            for own, cache in product(TEMPODS, CACHES)
-            for target in targets(timings, own.name, cache)
+        notes=[
+            f"Each figure is the median of {sizes.replays} replays of {sizes.layers} layers.",
+            *notes,
         ],
+        targets=verdicts,
         tables={
             f"Measured µs a layer, {cache} cache": [t.row() for t in timings if t.cache == cache]
             for cache in CACHES

@@ -31,12 +31,20 @@ class Layers:
         return torch.from_numpy(rows).to(self.ids.device)
 
 
-def make_layers(device: Device, layers: int, experts: int, skew: str, tokens: int) -> Layers:
+def make_layers(
+    device: Device,
+    layers: int,
+    experts: int,
+    skew: str,
+    tokens: int,
+    deployment: tuple[int, int] | None = None,
+) -> Layers:
+    ranks, slots = deployment or DEPLOYMENTS[experts]
     random = np.random.default_rng(0)
     placements, ids = [], []
     for layer in range(layers):
         weights = (1.0 + random.permutation(experts)) ** -SKEWS[skew]
         drawn = draw_ids(weights, max(tokens, PLACED_FROM_TOKENS), TOP_K, seed=layer)
-        placements.append(eplb_placement(count(drawn, experts), *DEPLOYMENTS[experts]))
+        placements.append(eplb_placement(count(drawn, experts), ranks, slots))
         ids.append(drawn[:tokens])
     return Layers(placements, torch.from_numpy(np.stack(ids)).to(device.kind))

@@ -1,6 +1,9 @@
 """What maps a model's ids to slots, how its results are checked, and tempod's own mappers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -10,6 +13,7 @@ from .device import Work
 from .errors import require
 from .layers import Layers
 from .rank import Rank
+from .solver import Search, count, require_plan, search_batch
 
 
 def row_counts(rows: Tensor, bins: int) -> Tensor:
@@ -36,6 +40,11 @@ class Mapper(ABC):
     def map_all(self) -> None:
         for layer in range(len(self.ids)):
             self.map(layer)
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Replays are timed inside this."""
+        yield
 
     def check(self, replay: Work) -> None:
         """Raises unless `replay`, a capture of map_all, gives the right result."""
@@ -86,6 +95,42 @@ class TempodWithSlots(Tempod):
     def map(self, layer: int) -> None:
         ids, slots = self.ids[layer], self.slots[layer]
         self.rank.route(layer, ids, slots, self.valid_tokens, self.load[layer], self.recording)
+
+
+class SameStepByTable(Tempod):
+    """What a size class pays that keeps tables, in a group that can search."""
+
+    name = "same-step-table"
+
+    def __init__(self, layers: Layers, rank: Rank, search: Search | None = None) -> None:
+        super().__init__(layers, rank)
+        self.shares = np.stack([placement.uniform_shares() for placement in layers.placements])
+        rank.set_tables(0, self.shares, search)
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Outside a step, the kernel neither searches nor keeps a checksum."""
+        self.rank.begin_step(0)
+        yield
+        self.rank.end_step()
+
+
+class SameStep(SameStepByTable):
+    name = "same-step"
+
+    def __init__(self, layers: Layers, rank: Rank, search: Search) -> None:
+        super().__init__(layers, rank, search)
+        each_layer = zip(layers.placements, self.shares, self.ids.cpu().numpy(), strict=True)
+        searches = [
+            search_batch(search, placement, shares, count(ids, self.experts))
+            for placement, shares, ids in each_layer
+        ]
+        self.plans = np.stack([plan for plan, _ in searches])
+        self.rounds_taken = fmean(taken for _, taken in searches)
+
+    def check(self, replay: Work) -> None:
+        super().check(replay)
+        require_plan(row_counts(torch.stack(self.slots), self.slot_count).cpu().numpy(), self.plans)
 
 
 TEMPODS = (Tempod, TempodWithSlots)

@@ -1,4 +1,4 @@
-"""The sampler, placement, tables, cost model and fit that tempoctl uses."""
+"""The sampler, placement, tables, search, cost model and fit that tempoctl uses."""
 
 from collections.abc import Sequence
 from ctypes import byref, c_double, c_int
@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from .errors import require
 from .library import Counts, Floats, Ids, call
 
 
@@ -45,6 +46,22 @@ class Placement:
     def packed(self) -> tuple[object, ...]:
         return self.ranks, self.experts, self.slots, self.phy2log
 
+    def uniform_shares(self) -> Floats:
+        shares: Floats = 1 / np.bincount(self.phy2log)[self.phy2log]
+        return shares
+
+
+@dataclass(frozen=True)
+class Plan:
+    shares: Floats  # [slots]
+    rounds: int | None  # of its search, if batches are searched
+
+
+@dataclass(frozen=True)
+class Search:
+    cost: Cost
+    rounds: int
+
 
 def warm_up_steps() -> int:
     """How many steps a replay records before its first table."""
@@ -70,19 +87,39 @@ def eplb_placement(load: Floats | Counts, ranks: int, slots: int) -> Placement:
     return Placement(ranks, len(load), phy2log)
 
 
-def table_after(policy: str, cost: Cost, placement: Placement, history: Counts) -> Floats:
-    """[slots]: the shares that serve the step after `history`, which is [steps, experts]."""
-    shares = np.empty(placement.slots, np.float64)
-    call(
-        "table_after",
-        policy.encode(),
-        cost.packed(),
-        *placement.packed(),
-        len(history),
-        history,
-        shares,
-    )
-    return shares
+def plan_after(policy: str, cost: Cost, placement: Placement, history: Counts) -> Plan:
+    """What serves the step after `history`, which is [steps, experts]."""
+    shares, rounds = np.empty(placement.slots, np.float64), c_int()
+    layer = (cost.packed(), *placement.packed())
+    call("plan_after", policy.encode(), *layer, len(history), history, shares, byref(rounds))
+    return Plan(shares, rounds.value if rounds.value >= 0 else None)
+
+
+def search_batch(
+    search: Search, placement: Placement, shares: Floats, counts: Counts
+) -> tuple[Counts, int]:
+    """The tokens that same-step gives each slot, and the rounds that it takes."""
+    dispatch, taken = np.empty(placement.slots, np.uint32), c_int()
+    layer = (search.cost.packed(), *placement.packed(), shares)
+    call("search", *layer, search.rounds, counts, dispatch, byref(taken))
+    return dispatch, taken.value
+
+
+def require_plan(routed: Counts, planned: Counts) -> None:
+    """A kernel that quietly went by its table would be right, and flatter its time."""
+    require(np.array_equal(routed, planned), "same-step did not follow the solver's plan")
+
+
+def table_launch_us(picks: int) -> float:
+    launch = c_double()
+    call("table_launch", picks, byref(launch))
+    return launch.value
+
+
+def search_launch_us(picks: int, rounds: float) -> float:
+    launch = c_double()
+    call("search_launch", picks, c_double(rounds), byref(launch))
+    return launch.value
 
 
 def makespan_us(cost: Cost, placement: Placement, dispatch: Counts) -> float:

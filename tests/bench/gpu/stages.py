@@ -21,6 +21,7 @@ class Stage:
     name: str
     command: Sequence[str]
     weight: float  # its claim on the time that is left
+    target: str = ""  # what must be built for it
     skipped_by: str | None = None  # in a failure's output, it means that this machine cannot run it
 
 

@@ -1,9 +1,12 @@
 // The real client behind a stand-in daemon, for rank.py. Arrays are contiguous.
 #include "client/client.h"
+#include "daemon/solver/batch/same_step.h"
 #include "proto/common/cuts.h"
 #include "proto/common/size_class.h"
+#include "tests/bench/gpu/native/cost_keys.h"
 #include "tests/bench/gpu/native/guarded.h"
 #include "tests/bench/gpu/native/stand_in.h"
+#include "tests/gpu/like_ranks.h"
 #include "tests/support/eventually.h"
 
 namespace tempod {
@@ -13,8 +16,9 @@ class BenchRank {
   BenchRank(const GroupShape& shape, std::span<const std::int32_t> phy2log, bool cuda, void* stream)
       : shape_(shape),
         phy2log_(phy2log.begin(), phy2log.end()),
-        client_(cuda ? make_cuda_backend() : make_cpu_backend(), StandIn::connect, {},
-                {"bench", daemon_.launch_id(), 0, shape}) {
+        others_(make_backend(cuda), shape.ranks),
+        client_(make_backend(cuda), StandIn::connect, {}, {"bench", daemon_.launch_id(), 0, shape},
+                shape.same_step ? others_.sharing() : Sharing{}) {
     for (int layer = 0; layer < shape_.layers; ++layer) {
       client_.set_placement(layer, placement(layer), stream);
     }
@@ -23,13 +27,17 @@ class BenchRank {
 
   Client& client() { return client_; }
 
-  // `shares` is [layers][slots].
-  void set_tables(std::uint64_t group_tokens, const double* shares) {
+  // `shares` is [layers][slots]. With a `cost`, the rows have their layers searched.
+  void set_tables(std::uint64_t group_tokens, const double* shares, const CostKeys* cost,
+                  int rounds) {
     std::vector<TableRow> rows;
     for (int layer = 0; layer < shape_.layers; ++layer, shares += shape_.slots) {
-      const Replicas replicas(shape_.experts, placement(layer));
-      rows.push_back({size_class_of(group_tokens, shape_.ranks), layer, epoch_of(placement(layer)),
-                      cuts_of(replicas, Shares(shares, shares + shape_.slots))});
+      const auto phy2log = placement(layer);
+      const Placement placed(shape_.ranks, shape_.experts, {phy2log.begin(), phy2log.end()});
+      rows.push_back(
+          {size_class_of(group_tokens, shape_.ranks), layer, epoch_of(phy2log),
+           cuts_of(placed.replicas(), Shares(shares, shares + shape_.slots)),
+           cost != nullptr ? search_words(placed, cluster_of(*cost), rounds) : SearchWords{}});
     }
     deliver(std::move(rows));
   }
@@ -42,6 +50,10 @@ class BenchRank {
   }
 
  private:
+  static std::unique_ptr<Backend> make_backend(bool cuda) {
+    return cuda ? make_cuda_backend() : make_cpu_backend();
+  }
+
   std::span<const std::int32_t> placement(int layer) const {
     return std::span(phy2log_).subspan(layer * shape_.slots, shape_.slots);
   }
@@ -56,17 +68,22 @@ class BenchRank {
   const GroupShape shape_;
   const std::vector<std::int32_t> phy2log_;  // [layers][slots]
   StandIn daemon_;
+  LikeRanks others_;
   Client client_;
 };
 
 extern "C" {
 
 const char* tempod_bench_open(int ranks, int layers, int experts, int slots,
-                              const std::int32_t* phy2log, int cuda, void* stream,
+                              const std::int32_t* phy2log, int same_step, int cuda, void* stream,
                               BenchRank** rank) {
   return guarded([&] {
-    const GroupShape shape{ranks, ranks, layers, experts, slots};
+    GroupShape shape{ranks, ranks, layers, experts, slots};
+    if (same_step != 0) shape = with_same_step(shape);
     shape.validate();
+    if (shape.same_step && !SearchLayout(ranks, experts, slots).fits()) {
+      refuse("a layer of this shape is too large for same-step");
+    }
     *rank = new BenchRank(shape, std::span(phy2log, layers * slots), cuda != 0, stream);
   });
 }
@@ -75,8 +92,9 @@ const char* tempod_bench_close(BenchRank* rank) {
   return guarded([&] { delete rank; });
 }
 
-const char* tempod_bench_set_tables(BenchRank* rank, int group_tokens, const double* shares) {
-  return guarded([&] { rank->set_tables(group_tokens, shares); });
+const char* tempod_bench_set_tables(BenchRank* rank, int group_tokens, const double* shares,
+                                    const CostKeys* cost, int rounds) {
+  return guarded([&] { rank->set_tables(group_tokens, shares, cost, rounds); });
 }
 
 const char* tempod_bench_begin_step(BenchRank* rank, int step, int group_tokens, void* stream) {
@@ -106,6 +124,10 @@ const char* tempod_bench_end_step(BenchRank* rank, void* stream) {
 
 const char* tempod_bench_layers_on_table(BenchRank* rank, int* layers) {
   return guarded([&] { *layers = rank->client().link().acknowledged().layers_on_table; });
+}
+
+const char* tempod_bench_probation_steps(int* steps) {
+  return guarded([&] { *steps = kProbationSteps; });
 }
 
 const char* tempod_bench_await_counts(BenchRank* rank, int steps, Count* latest) {

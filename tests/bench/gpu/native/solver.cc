@@ -3,33 +3,15 @@
 #include <optional>
 
 #include "daemon/model/fit/fit.h"
+#include "daemon/model/launch_time.h"
 #include "daemon/replay/schedule.h"
 #include "daemon/replay/top_k_sampler.h"
+#include "daemon/solver/batch/same_step.h"
 #include "daemon/solver/place/eplb.h"
+#include "tests/bench/gpu/native/cost_keys.h"
 #include "tests/bench/gpu/native/guarded.h"
 
 namespace tempod {
-namespace {
-
-// The keys of a cost file, so that Python need not mirror the layout of Cost.
-struct CostKeys {
-  double a, b, b2, tile, c, beta, c2, gamma;
-};
-
-Cluster cluster_of(const CostKeys& keys) {
-  const Cost cost{.a = keys.a,
-                  .b = keys.b,
-                  .b2 = keys.b2,
-                  .tile = static_cast<std::int64_t>(keys.tile),
-                  .c = keys.c,
-                  .beta = keys.beta,
-                  .c2 = keys.c2,
-                  .gamma = keys.gamma};
-  cost.validate();
-  return {.cost = cost};
-}
-
-}  // namespace
 
 extern "C" {
 
@@ -54,10 +36,11 @@ const char* tempod_bench_place(const double* load, int experts, int ranks, int s
   });
 }
 
-// Plays `counts`, which is [steps][experts], and gives the table that serves the next step.
-const char* tempod_bench_table_after(const char* policy, const CostKeys* cost, int ranks,
-                                     int experts, int slots, const std::int32_t* phy2log, int steps,
-                                     const Count* counts, double* shares) {
+// Plays `counts`, which is [steps][experts], and gives the table that serves the next step, and
+// the rounds of its search: -1 if it has none.
+const char* tempod_bench_plan_after(const char* policy, const CostKeys* cost, int ranks,
+                                    int experts, int slots, const std::int32_t* phy2log, int steps,
+                                    const Count* counts, double* shares, int* rounds) {
   return guarded([&] {
     require_range("the history's length", steps, kWarmUpSteps, kMaxJudgedSteps);
     const Placement placement(ranks, experts, {phy2log, phy2log + slots});
@@ -71,7 +54,27 @@ const char* tempod_bench_table_after(const char* policy, const CostKeys* cost, i
                           plan ? &*plan : nullptr);
     }
     std::ranges::copy(plan->table.shares, shares);
+    *rounds = plan->search.rounds().value_or(-1);
   });
+}
+
+const char* tempod_bench_search(const CostKeys* cost, int ranks, int experts, int slots,
+                                const std::int32_t* phy2log, const double* shares, int rounds,
+                                const Count* counts, Count* dispatch, int* rounds_taken) {
+  return guarded([&] {
+    const Placement placement(ranks, experts, {phy2log, phy2log + slots});
+    SameStepSearch search(placement, cluster_of(*cost), Shares(shares, shares + slots));
+    std::ranges::copy(search.dispatch(std::span(counts, experts), rounds), dispatch);
+    *rounds_taken = search.rounds_taken();
+  });
+}
+
+const char* tempod_bench_table_launch(int picks, double* us) {
+  return guarded([&] { *us = table_launch_us(picks); });
+}
+
+const char* tempod_bench_search_launch(int picks, double rounds, double* us) {
+  return guarded([&] { *us = search_launch_us(picks, rounds); });
 }
 
 const char* tempod_bench_makespan(const CostKeys* cost, int ranks, int experts, int slots,
