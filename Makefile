@@ -1,4 +1,4 @@
-# make demo [TRACE=FILE] [TRANSPORT=grpc] [FLAGS="--tokens-per-rank 8"]
+# make demo [TRACE=FILE] [TRANSPORT=grpc] [FLAGS="--same-tokens --batch-tokens 64"]
 BUILD ?= build
 # The folder for Python environments, which are several GB and can outlive a build.
 VENVS ?= $(BUILD)

@@ -5,7 +5,10 @@
 
 #include <csignal>
 #include <filesystem>
+#include <set>
 #include <thread>
+
+#include "demo/engine.h"
 
 namespace tempod {
 namespace {
@@ -34,11 +37,12 @@ void await(const char* what, Condition holds) {
 
 Deployment::Deployment(const Scenario& scenario, const std::vector<std::string>& flags)
     : scenario_(scenario),
+      stock_(scenario.placements.front().ranks(), scenario.workload->experts()),
       socket_(folder_.path("tempod.sock")),
       daemon_({program("tempod"), "--socket", socket_, "--config",
                folder_.write("tempod.toml", "log_level = \"warning\"\n")}) {
   await("tempod listens", [this] { return std::filesystem::exists(socket_); });
-  const int ranks = scenario.workload->ranks();
+  const int ranks = scenario.placements.front().ranks();
   for (int rank = 0; rank < ranks; ++rank) {
     std::vector<std::string> arguments{program("tempod-demo"), "--engine-rank",
                                        std::to_string(rank), "--socket", socket_};
@@ -47,27 +51,76 @@ Deployment::Deployment(const Scenario& scenario, const std::vector<std::string>&
   }
   for (Process& engine : engines_) device_ = engine.read_line();
   await_group("all ranks have joined",
-              [ranks](const Json& group) { return group["connected"].size() == ranks; });
+              [ranks](const Json& group) { return group["ranks_connected"] == ranks; });
 }
 
-double Deployment::play(int batch) {
+Played Deployment::play(int batch) {
   if (steps_ % kMostUnsentSteps == 0) await_steps();
   for (Process& engine : engines_) engine.write(fmt::format("step {} {}\n", steps_, batch));
   ++steps_;
-  const std::vector<Placement>& placements = scenario_.placements;
-  const std::size_t slots = placements.front().slots();
-  std::vector<Count> total(placements.size() * slots);
+  carry_collectives();
+  const Workload& workload = *scenario_.workload;
+  std::vector<Count> total(workload.layers() * scenario_.placements.front().slots());
   std::vector<Count> from_rank(total.size());
+  std::optional<Routed> first;
   for (Process& engine : engines_) {
+    Routed routed{};
+    engine.read(std::as_writable_bytes(std::span(&routed, 1)));
     engine.read(std::as_writable_bytes(std::span(from_rank)));
-    std::ranges::transform(total, from_rank, total.begin(), std::plus());
+    if (!first || !workload.has_same_tokens()) {
+      std::ranges::transform(total, from_rank, total.begin(), std::plus());
+    } else if (routed.hash != first->hash) {
+      throw std::logic_error("ranks with the same tokens picked different slots");
+    }
+    if (!first) first = routed;
   }
-  double sum_us = 0;
-  for (std::size_t layer = 0; layer < placements.size(); ++layer) {
-    sum_us += makespan(placements[layer], scenario_.cluster,
-                       std::span(total).subspan(layer * slots, slots));
+  Played played = modelled(total);
+  played.searched_share = static_cast<double>(first->layers_searched) / workload.layers();
+  return played;
+}
+
+void Deployment::carry_collectives() {
+  while (true) {
+    std::set<std::string> calls;
+    for (Process& engine : engines_) calls.insert(engine.read_line());
+    if (calls.size() > 1) throw std::logic_error("the ranks made different collective calls");
+    const std::string& call = *calls.begin();
+    if (call == "routed") return;
+
+    const bool reduces = call.starts_with("reduce");
+    const std::size_t bytes = std::stoul(call.substr(call.find(' ')));
+    std::vector<std::uint32_t> result((bytes + 3) / 4), own(result.size());
+    for (Process& engine : engines_) {
+      engine.read(std::as_writable_bytes(std::span(own)).first(bytes));
+      if (reduces || &engine == &engines_.front()) {
+        std::ranges::transform(result, own, result.begin(), std::plus());
+      }
+    }
+    for (Process& engine : engines_) engine.write({reinterpret_cast<char*>(result.data()), bytes});
   }
-  return sum_us / static_cast<double>(placements.size());
+}
+
+// `tokens` is [layers][slots].
+Played Deployment::modelled(std::span<const Count> tokens) const {
+  const auto layers = static_cast<double>(scenario_.placements.size());
+  Played played;
+  for (const Placement& placement : scenario_.placements) {
+    std::vector<Count> counts(placement.experts());
+    for (int expert = 0; expert < placement.experts(); ++expert) {
+      for (const int slot : placement.replicas().of(expert)) counts[expert] += tokens[slot];
+    }
+    played.makespan_us +=
+        makespan(placement, scenario_.cluster, tokens.first(placement.slots())) / layers;
+    played.stock_us += stock_.makespan_us(scenario_.cluster, counts) / layers;
+    tokens = tokens.subspan(placement.slots());
+  }
+  return played;
+}
+
+// It ends before an exchange, since only there do ranks with the same tokens take up new tables.
+void Deployment::warm_up() {
+  while ((steps_ + kWarmUpSteps) % kRefreshBatches != 0) play(0);
+  for (int batch = 0; batch < kWarmUpSteps; ++batch) play(batch);
 }
 
 void Deployment::await_steps() const {
@@ -86,6 +139,7 @@ void Deployment::switch_to(Policy policy) {
       engine.write("version\n");
       return std::stoll(engine.read_line()) >= group["table_version"].get<long long>();
     });
+    if (scenario_.workload->has_same_tokens()) break;  // the others get them by its broadcast
   }
 }
 

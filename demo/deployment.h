@@ -12,8 +12,16 @@
 #include "daemon/cli/scratch_folder.h"
 #include "daemon/model/policy.h"
 #include "daemon/replay/scenario.h"
+#include "daemon/replay/stock.h"
 
 namespace tempod {
+
+// Means over a step's layers. Times are modelled.
+struct Played {
+  double makespan_us = 0;  // of the slots that the kernels picked
+  double stock_us = 0;
+  double searched_share = 0;
+};
 
 class Deployment {
  public:
@@ -21,10 +29,11 @@ class Deployment {
   Deployment(const Scenario& scenario, const std::vector<std::string>& flags);
 
   const std::string& device() const { return device_; }
-  // Plays a batch on all ranks. Returns the modelled makespan of the slots that the kernels
-  // picked, as a mean over the layers.
-  double play(int batch);
-  // Returns once every rank holds the new policy's tables.
+  // Plays a batch on all ranks. Throws if ranks with the same tokens pick different slots.
+  Played play(int batch);
+  // Fills tempod's history with the workload's warm-up.
+  void warm_up();
+  // After a warm-up. The next step has the new policy's tables on every rank.
   void switch_to(Policy policy);
   // What `tempoctl ARGUMENTS` prints.
   std::string tempoctl(std::vector<std::string> arguments) const;
@@ -32,11 +41,15 @@ class Deployment {
   void stop();
 
  private:
+  // Serves the engines' collectives until all have routed their step.
+  void carry_collectives();
+  Played modelled(std::span<const Count> tokens) const;
   void await_steps() const;
   nlohmann::json await_group(const char* what,
                              const std::function<bool(const nlohmann::json&)>& is) const;
 
   const Scenario& scenario_;
+  const StockEngine stock_;
   const ScratchFolder folder_;
   const std::string socket_;
   Process daemon_;

@@ -14,10 +14,38 @@ void check(tempod_result result) {
   if (result != TEMPOD_OK) throw std::runtime_error(tempod_last_error());
 }
 
+void print_bytes(std::span<const std::byte> bytes) {
+  std::cout.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+}
+
+// `context` is the IdBuffer. The client is given the default stream, which its copies follow.
+int collective(const char* name, void* context, void* buffer, std::size_t bytes) try {
+  const IdBuffer& device = *static_cast<IdBuffer*>(context);
+  std::vector<char> host(bytes);
+  device.copy(host.data(), buffer, bytes);
+  std::cout << name << ' ' << bytes << '\n';
+  print_bytes(std::as_bytes(std::span(host)));
+  std::cout.flush();
+  if (!std::cin.read(host.data(), std::ssize(host))) return 1;
+  device.copy(buffer, host.data(), bytes);
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
+
+int broadcast(void* context, void* buffer, std::size_t bytes, void* /*stream*/) {
+  return collective("broadcast", context, buffer, bytes);
+}
+
+int reduce(void* context, std::int32_t* buffer, std::size_t count, void* /*stream*/) {
+  return collective("reduce", context, buffer, count * sizeof *buffer);
+}
+
 class Engine {
  public:
   explicit Engine(const DemoSettings& settings)
-      : scenario_(make_scenario(settings.scenario)),
+      : scenario_(settings.make_scenario()),
         workload_(*scenario_.workload),
         rank_(settings.engine_rank.value()),
         slots_(scenario_.placements.front().slots()),
@@ -31,13 +59,19 @@ class Engine {
     config.group = "demo";
     config.launch = "1";
     config.rank = rank_;
-    config.ranks = workload_.ranks();
+    config.ranks = settings.scenario.ranks;
     config.ranks_per_node = scenario_.cluster.ranks_per_node;
     config.layers = workload_.layers();
     config.experts = workload_.experts();
     config.slots = slots_;
     config.transport = settings.transport == "grpc" ? TEMPOD_TRANSPORT_GRPC : TEMPOD_TRANSPORT_SHM;
     config.device = buffer_.on_gpu() ? TEMPOD_DEVICE_CUDA : TEMPOD_DEVICE_CPU;
+    const tempod_collectives collectives{sizeof collectives, &buffer_, broadcast, reduce};
+    if (workload_.has_same_tokens()) {
+      config.ranks_per_source = config.ranks;
+      config.exchange_every = kRefreshBatches;
+      config.collectives = &collectives;
+    }
     tempod_client* client = nullptr;
     check(tempod_open(&config, &client));
     client_.reset(client);
@@ -51,7 +85,7 @@ class Engine {
 
   std::vector<Count> play(int step, int batch_number) {
     for (int layer = 0; layer < workload_.layers(); ++layer) {
-      workload_.fill(batch_number, layer, rank_,
+      workload_.fill(batch_number, layer, workload_.has_same_tokens() ? 0 : rank_,
                      std::span(picks_).subspan(layer * layer_ids_, layer_ids_));
     }
     buffer_.upload(picks_);
@@ -71,11 +105,19 @@ class Engine {
     return tokens_by_slot();
   }
 
-  std::uint64_t version() const {
+  // Of the latest step.
+  Routed routed() const {
+    const std::string_view bytes(reinterpret_cast<const char*>(routed_.data()),
+                                 std::span(routed_).size_bytes());
+    return {std::hash<std::string_view>()(bytes),
+            static_cast<std::size_t>(stats().layers_searched)};
+  }
+
+  tempod_stats stats() const {
     tempod_stats stats{};
     stats.size = sizeof stats;
     check(tempod_get_stats(client_.get(), &stats));
-    return stats.received_version;
+    return stats;
   }
 
  private:
@@ -113,11 +155,14 @@ int run_engine(const DemoSettings& settings) {
   std::cout << (engine.on_gpu() ? "cuda" : "cpu") << '\n' << std::flush;
   for (std::string word; std::cin >> word; std::cout.flush()) {
     if (int step = 0, batch = 0; word == "step" && std::cin >> step >> batch) {
+      std::cin.ignore();  // the line's end, which a collective's bytes may follow
       const std::vector<Count> tokens = engine.play(step, batch);
-      std::cout.write(reinterpret_cast<const char*>(tokens.data()),
-                      static_cast<std::streamsize>(std::span(tokens).size_bytes()));
+      const Routed routed = engine.routed();
+      std::cout << "routed\n";
+      print_bytes(std::as_bytes(std::span(&routed, 1)));
+      print_bytes(std::as_bytes(std::span(tokens)));
     } else {
-      std::cout << engine.version() << '\n';
+      std::cout << engine.stats().received_version << '\n';
     }
   }
   return 0;

@@ -17,10 +17,10 @@ class IdBuffer {
   void upload(std::span<const std::int32_t> ids);
   // Waits for the work on the default stream.
   void download(std::span<std::int32_t> ids) const;
-
- private:
+  // Between the device's memory and the host's, either way, in the default stream's order.
   void copy(void* to, const void* from, std::size_t bytes) const;
 
+ private:
   bool on_gpu_ = false;
   std::shared_ptr<std::int32_t[]> data_;
 };

@@ -6,7 +6,7 @@
 
 #include "daemon/cli/command_line.h"
 #include "daemon/cli/text_table.h"
-#include "daemon/replay/evaluate.h"
+#include "daemon/replay/comparison.h"
 #include "demo/deployment.h"
 #include "demo/engine.h"
 
@@ -15,32 +15,97 @@ namespace {
 
 constexpr int kMaxDemoRanks = 64;
 
-// Every policy gets the same batches, on replay's schedule. The switch comes after the warm-up has
-// filled the history anew, so no table has seen a batch that it is judged on.
-double judge(Deployment& deployment, Policy policy, int judged_steps) {
-  for (int batch = 0; batch < kWarmUpSteps; ++batch) deployment.play(batch);
-  deployment.switch_to(policy);
-  double sum_us = 0;
-  for (int batch = 0; batch < judged_steps; ++batch)
-    sum_us += deployment.play(kWarmUpSteps + batch);
-  return sum_us / judged_steps;
+using Json = nlohmann::ordered_json;
+
+// Puts the live figures in place of replay's. Every policy gets the same batches, on replay's
+// schedule. The switch comes after the warm-up has filled the history anew, so no table has seen a
+// batch that it is judged on. Kernels do not report a search's rounds, so those stay replay's.
+StockComparison judge(Deployment& deployment, StockComparison comparison, int steps) {
+  for (PolicyResult& result : comparison.results) {
+    deployment.warm_up();
+    deployment.switch_to(result.policy);
+    Played sum;
+    for (int batch = 0; batch < steps; ++batch) {
+      const Played played = deployment.play(kWarmUpSteps + batch);
+      sum.makespan_us += played.makespan_us;
+      sum.stock_us += played.stock_us;
+      sum.searched_share += played.searched_share;
+    }
+    if (result.searched_share > 0.5 && sum.searched_share == 0) {
+      throw std::logic_error("same-step dispatch should have run, and did not");
+    }
+    result.makespan_us = sum.makespan_us / steps;
+    result.searched_share = sum.searched_share / steps;
+    comparison.stock_us = sum.stock_us / steps;
+  }
+  return comparison;
 }
 
-std::string introduction(const Scenario& scenario, const std::string& transport,
-                         const std::string& device) {
+std::string introduction(const Scenario& scenario, const StockComparison& group,
+                         const std::string& transport, const std::string& device) {
   const Workload& workload = *scenario.workload;
   std::vector<std::string> assumed = scenario.assumed;
   assumed.emplace_back("the cost of DeepSeek-V3 in fp8");
-  return text_table(
-      {{"workload", workload.description()},
-       {"shape", fmt::format("{} layers, top-{} of {} experts in {} slots, {} tokens a rank",
-                             workload.layers(), workload.top_k(), workload.experts(),
-                             scenario.placements.front().slots(), workload.tokens_per_rank())},
-       {"running", fmt::format("tempod and {} engine processes, over {}, routing on {}",
-                               workload.ranks(), transport == "shm" ? "shared memory" : "gRPC",
-                               device == "cuda" ? "the GPU" : "the CPU (no GPU found)")},
-       {"assumed", fmt::to_string(fmt::join(assumed, "; "))}},
-      2);
+  const char* title = workload.has_same_tokens()
+                          ? "== Ranks that hold the same tokens: {} a batch ==\n\n"
+                          : "== Ranks with their own tokens: {} a rank ==\n\n";
+  return fmt::format(fmt::runtime(title), workload.tokens_per_rank()) +
+         paragraph("Workload  ", workload.description()) +
+         paragraph("Model     ",
+                   fmt::format("{} layers, top-{} of {} experts in {} slots", workload.layers(),
+                               workload.top_k(), group.experts, group.slots)) +
+         paragraph("Memory    ", group.memory_text()) +
+         paragraph("Running   ",
+                   fmt::format("tempod and {} engine processes, over {}, routing on {}",
+                               group.ranks, transport == "shm" ? "shared memory" : "gRPC",
+                               device == "cuda" ? "the GPU" : "the CPU (no GPU found)")) +
+         paragraph("Assumed   ", fmt::to_string(fmt::join(assumed, "; ")));
+}
+
+std::string findings(const StockComparison& live, const StockComparison& replayed,
+                     bool same_tokens) {
+  auto rows = live.rows();
+  const auto replayed_rows = replayed.rows();
+  rows.front().emplace_back("replay says");
+  for (std::size_t row = rows.size() - live.results.size(); row < rows.size(); ++row) {
+    rows[row].push_back(replayed_rows[row].back());
+  }
+  std::string checks = "The makespans are of the slots that the kernel picked.";
+  if (same_tokens) checks += " All ranks picked alike in every step.";
+  if (const PolicyResult& last = live.results.back(); last.policy == Policy::kSameStep) {
+    checks += fmt::format(" Under same-step it searched {:.0f}% of the layers' batches.",
+                          100 * last.searched_share);
+  }
+  return fmt::format("\n{}\n{}\n{}", text_table(rows), paragraph("", checks + " " + live.legend()),
+                     paragraph("", live.verdict()));
+}
+
+// `flags` make the same settings in the engines.
+Json play_group(const DemoSettings& settings, const std::vector<std::string>& flags,
+                std::ostream& text) {
+  const Scenario scenario = settings.make_scenario();
+  const Workload& workload = *scenario.workload;
+  const StockComparison replayed = compare_with_stock(scenario);
+  Deployment deployment(scenario, flags);
+  text << introduction(scenario, replayed, settings.transport, deployment.device()) << std::flush;
+  const StockComparison live = judge(deployment, replayed, scenario.judged_steps);
+  text << findings(live, replayed, workload.has_same_tokens()) << "\n$ tempoctl status\n"
+       << deployment.tempoctl({"status"});
+  deployment.stop();
+
+  Json result{{"workload", workload.description()},
+              {"transport", settings.transport},
+              {"device", deployment.device()},
+              {"same_tokens", workload.has_same_tokens()},
+              {"batch_tokens", workload.ranks() * workload.tokens_per_rank()}};
+  live.describe(result);
+  result["stock"]["replay_makespan_us"] = replayed.stock_us;
+  for (const PolicyResult& offline : replayed.results) {
+    Json& entry = result["policies"][std::string(name_of(offline.policy))];
+    entry["replay_makespan_us"] = offline.makespan_us;
+    entry["replay_net_gain"] = replayed.net_gain(offline);
+  }
+  return result;
 }
 
 int run_demo(const DemoSettings& settings, const std::vector<std::string>& flags) {
@@ -48,36 +113,20 @@ int run_demo(const DemoSettings& settings, const std::vector<std::string>& flags
     refuse("there is no transport \"", settings.transport, "\"; choose shm or grpc");
   }
   require_range("--ranks", settings.scenario.ranks, 1, kMaxDemoRanks);
-  const Scenario scenario = make_scenario(settings.scenario);
-  const std::vector<PolicyResult> replayed = evaluate(scenario);
-  Deployment deployment(scenario, flags);
-
   std::ostream silence(nullptr);
   std::ostream& text = settings.json ? silence : std::cout;
-  constexpr const char* kRow = "{:<12}{:>12}{:>15}{:>14}\n";
-  text << introduction(scenario, settings.transport, deployment.device())
-       << "\nModelled time of a layer's slowest rank, from the slots that the kernel picked:\n\n"
-       << fmt::format(kRow, "POLICY", "MAKESPAN", "OVER UNIFORM", "REPLAY SAYS") << std::flush;
-  nlohmann::ordered_json result{{"workload", scenario.workload->description()},
-                                {"transport", settings.transport},
-                                {"device", deployment.device()}};
-  static_assert(kPolicies.front() == Policy::kUniform);
-  double uniform_us = 0;
-  for (const PolicyResult& offline : replayed) {
-    const double live_us = judge(deployment, offline.policy, scenario.judged_steps);
-    if (offline.policy == Policy::kUniform) uniform_us = live_us;
-    const auto change = [](double baseline_us, double us) {
-      return fmt::format("{:+.1f}%", 100 * (us / baseline_us - 1));
-    };
-    const std::string name(name_of(offline.policy));
-    text << fmt::format(kRow, name, fmt::format("{:.1f} us", live_us), change(uniform_us, live_us),
-                        change(replayed.front().makespan_us, offline.makespan_us))
-         << std::flush;
-    result["policies"][name] = {{"makespan_us", live_us},
-                                {"replay_makespan_us", offline.makespan_us}};
+  Json same_tokens_group;
+  if (!settings.batch.has_same_tokens() && !settings.batch.tokens_per_rank &&
+      settings.scenario.ranks > 1) {
+    DemoSettings same = settings;
+    same.batch.same_tokens = true;
+    std::vector<std::string> same_flags = flags;
+    same_flags.emplace_back("--same-tokens");
+    same_tokens_group = play_group(same, same_flags, text);
+    text << '\n';
   }
-  text << "\n$ tempoctl status\n" << deployment.tempoctl({"status"});
-  deployment.stop();
+  Json result = play_group(settings, flags, text);
+  if (!same_tokens_group.is_null()) result["same_tokens_group"] = same_tokens_group;
   if (settings.json) {
     std::cout << result.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
   }
@@ -93,7 +142,9 @@ int main(int argc, char** argv) {
   ScenarioOptions& scenario = settings.scenario;
   return run_command_line(
       {.name = "tempod-demo",
-       .summary = "Routes a workload through a real tempod and client, under each policy in turn.",
+       .summary =
+           "Routes a workload through a real tempod and client, under each policy in turn. Plays "
+           "ranks with the same tokens and then with their own, unless a flag chooses.",
        .example = "tempod-demo --trace counts.json --transport grpc --tokens-per-rank 8",
        .options = {{"--trace",
                     "Routed experts (.npy) or logical_count (JSON, .pt); default: synthetic",
@@ -101,8 +152,12 @@ int main(int argc, char** argv) {
                    {"--transport", "shm or grpc", &settings.transport},
                    {"--ranks", "Engine processes", &scenario.ranks},
                    {"--slots", "Over all ranks (default: as in tempoctl replay)", &scenario.slots},
-                   {"--tokens-per-rank", "Tokens that each rank routes in a step",
-                    &scenario.tokens_per_rank},
+                   {"--tokens-per-rank",
+                    "Tokens of its own that each rank routes in a step (default: 256)",
+                    &settings.batch.tokens_per_rank},
+                   {"--same-tokens", BatchFlags::kSameTokensHelp, &settings.batch.same_tokens},
+                   {"--batch-tokens", "With --same-tokens, the batch's (default: 16)",
+                    &settings.batch.batch_tokens},
                    {"--top-k", "Experts that a token picks (default: a .npy's own, else 8)",
                     &scenario.top_k},
                    {"--experts", "Experts in a .npy; ids from here up are padding",

@@ -8,12 +8,20 @@
 namespace tempod {
 
 struct DemoSettings {
-  ScenarioOptions scenario;
+  ScenarioOptions scenario;  // but for the kind and size of its batches
+  BatchFlags batch;
   std::string transport = "shm";
   bool json = false;
   // Set only for the engine processes that the demo starts.
   std::optional<int> engine_rank;
   std::string socket;
+
+  Scenario make_scenario() const {
+    ScenarioOptions options = scenario;
+    options.same_tokens = batch.has_same_tokens();
+    options.tokens_per_rank = batch.tokens(options.same_tokens);
+    return tempod::make_scenario(options);
+  }
 };
 
 }  // namespace tempod

@@ -6,7 +6,6 @@
 #include "daemon/cli/text_table.h"
 #include "daemon/ctl/advise/report.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/model/data_type.h"
 #include "proto/common/error.h"
 
 namespace tempod {
@@ -20,28 +19,13 @@ struct AdviseFlags {
   bool json = false;
 };
 
-// A profile that names a data type tells how the model is served, which may not be how it is
-// stored.
-double slot_gigabytes(ChosenSetup& chosen) {
-  const Hardware& costed = chosen.setup.profile->hardware;
-  const Hardware shape = chosen.model ? chosen.model->hardware() : costed;
-  if (!shape.has_shape()) refuse("the cost does not say how large an expert is; add --model");
-  const DataType* type = find_data_type(costed.dtype.empty() ? shape.dtype : costed.dtype);
-  if (type == nullptr) {
-    type = find_data_type("bf16");
-    chosen.setup.assumed.emplace_back("weights in bf16");
-  }
-  const int layers = chosen.model ? chosen.model->moe_layers : chosen.setup.routing.layers();
-  return 3.0 * shape.hidden * shape.ffn * type->weight_bytes * layers / 1e9;
-}
-
 AdviceOptions options_of(const AdviseFlags& flags, ChosenSetup& chosen) {
   AdviceOptions options{.baseline = chosen.baseline, .layers = flags.layers};
-  options.stakes.slot_gigabytes = slot_gigabytes(chosen);
+  options.stakes.slot_gigabytes = chosen.slot_gigabytes();
   std::vector<std::string>& assumed = chosen.setup.assumed;
   if (!flags.setup.names_routing()) {
-    assumed.insert(assumed.begin(),
-                   "synthetic routing, as uneven as DeepSeek-V3's (give yours as FILE)");
+    assumed.emplace(assumed.begin(),
+                    "synthetic routing, as uneven as DeepSeek-V3's (give yours as FILE)");
   }
   if (chosen.setup.is_eplb) assumed.emplace_back("EPLB's placement (--placement)");
   if (flags.sizes.empty() && !chosen.sizes.empty()) {

@@ -11,7 +11,6 @@ namespace {
 
 struct ReplayFlags {
   SetupFlags setup;
-  std::optional<int> tokens_per_rank;
   std::string bars;
   std::optional<int> layer;
   bool synthetic = false;
@@ -35,12 +34,17 @@ int replay(const ReplayFlags& flags) {
     refuse("give either FILE, a recorder dump or routed experts, or --group, or --synthetic");
   }
   const auto drawn = policies_to_draw(flags);
-  const ChosenSetup chosen = flags.setup.choose();
+  ChosenSetup chosen = flags.setup.choose();
   if (flags.layer) require_range("--layer", *flags.layer, 0, chosen.setup.routing.layers() - 1);
-  const Scenario scenario = chosen.setup.scenario(flags.tokens_per_rank.value_or(
-      chosen.sizes.empty() ? flags.setup.scenario.tokens_per_rank : chosen.sizes.front()));
-  ReplayReport report{chosen, scenario, evaluate(scenario, chosen.baseline)};
-  if (drawn) report.bars.emplace(report.of((*drawn)[0]), report.of((*drawn)[1]), flags.layer);
+  const auto slot_gigabytes =
+      chosen.knows_shape() ? std::optional(chosen.slot_gigabytes()) : std::nullopt;
+  const auto served = chosen.sizes.empty() ? std::nullopt : std::optional(chosen.sizes.front());
+  const Scenario scenario =
+      chosen.setup.scenario(flags.setup.batch->tokens(chosen.setup.same_tokens, served));
+  const StockComparison comparison = compare_with_stock(scenario, chosen.baseline);
+  ReplayReport report{chosen, scenario, comparison, slot_gigabytes};
+  if (drawn)
+    report.bars.emplace(comparison.of((*drawn)[0]), comparison.of((*drawn)[1]), flags.layer);
   print_report(flags.json ? report.json() : report.text());
   return 0;
 }
@@ -49,14 +53,19 @@ int replay(const ReplayFlags& flags) {
 
 Command replay_command() {
   const auto flags = std::make_shared<ReplayFlags>();
+  BatchFlags& batch = flags->setup.batch.emplace();
   return {
       .name = "replay",
-      .summary = "Compares the policies on recorded routing, in modelled time. Needs no daemon.",
+      .summary = "Compares the policies with the stock engine, in modelled time. Needs no daemon.",
       .example = "tempoctl replay counts.json --ranks 32 --slots 320 --tokens-per-rank 8",
       .options = flags->setup.options(
           {{"--tokens-per-rank",
             "Tokens that each rank routes in a step (default: a group's commonest, else 256)",
-            &flags->tokens_per_rank},
+            &batch.tokens_per_rank},
+           {"--same-tokens", BatchFlags::kSameTokensHelp, &batch.same_tokens},
+           {"--batch-tokens",
+            "With --same-tokens, the batch's (default: a group's commonest, else 16)",
+            &batch.batch_tokens},
            {"--synthetic", "In place of FILE, a workload of --model's shape or DeepSeek-V3's",
             &flags->synthetic},
            {"--bars", "Draw each rank's time under two policies, as in uniform,tempo",

@@ -18,15 +18,15 @@ namespace {
 constexpr std::size_t kMostSizes = 4;
 constexpr double kRarestShare = 0.02;
 
-std::vector<int> common_sizes(const v1::Snapshot& snapshot, int picks_per_token_and_rank) {
+std::vector<int> common_sizes(const v1::Snapshot& snapshot, int picks_per_unit) {
   std::vector sizes(snapshot.sizes().begin(), snapshot.sizes().end());
   std::erase_if(sizes, [](const auto& size) { return !(size.batches() > 0 && size.picks() > 0); });
   std::ranges::sort(sizes, std::greater(), &v1::BatchSize::batches);
   std::vector<int> tokens;
   for (const v1::BatchSize& size : sizes) {
     if (tokens.size() == kMostSizes || size.batches() < kRarestShare * sizes[0].batches()) break;
-    const auto each = static_cast<int>(std::clamp<double>(
-        std::round(size.picks() / picks_per_token_and_rank), 1, kMaxTokensPerRank));
+    const auto each = static_cast<int>(
+        std::clamp<double>(std::round(size.picks() / picks_per_unit), 1, kMaxTokensPerRank));
     if (std::ranges::count(tokens, each) == 0) tokens.push_back(each);
   }
   return tokens;
@@ -71,6 +71,7 @@ ObservedGroup observe(const v1::Snapshot& snapshot, std::optional<int> top_k,
   const int picks_per_token = top_k.value_or(kAssumedTopK);
   require_range("top-k", picks_per_token, 1, kMaxTopK);
   group.sizes = common_sizes(snapshot, picks_per_token * shape.ranks);
+  group.batch_sizes = common_sizes(snapshot, picks_per_token);
   if (totals.empty() || group.sizes.empty()) {
     refuse("it has no step with tokens; send the engine some requests first");
   }

@@ -22,6 +22,7 @@ struct ObservedGroup {
   Routing routing = {};
   std::vector<Placement> placements = {};  // [routing's layers]: the latest
   std::vector<int> sizes = {};             // tokens a rank that it served, the commonest first
+  std::vector<int> batch_sizes = {};       // the same, in tokens of the whole batch
   std::vector<int> silent_layers = {};     // they have a placement but no counts, and pass as dense
   std::vector<std::string> assumed = {};
 };

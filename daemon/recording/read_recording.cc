@@ -95,17 +95,19 @@ ObservedGroup read_recording(const std::string& path, std::optional<int> top_k) 
     group.routing.play = [=, sample = group.routing.play, batches = std::move(found.batches),
                           shape = group.shape, picks = group.routing.top_k](const Excerpt& wanted) {
       RecordedExcerpt excerpt{path, shape, {}, of_layers(layers, wanted.layers), origin};
+      const bool same_tokens = wanted.batch.same_tokens;
+      const int sources = same_tokens ? 1 : shape.ranks;
       const int size_class = size_class_of(wanted.batch.tokens_per_rank, 1);
       std::ranges::copy_if(batches, std::back_inserter(excerpt.batches), [&](const auto& batch) {
-        const auto tokens = std::max(std::llround(batch.picks / picks / shape.ranks), 1LL);
+        const auto tokens = std::max(std::llround(batch.picks / picks / sources), 1LL);
         return size_class_of(tokens, 1) == size_class;
       });
       const auto count = std::ssize(excerpt.batches);
-      if (wanted.batch.ranks != shape.ranks || count < kFewestToPlay) return sample(wanted);
-      excerpt.description +=
-          fmt::format("; its own {} batches of {} to {} tokens a rank are played{}", count,
-                      least_tokens_per_rank(size_class), 2 * least_tokens_per_rank(size_class) - 1,
-                      count < wanted.steps ? ", some of them again" : "");
+      if (wanted.batch.ranks != sources || count < kFewestToPlay) return sample(wanted);
+      excerpt.description += fmt::format(
+          "; its own {} batches of {} to {} tokens{} are played{}", count,
+          least_tokens_per_rank(size_class), 2 * least_tokens_per_rank(size_class) - 1,
+          same_tokens ? "" : " a rank", count < wanted.steps ? ", some of them again" : "");
       return recorded_workload(std::move(excerpt), wanted.batch, sample(wanted));
     };
     return group;

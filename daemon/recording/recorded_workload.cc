@@ -32,6 +32,7 @@ class RecordedWorkload final : public Workload {
     const RecordedBatch& batch = excerpt_.batches[step % excerpt_.batches.size()];
     const auto entry = entry_at(batch.offset);
     std::ranges::fill(counts, 0);
+    if (has_same_tokens()) ranks = shape.ranks;  // the one source has every node's picks
     for (int rank = first_rank; rank < first_rank + ranks;) {
       const int node = rank / shape.ranks_per_node;
       const int node_start = node * shape.ranks_per_node;

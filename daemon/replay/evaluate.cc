@@ -10,10 +10,14 @@ PolicyResult summarise(std::span<const LayerReplay> layers, Policy policy, int i
   PolicyResult result{.policy = policy};
   double picks = 0;
   double crossing_picks = 0;
+  double searches = 0;
+  double rounds = 0;
   for (const LayerReplay& layer : layers) {
     const LayerReplay::Tally& tally = layer.tally(index);
     picks += tally.picks;
     crossing_picks += tally.crossing_picks;
+    searches += tally.searches;
+    rounds += tally.rounds;
     result.makespan_us += tally.makespan_us;
     for (std::size_t at = 0; at < tally.bound_by.size(); ++at) {
       result.bound_by[at] += tally.bound_by[at] / layers.size() / steps;
@@ -23,6 +27,8 @@ PolicyResult summarise(std::span<const LayerReplay> layers, Policy policy, int i
   }
   result.makespan_us = result.makespan_us / layers.size() / steps;
   result.cross_node_share = picks > 0 ? crossing_picks / picks : 0;
+  result.searched_share = searches / layers.size() / steps;
+  result.search_rounds = searches > 0 ? rounds / searches : 0;
   return result;
 }
 

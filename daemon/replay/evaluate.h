@@ -25,6 +25,8 @@ struct PolicyResult {
   double cross_node_share = 0;  // of picks, those served on another node than they started on
   ByResource bound_by = {};     // the part of the batches in which each set the slowest rank's time
   std::vector<LayerResult> layers = {};
+  double searched_share = 0;  // of the layers' batches, those that same-step dispatch split
+  double search_rounds = 0;   // that those took, on average
 };
 
 // One result for each of `policies`, in their order.

@@ -91,6 +91,7 @@ void LayerReplay::refresh(Contender& contender, const StepCounts& counts) const 
   const bool changed = current == nullptr || next.table != current->table;
   contender.plan = std::move(next);
   if (!changed) return;
+  contender.search.reset();
   contender.chances.clear();
   const Table& table = contender.plan->table;
   for (const Sender& sender : senders(table, counts)) {
@@ -114,12 +115,31 @@ void LayerReplay::judge(int step, const StepCounts& counts) {
   }
   const std::int64_t picks = std::accumulate(by_node_.begin(), by_node_.end(), std::int64_t{0});
   for (Contender& contender : contenders_) {
+    contender.tally.picks += picks;
+    if (const auto searched = search_batch(contender, counts)) {
+      add_times(*searched, contender.tally);
+      continue;
+    }
     Dispatch dispatch = fixed;
     const std::int64_t staying = fixed_staying + draw_replicas(step, contender, counts, dispatch);
     add_times(dispatch, contender.tally);
-    contender.tally.picks += picks;
     contender.tally.crossing_picks += picks - staying;
   }
+}
+
+std::optional<Dispatch> LayerReplay::search_batch(Contender& contender,
+                                                  const StepCounts& counts) const {
+  const std::optional<int> rounds = contender.plan->search.rounds();
+  if (!rounds || !counts.workload().has_same_tokens() ||
+      counts.workload().tokens_per_rank() > kMostSegments * kSegmentTokens) {
+    return std::nullopt;
+  }
+  if (!contender.search)
+    contender.search.emplace(placement_, cluster_, contender.plan->table.shares);
+  Dispatch dispatch = contender.search->dispatch(by_node_, *rounds);
+  ++contender.tally.searches;
+  contender.tally.rounds += contender.search->rounds_taken();
+  return dispatch;
 }
 
 void LayerReplay::add_times(const Dispatch& dispatch, Tally& tally) const {

@@ -7,6 +7,7 @@
 
 #include "daemon/replay/regime.h"
 #include "daemon/replay/step_counts.h"
+#include "daemon/solver/batch/same_step.h"
 
 namespace tempod {
 
@@ -19,6 +20,8 @@ class LayerReplay {
     double crossing_picks = 0;         // served on another node than they started on
     std::vector<double> rank_us = {};  // [ranks]
     ByResource bound_by = {};          // steps in which each set the slowest rank's time
+    double searches = 0;               // steps in which same-step dispatch split the batch
+    double rounds = 0;                 // that those took
   };
 
   LayerReplay(const Placement& placement, const Cluster& cluster, int layer,
@@ -44,12 +47,15 @@ class LayerReplay {
     // [senders][slots of replicated experts, in replica order]: the chance that a token takes this
     // replica, given that it took none before it.
     std::vector<float> chances = {};
+    std::optional<SameStepSearch> search = {};  // against the plan's table, once one is wanted
     Tally tally = {};
   };
 
   std::vector<Sender> senders(const Table& table, const StepCounts& counts) const;
   void refresh(Contender& contender, const StepCounts& counts) const;
   void judge(int step, const StepCounts& counts);
+  // Nothing if the kernel would route this batch by the table.
+  std::optional<Dispatch> search_batch(Contender& contender, const StepCounts& counts) const;
   void add_times(const Dispatch& dispatch, Tally& tally) const;
   // Adds the picks of replicated experts to `dispatch`, and returns how many stay on their node.
   std::int64_t draw_replicas(int step, const Contender& contender, const StepCounts& counts,

@@ -9,6 +9,7 @@
 #include "daemon/formats/npy_header.h"
 #include "daemon/model/words.h"
 #include "daemon/replay/sampled_workload.h"
+#include "daemon/replay/scattered_workload.h"
 #include "daemon/replay/trace_workload.h"
 
 namespace tempod {
@@ -57,7 +58,7 @@ Routing read_routing(const std::string& path, const RoutingHints& hints,
     const int first_byte = input.peek();
     refuse_unread_formats(extension, first_byte);
     if (extension == "npy" || first_byte == kNpyFirstByte) {
-      return trace_routing(path, hints.experts);
+      return (hints.same_tokens ? scattered_routing : trace_routing)(path, hints.experts);
     }
     if (first_byte == EOF) refuse("it is empty");
     const bool is_zip = extension == "pt" || first_byte == kZipFirstByte;

@@ -15,6 +15,7 @@ inline constexpr int kAssumedTopK = 8;
 struct RoutingHints {
   std::optional<int> top_k = {};    // for totals
   std::optional<int> experts = {};  // for a trace whose largest id is not its last expert
+  bool same_tokens = false;         // a trace is then played as scattered_routing does
 };
 
 // A routed-experts .npy, or logical_count as JSON or .pt. What it must assume joins `assumed`.

@@ -29,6 +29,7 @@ void validate(const ScenarioOptions& options) {
   if (!(options.drift >= 0 && options.drift <= kMaxDrift)) {
     refuse("--drift is ", options.drift, "; it must be 0 to ", kMaxDrift);
   }
+  if (options.same_tokens && options.ranks == 1) refuse("--same-tokens needs at least 2 --ranks");
   options.cluster.validate(options.ranks);
 }
 
@@ -42,7 +43,9 @@ Routing load_routing(const ScenarioOptions& options, int synthetic_layers,
                      std::vector<std::string>& assumed) {
   if (options.routing) return *options.routing;
   const std::optional<int> top_k = options.top_k ? options.top_k : options.model_top_k;
-  if (!options.file.empty()) return read_routing(options.file, {top_k, options.experts}, assumed);
+  if (!options.file.empty()) {
+    return read_routing(options.file, {top_k, options.experts, options.same_tokens}, assumed);
+  }
   const int experts = options.experts.value_or(options.synthetic_experts);
   return sampled_routing(synthetic_totals(synthetic_layers, experts), top_k.value_or(kAssumedTopK),
                          "synthetic totals, as uneven as DeepSeek-V3's");
@@ -116,15 +119,22 @@ std::vector<Placement> eplb_placements(const std::vector<std::vector<double>>& t
 
 Cluster Setup::cluster_at(int tokens_per_rank) const {
   Cluster sized = cluster;
-  if (profile) sized.cost = profile->cost_for(size_class_of(tokens_per_rank, 1));
+  const int size_class = size_class_of(tokens_per_rank, same_tokens ? ranks() : 1);
+  if (profile) sized.cost = profile->cost_for(size_class);
+  if (same_tokens) {  // no token travels
+    sized.cost.c2 = sized.cost.gamma = 0;
+    sized.ranks_per_node = ranks();
+  }
   return sized;
 }
 
 Scenario Setup::scenario(int tokens_per_rank, int layers, bool by_rank) const {
-  require_range("--tokens-per-rank", tokens_per_rank, 1, kMaxTokensPerRank);
-  require_range("the tokens of a batch, over all ranks,", std::int64_t{ranks()} * tokens_per_rank,
+  const int sources = same_tokens ? 1 : ranks();
+  require_range(same_tokens ? "--batch-tokens" : "--tokens-per-rank", tokens_per_rank, 1,
+                kMaxTokensPerRank);
+  require_range("the tokens of a batch, over all ranks,", std::int64_t{sources} * tokens_per_rank,
                 1, std::numeric_limits<Count>::max());
-  const Excerpt excerpt{.batch = {ranks(), tokens_per_rank, by_rank},
+  const Excerpt excerpt{.batch = {sources, tokens_per_rank, by_rank || same_tokens, same_tokens},
                         .layers = evenly_spaced(routing.layers(), layers),
                         .steps = kWarmUpSteps + judged_steps};
   return {.workload = routing.play(excerpt),
@@ -143,8 +153,10 @@ Scenario Setup::scenario_for(Baseline baseline, int tokens_per_rank, int layers)
 
 Setup make_setup(const ScenarioOptions& options) {
   validate(options);
-  Setup setup{
-      .drift = options.drift, .cluster = options.cluster, .judged_steps = options.judged_steps};
+  Setup setup{.drift = options.drift,
+              .cluster = options.cluster,
+              .judged_steps = options.judged_steps,
+              .same_tokens = options.same_tokens};
   std::optional<PlacementFile> file;
   if (!options.placement_file.empty()) file = read_placement_file(options.placement_file);
   // A file may have rows for dense or draft layers, which only real routing data can tell apart.

@@ -8,6 +8,7 @@
 
 #include "daemon/model/cluster.h"
 #include "daemon/model/profile.h"
+#include "daemon/replay/batch_flags.h"
 #include "daemon/replay/routing_file.h"
 #include "daemon/replay/schedule.h"
 
@@ -21,7 +22,8 @@ struct ScenarioOptions {
   std::string file = {};  // routing data; empty for synthetic
   int ranks = 8;
   std::optional<int> slots = {};
-  int tokens_per_rank = 256;
+  int tokens_per_rank = kDefaultTokensPerRank;
+  bool same_tokens = false;  // every rank holds the whole batch, whose size is tokens_per_rank
   std::optional<int> top_k = {};
   std::optional<int> model_top_k = {};  // used if neither top_k nor the file tells
   std::optional<int> experts = {};      // for a trace whose largest id is not its last expert
@@ -56,6 +58,7 @@ struct Setup {
   std::optional<Profile> profile = {};  // if there is one, it replaces the cluster's cost
   int judged_steps = kDefaultJudgedSteps;
   std::vector<std::string> assumed = {};
+  bool same_tokens = false;  // every rank holds the whole batch, so each size below is the batch's
 
   int ranks() const { return placements.front().ranks(); }
   int slots() const { return placements.front().slots(); }

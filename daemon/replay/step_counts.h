@@ -16,6 +16,7 @@ class StepCounts {
 
   void load(int step);
 
+  const Workload& workload() const { return workload_; }
   int sources() const { return (workload_.ranks() - 1) / ranks_per_source_ + 1; }
   int first_rank(int source) const { return source * ranks_per_source_; }
   int ranks_in(int source) const {

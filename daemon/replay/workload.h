@@ -14,7 +14,8 @@ namespace tempod {
 struct BatchShape {
   int ranks = 0;
   int tokens_per_rank = 0;
-  bool by_rank = true;  // whether single ranks' picks are wanted; nodes' are quicker to make
+  bool by_rank = true;       // whether single ranks' picks are wanted; nodes' are quicker to make
+  bool same_tokens = false;  // all of the group's ranks hold one batch; `ranks` is then 1
 };
 
 class Workload {
@@ -26,10 +27,11 @@ class Workload {
   int top_k() const { return top_k_; }
   int ranks() const { return batch_.ranks; }
   int tokens_per_rank() const { return batch_.tokens_per_rank; }
+  bool has_same_tokens() const { return batch_.same_tokens; }
 
   // One line: real or synthetic, whether batches are sampled, and whether tokens are reused.
   const std::string& description() const { return description_; }
-  // [experts]: how often each is picked in the whole workload, for making a placement.
+  // [experts]: how often each is picked, for making a placement.
   std::span<const double> totals(int layer) const { return totals_[layer]; }
 
   // `ids` is [tokens_per_rank][top_k]: logical experts, distinct within a token. A trace's padding

@@ -55,6 +55,8 @@ TEST_CASE("replay times a trace by the cost and the speeds given") {
       npy_bytes({100, 3, 2}, [](int, int, int pick) { return pick; }),
       {"--ranks=2", "--slots=2", "--tokens-per-rank=10", "--cost", cost, "--speeds=1,0.5"});
   for (const json& policy : report["policies"]) CHECK(policy["makespan_us"].get<double>() == 90);
+  CHECK(report["stock"]["makespan_us"].get<double>() == 90);
+  CHECK_FALSE(report["replicas"].contains("bytes_per_gpu"));
   CHECK(report["assumed"].empty());
   CHECK_THAT(report["verdict"].get<std::string>(), Contains("nothing to win"));
 }
@@ -120,6 +122,40 @@ TEST_CASE("replay names the cause of a bad file or flag") {
   check_refused(replay("a.json", kTotals, {"--baseline=metro"}), "uniform or nearest");
   check_refused(replay("a.json", kTotals, {"--bars=tempo"}), "name two policies");
   check_refused(replay("a.json", kTotals, {"--bars=tempo,metro", "--layer=1"}), "--layer is 1");
+}
+
+TEST_CASE("replay gives ranks with the same tokens a net gain over stock, at any batch size") {
+  const int tokens = GENERATE(1, 7, 1000);
+  const ScratchFolder folder;
+  const std::string model =
+      folder.write("config.json", R"({"num_experts": 8, "num_experts_per_tok": 2,
+      "hidden_size": 4096, "moe_intermediate_size": 1024, "num_hidden_layers": 10, "torch_dtype": "bfloat16"})");
+  const json report =
+      report_of(kTotals, {"--ranks=4", "--slots=12", "--model", model, "--same-tokens",
+                          "--batch-tokens", std::to_string(tokens)});
+  CHECK(report["batch_tokens"].get<int>() == tokens);
+  CHECK(report["cost"].value("gamma", 0.0) == 0);
+  CHECK_FALSE(report["policies"].contains("nearest"));
+  const json& ours = report["policies"]["same-step"];
+  const double total_us = ours["makespan_us"].get<double>() + ours["launch_us"].get<double>();
+  const double stock_us = report["stock"]["makespan_us"];
+  CHECK(ours["net_gain"].get<double>() == Approx(1 - total_us / stock_us));
+  CHECK(report["verdict"].get<std::string>().starts_with("Replicas are a net loss") ==
+        (total_us > stock_us));
+  CHECK(report["replicas"]["extra_weights"].get<double>() == 0.5);
+  CHECK(report["replicas"]["bytes_per_gpu"].get<double>() == 3.0 * 4096 * 1024 * 2 * 10);
+}
+
+TEST_CASE("replay refuses flags of the two kinds of group together") {
+  const auto check = [](std::vector<std::string> flags, const std::string& cause) {
+    check_refused(replay("a.json", kTotals, std::move(flags)), cause);
+  };
+  check({"--batch-tokens=4"}, "add --same-tokens");
+  check({"--same-tokens", "--tokens-per-rank=4"}, "give either --tokens-per-rank");
+  check({"--same-tokens", "--batch-tokens=0"}, "--batch-tokens is 0");
+  check({"--same-tokens", "--baseline=nearest"}, "no nearest replica");
+  check({"--same-tokens", "--ranks=1"}, "at least 2");
+  check({"--bars=tempo,same-step"}, "it needs --same-tokens");
 }
 
 }  // namespace tempod

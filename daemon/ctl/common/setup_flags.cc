@@ -6,6 +6,7 @@
 #include "daemon/cli/text_table.h"
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/output_file.h"
+#include "daemon/model/data_type.h"
 
 namespace tempod {
 namespace {
@@ -31,6 +32,8 @@ ScenarioOptions options_of(const SetupFlags& flags, const std::optional<ModelCon
   }
   options.ranks = flags.ranks.value_or(options.ranks);
   options.cluster.ranks_per_node = flags.ranks_per_node.value_or(options.cluster.ranks_per_node);
+  options.same_tokens =
+      flags.batch && flags.batch->has_same_tokens(group && group->shape.has_same_tokens());
   options.drift = flags.drift.value_or(options.drift);
   if (model) {
     options.model_top_k = model->top_k;
@@ -38,6 +41,13 @@ ScenarioOptions options_of(const SetupFlags& flags, const std::optional<ModelCon
     options.synthetic_experts = model->experts;
   }
   return options;
+}
+
+void note_assumed_ranks(const SetupFlags& flags, Setup& setup) {
+  if (!flags.ranks) setup.assumed.push_back(fmt::format("{} ranks", setup.ranks()));
+  if (!flags.ranks_per_node && !setup.same_tokens && setup.ranks() > setup.cluster.ranks_per_node) {
+    setup.assumed.push_back(fmt::format("{} ranks a node", setup.cluster.ranks_per_node));
+  }
 }
 
 }  // namespace
@@ -91,6 +101,10 @@ ChosenSetup SetupFlags::choose() const {
   Baseline engine_split = real ? real->shape.baseline : Baseline::kUniform;
   if (!baseline.empty()) engine_split = baseline_named(baseline);
   Setup setup = make_setup(options_of(*this, chosen.model, real));
+  if (setup.same_tokens && baseline.empty()) engine_split = Baseline::kUniform;
+  if (setup.same_tokens && engine_split != Baseline::kUniform) {
+    refuse("ranks that hold the same tokens have no nearest replica; leave --baseline out");
+  }
   if (real) std::ranges::copy(real->assumed, std::back_inserter(setup.assumed));
   if (real && profile.cost_file.empty() && profile.gpu.empty()) {
     chosen.profile = real->profile;
@@ -111,12 +125,12 @@ ChosenSetup SetupFlags::choose() const {
   if (!drift && setup.drift > 0) {
     setup.assumed.push_back(fmt::format("a drift of {} after placing", setup.drift));
   }
-  if (!ranks && !real) setup.assumed.push_back(fmt::format("{} ranks", setup.ranks()));
-  if (!ranks_per_node && !real && setup.ranks() > setup.cluster.ranks_per_node) {
-    setup.assumed.push_back(fmt::format("{} ranks a node", setup.cluster.ranks_per_node));
+  if (!real) {
+    note_assumed_ranks(*this, setup);
+    return {std::move(setup), engine_split, chosen.model, {}, {}};
   }
-  return {std::move(setup), engine_split, chosen.model, real ? real->sizes : std::vector<int>(),
-          real ? real->silent_layers : std::vector<int>()};
+  const std::vector<int>& sizes = setup.same_tokens ? real->batch_sizes : real->sizes;
+  return {std::move(setup), engine_split, chosen.model, sizes, real->silent_layers};
 }
 
 std::string ChosenSetup::model_text() const {
@@ -125,9 +139,33 @@ std::string ChosenSetup::model_text() const {
 }
 
 std::string ChosenSetup::group_text() const {
+  if (setup.same_tokens) {
+    return fmt::format("{} ranks with the same tokens, {} slots {}", setup.ranks(), setup.slots(),
+                       setup.placed);
+  }
   return fmt::format("{} ranks ({} a node), {} slots {}", setup.ranks(),
                      std::min(setup.cluster.ranks_per_node, setup.ranks()), setup.slots(),
                      setup.placed);
+}
+
+bool ChosenSetup::knows_shape() const {
+  return model ||
+         (setup.profile->hardware.has_shape() && setup.profile->name != default_profile().name);
+}
+
+// A profile that names a data type tells how the model is served, which may not be how it is
+// stored.
+double ChosenSetup::slot_gigabytes() {
+  const Hardware& costed = setup.profile->hardware;
+  const Hardware shape = model ? model->hardware() : costed;
+  if (!shape.has_shape()) refuse("the cost does not say how large an expert is; add --model");
+  const DataType* type = find_data_type(costed.dtype.empty() ? shape.dtype : costed.dtype);
+  if (type == nullptr) {
+    type = find_data_type("bf16");
+    setup.assumed.emplace_back("weights in bf16");
+  }
+  const int layers = model ? model->moe_layers : setup.routing.layers();
+  return 3.0 * shape.hidden * shape.ffn * type->weight_bytes * layers / 1e9;
 }
 
 void ChosenSetup::describe(nlohmann::ordered_json& object) const {

@@ -13,13 +13,18 @@ struct ChosenSetup {
   Setup setup;  // it has a profile
   Baseline baseline;
   std::optional<ModelConfig> model;
-  std::vector<int> sizes;          // tokens a rank that a real group served, the commonest first
+  std::vector<int> sizes;  // that a real group served, as `setup` takes them, the commonest first
   std::vector<int> silent_layers;  // a real group's
 
   // "58 layers of 256 experts, top-8"
   std::string model_text() const;
   // "32 ranks (8 a node), 320 slots placed as EPLB would"
   std::string group_text() const;
+  // Whether the experts' size is the user's, and not that of the default cost.
+  bool knows_shape() const;
+  // Of one slot in every layer. Refuses if the cost has no shape; what it assumes joins the
+  // setup's.
+  double slot_gigabytes();
   // Adds the keys that tell what was played.
   void describe(nlohmann::ordered_json& object) const;
 };
@@ -32,6 +37,7 @@ struct SetupFlags {
   std::optional<int> ranks_per_node;
   std::optional<double> drift;  // else `scenario` has the command's default
   std::string baseline;
+  std::optional<BatchFlags> batch;  // set by a command that can play ranks with the same tokens
 
   // These flags, and then a command's `own`.
   std::vector<Option> options(std::vector<Option> own);

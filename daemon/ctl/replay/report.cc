@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
+#include <cmath>
 
 #include "daemon/cli/text_table.h"
 #include "daemon/formats/cost_json.h"
@@ -12,75 +12,71 @@
 namespace tempod {
 namespace {
 
-double gain_of(const ReplayReport& report, Policy policy) {
-  return gain_over(report.of(policy_of(report.chosen.baseline)).makespan_us,
-                   report.of(policy).makespan_us);
+// What the replicas take on each GPU.
+double replica_gigabytes(const ReplayReport& report) {
+  const StockComparison& group = report.comparison;
+  return *report.slot_gigabytes * (group.slots - group.experts) / group.ranks;
 }
 
-std::string verdict(const ReplayReport& report) {
-  constexpr double kWorthwhileGain = 0.01;
-  const Placement& placement = report.scenario.placements.front();
-  if (placement.slots() == placement.experts()) {
-    return fmt::format(
-        "There is nothing to win: with no redundant slots, every token has only one place to go. "
-        "Try --slots {}.",
-        default_slots(placement.experts(), placement.ranks()));
-  }
-  const double gain = gain_of(report, Policy::kTempo);
-  const std::string_view baseline = name_of(policy_of(report.chosen.baseline));
-  if (gain < kWorthwhileGain) {
-    return fmt::format(
-        "There is little to win here: tempo saves under {:.0f}% of {}'s modelled expert time.",
-        100 * kWorthwhileGain, baseline);
-  }
-  return fmt::format("tempo saves {:.1f}% of {}'s modelled expert time.", 100 * gain, baseline);
-}
-
-std::string set_up(const ChosenSetup& chosen, const Scenario& scenario) {
+std::string set_up(const ReplayReport& report) {
+  const Scenario& scenario = report.scenario;
   const Workload& workload = *scenario.workload;
   const std::string group =
-      fmt::format("{}, {} tokens a rank", chosen.group_text(), workload.tokens_per_rank());
+      report.chosen.group_text() +
+      (workload.has_same_tokens() ? fmt::format(", batch size {}", workload.tokens_per_rank())
+                                  : fmt::format(", {} tokens a rank", workload.tokens_per_rank()));
+  std::string memory = report.comparison.memory_text();
+  if (report.slot_gigabytes && report.comparison.extra_weights() > 0) {
+    memory += fmt::format(", or {:.1f} GB a GPU", replica_gigabytes(report));
+  }
   const std::string steps = fmt::format(
       "{} judged after {} of warm-up; tables are made every {}, from earlier steps only",
       scenario.judged_steps, kWarmUpSteps, kRefreshBatches);
   return paragraph("Workload  ", workload.description()) +
-         paragraph("Model     ", chosen.model_text()) + paragraph("Group     ", group) +
-         paragraph("Steps     ", steps) + assumed_paragraph(scenario.assumed);
+         paragraph("Model     ", report.chosen.model_text()) + paragraph("Group     ", group) +
+         paragraph("Memory    ", memory) + paragraph("Steps     ", steps) +
+         assumed_paragraph(scenario.assumed);
+}
+
+std::string table(const StockComparison& comparison, bool tokens_travel) {
+  auto rows = comparison.rows();
+  rows.front().push_back(fmt::format("over {}", name_of(policy_of(comparison.baseline))));
+  if (tokens_travel) rows.front().emplace_back("cross nodes");
+  auto row = rows.end() - std::ssize(comparison.results);
+  for (const PolicyResult& result : comparison.results) {
+    row->push_back(fmt::format("{:+.1f}%", in_percent(comparison.gain_over_baseline(result))));
+    if (tokens_travel) row->push_back(fmt::format("{:.1f}%", 100 * result.cross_node_share));
+    ++row;
+  }
+  return text_table(rows);
 }
 
 }  // namespace
 
-const PolicyResult& ReplayReport::of(Policy policy) const {
-  return *std::ranges::find(results, policy, &PolicyResult::policy);
-}
-
 std::string ReplayReport::text() const {
-  std::vector<std::vector<std::string>> rows{
-      {"policy", "makespan (us)", fmt::format("gain over {}", name_of(policy_of(chosen.baseline))),
-       "tokens that cross nodes"}};
-  for (const PolicyResult& result : results) {
-    rows.push_back({std::string(name_of(result.policy)), fmt::format("{:.1f}", result.makespan_us),
-                    fmt::format("{:+.1f}%", in_percent(gain_of(*this, result.policy))),
-                    fmt::format("{:.1f}%", 100 * result.cross_node_share)});
-  }
-  return fmt::format(
-             "{}\n{}\nTimes are modelled, not measured: a layer's slowest rank, on average.\n{}",
-             set_up(chosen, scenario), text_table(rows), paragraph("", verdict(*this))) +
-         (bars ? "\n" + bars->text() : "");
+  return fmt::format("{}\n{}\n{}\n{}", set_up(*this), table(comparison, !chosen.setup.same_tokens),
+                     paragraph("", comparison.legend()), paragraph("", comparison.verdict())) +
+         (bars ? fmt::format("\n{}", bars->text()) : "");
 }
 
 std::string ReplayReport::json() const {
   const Workload& workload = *scenario.workload;
   nlohmann::ordered_json object;
-  for (const PolicyResult& result : results) {
-    auto& entry = object["policies"][std::string(name_of(result.policy))];
-    entry["makespan_us"] = result.makespan_us;
-    entry["gain"] = gain_of(*this, result.policy);
-    entry["cross_node_share"] = result.cross_node_share;
+  comparison.describe(object);
+  for (const PolicyResult& result : comparison.results) {
+    object["policies"][std::string(name_of(result.policy))]["cross_node_share"] =
+        result.cross_node_share;
   }
-  object["verdict"] = verdict(*this);
+  if (slot_gigabytes)
+    object["replicas"]["bytes_per_gpu"] = std::llround(1e9 * replica_gigabytes(*this));
   object["workload"] = workload.description();
+  object["same_tokens"] = workload.has_same_tokens();
+  const std::int64_t batch_tokens = std::int64_t{workload.ranks()} * workload.tokens_per_rank();
+  object["batch_tokens"] = batch_tokens;
   object["tokens_per_rank"] = workload.tokens_per_rank();
+  if (workload.has_same_tokens()) {
+    object["tokens_per_rank"] = static_cast<double>(batch_tokens) / comparison.ranks;
+  }
   object["cost"] = cost_to_json(scenario.cluster.cost);
   chosen.describe(object);
   if (bars) object["bars"] = bars->json();

@@ -142,4 +142,22 @@ TEST_CASE("default slots leave spare ones on every rank") {
   CHECK(default_slots(256, 144) == 576);
 }
 
+TEST_CASE("a batch of the same tokens is scattered in decode, and unseen by the placement") {
+  const int tokens = GENERATE(61, 600);
+  const Scenario scenario =
+      scenario_of(npy_bytes({1000, 1, 1}, [](int token, int, int) { return token; }),
+                  {.ranks = 4, .tokens_per_rank = tokens, .same_tokens = true});
+  const Workload& workload = *scenario.workload;
+  const auto totals = workload.totals(0);
+  CHECK(std::ranges::count(totals, 1.0) == 500);
+  const auto ids = ids_of(workload, 3, 0, 0);
+  CHECK(std::ranges::all_of(ids, [&](int id) { return totals[id] == 0; }));
+  CHECK(ids != ids_of(workload, 4, 0, 0));
+  int neighbours = 0;
+  for (int at = 1; at < tokens; ++at) neighbours += ids[at] == ids[at - 1] + 1;
+  CHECK((tokens == 61 ? neighbours < 3 : neighbours > 580));
+  CHECK_THAT(workload.description(), Contains(tokens == 61 ? "decode" : "prefill"));
+  check_counts_match_ids(workload, 3, 0, 1);
+}
+
 }  // namespace tempod
