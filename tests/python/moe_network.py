@@ -36,7 +36,7 @@ class Network:
         mine = self.phy2log[layer].view(RANKS, PER_RANK)[self.rank]
         self.held[layer] = [matrices[layer, mine] for matrices in self.checkpoint]
 
-    def lowest_slots(self, layer, ids):
+    def lowest_slots(self, layer, ids, weights=None):
         """The network's own mapper."""
         return (ids[..., None] == self.phy2log[layer]).int().argmax(-1)
 
@@ -48,7 +48,7 @@ class Network:
             gates, ids = (normal @ self.routers[layer] + self.popularity).softmax(-1).topk(TOP_K)
             inputs = normal.repeat_interleave(TOP_K, 0)
             run = self._all_to_all if self.ranks_per_source == 1 else self._all_reduce
-            outputs = run(layer, inputs, mapper(layer, ids).flatten())
+            outputs = run(layer, inputs, mapper(layer, ids, weights=gates.float()).flatten())
             state = state + (outputs.view(-1, TOP_K, HIDDEN) * gates[..., None]).sum(1)
         return state @ self.head
 

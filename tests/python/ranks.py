@@ -15,6 +15,12 @@ import torch
 import torch.distributed as dist
 from support import PATIENCE_S
 
+# A tiny model's own experts take no time, so it borrows a large one's for the search to pay.
+SAME_STEP_CONFIG = """version = 1
+refresh_ms = 20
+cost = { a = 12, b = 14.78, c = 12, beta = 0.0945 }
+"""
+
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["torch"])
 

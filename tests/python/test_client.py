@@ -92,6 +92,9 @@ def test_every_layout_gives_the_same_replicas(open_client, device, dtype):
         (lambda c: c.route(0, some_ids(), micro_batch=1), "micro_batch"),
         (lambda c: c.route(0, some_ids(), valid_tokens=torch.tensor(1)), "1 of torch.int32"),
         (lambda c: c.route(0, some_ids(), slot_counts=torch.zeros(5).int()), "6 of torch.int32"),
+        (lambda c: c.route(0, some_ids(), weights=torch.ones(64, 2)), r"must be \[64, 3\] of"),
+        (lambda c: c.route(0, some_ids(), weights=torch.ones(64, 3).double()), "float64"),
+        (lambda c: c.route(0, some_ids(), weights=torch.ones(64, 3).to("meta")), "on meta"),
         (lambda c: c.set_placement(0, [0, 1, 2, 0, 0, 0]), "no slot for expert 3"),
         (lambda c: c.set_placement(0, PHY2LOG + 2**32), "one row of expert ids"),
         (lambda c: c.set_placement(0, PHY2LOG[None]), "one row of expert ids"),
@@ -112,6 +115,7 @@ def test_bad_calls_are_refused(open_client, call, message):
         ({"transport": "udp"}, "one of shm, grpc, reduce"),
         ({"device": "meta"}, "one of cpu, cuda"),
         ({"ranks_per_source": 2}, "pass process_group"),
+        ({"tables_only": "é"}, "tables_only"),
     ],
 )
 def test_bad_configs_are_refused(open_client, change, message):
@@ -169,10 +173,13 @@ def test_a_captured_route_follows_placements(open_client):
         assert torch.equal(PHY2LOG.roll(step)[slots.cpu()], ids.cpu())
 
 
-def test_a_failed_collective_keeps_its_cause(open_client, monkeypatch):
+@pytest.mark.parametrize("collective", ["broadcast", "reduce"])
+def test_a_failed_collective_keeps_its_cause(open_client, monkeypatch, collective):
     group = mock.Mock(**{"rank.return_value": 0, "size.return_value": 2})
     monkeypatch.setattr(dist, "get_global_rank", lambda *_: 0)
-    monkeypatch.setattr(dist, "broadcast", mock.Mock(side_effect=OSError("a peer has gone")))
+    monkeypatch.setattr(dist, "broadcast", mock.Mock())
+    monkeypatch.setattr(dist, "reduce", mock.Mock())
+    getattr(dist, collective).side_effect = OSError("a peer has gone")
     client = open_client(ranks_per_source=2, process_group=group)
     with pytest.raises(tempod.TempodError) as raised:
         client.begin_step(8)
@@ -203,6 +210,63 @@ def step_with_collectives(_, device):
 @pytest.mark.parametrize("device", DEVICES)
 def test_torchs_collectives_run_inside_a_step(plugin_on, device):
     on_ranks(1, step_with_collectives, device)
+
+
+def standing_after(rank, route_on_rank_1, weights, **options):
+    """Rank 0 passes `weights` plainly, and rank 1 in its own way."""
+    shape = {"ranks": 2, "ranks_per_source": 2, "layers": 1, "experts": 4, "slots": 6}
+    options |= {"rank": rank, "device": "cpu", "process_group": dist.group.WORLD}
+    with tempod.Client(launch="test", **shape, **options) as client:
+        client.set_placement(0, PHY2LOG)
+
+        def route(weights, **more):
+            return client.route(0, ids, weights=weights, valid_tokens=valid, **more)
+
+        ids, valid = some_ids(), torch.tensor(60).int()
+        ours = route_on_rank_1(route) if rank else route
+        for step in range(1, 65):
+            client.begin_step(step)
+            ours(weights)
+            client.end_step()
+        return client.stats().same_step
+
+
+def compare_weights(rank):
+    def changed(change):
+        return lambda route: lambda weights: route(change(weights))
+
+    def doubled_in(row):
+        return lambda weights: weights * (1 + (torch.arange(64) == row)[:, None])
+
+    def compiled(change, **more):
+        return lambda route: torch.compile(
+            lambda weights: route(change(weights), **more), fullgraph=True, backend="aot_eager"
+        )
+
+    weights = torch.rand(64, 3, generator=torch.Generator().manual_seed(2))
+    alike = weights[:1].repeat(64, 1)
+    counts = torch.zeros(6).int()
+    for number, (standing, *case) in enumerate(
+        [
+            ("passed", changed(lambda w: w.T.contiguous().T), weights),
+            ("passed", changed(lambda w: torch.cat([w, -w], 1)[:, :3]), weights.bfloat16()),
+            ("passed", changed(lambda w: w[:1].expand(64, 3)), alike),
+            ("passed", changed(doubled_in(60)), weights),  # padding
+            ("latched", changed(doubled_in(59)), weights),
+            ("latched", changed(doubled_in(0)), weights.half()),
+            ("passed", compiled(torch.clone), weights),
+            ("passed", compiled(torch.clone, slot_counts=counts), weights),
+            ("latched", compiled(doubled_in(0)), weights),
+        ]
+    ):
+        assert standing_after(rank, *case) == standing, number
+    with mock.patch.object(dist, "reduce") as reduce:
+        assert standing_after(rank, changed(torch.clone), weights, tables_only="why") == "never"
+    reduce.assert_not_called()
+
+
+def test_ranks_compare_their_weights_in_any_layout(plugin_on):
+    on_ranks(2, compare_weights)
 
 
 @pytest.mark.gpu

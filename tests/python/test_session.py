@@ -50,6 +50,20 @@ def test_a_rank_never_leaves_its_peers():
         session.idle_step()
 
 
+def test_weights_go_only_where_they_can_be_compared():
+    session, client = session_of(same_tokens=True)
+    ids, weights = torch.zeros(4, 2).int(), torch.ones(4, 2)
+    for same_step, given, passed in [
+        (True, weights, weights),
+        (False, weights, None),
+        (True, weights.double(), None),
+        (True, weights[:3], None),
+    ]:
+        session.same_step = same_step
+        session.route(0, ids, weights=given)
+        assert client.route.call_args.kwargs["weights"] is passed
+
+
 def test_a_real_clients_errors_come_through(library, tmp_path):
     shape = {"rank": 0, "ranks": 1, "layers": 1, "experts": 1, "slots": 1}
     client = Client(launch="1", device="cpu", socket=tmp_path / "absent", **shape)

@@ -82,6 +82,14 @@ def test_the_transport_follows_the_nodes_and_the_socket():
         plan("aabb", transport="shm")
 
 
+def test_any_ranks_drift_keeps_a_group_with_the_same_tokens_on_tables():
+    engines = [dataclasses.replace(ENGINE, drift=drift) for drift in (None, None, "why", None)]
+    offers = [offer_of(Settings(), engine) for engine in engines]
+    assert plan_for(offers, Settings(), 4)["tables_only"] == "why"
+    assert plan_for(offers[:2], Settings(), 2)["tables_only"] is None
+    assert plan_for(offers, Settings(), 2)["tables_only"] is None
+
+
 def test_the_expert_shape_comes_from_the_model_config():
     text = SimpleNamespace(hidden_size=7168, intermediate_size=18432, moe_intermediate_size=2048)
     nested = SimpleNamespace(text_config=text)

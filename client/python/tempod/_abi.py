@@ -43,7 +43,7 @@ class Config(ctypes.Structure):
         ("tls", c_char_p),
         *_fields(c_int32, "ranks_per_source exchange_every"),
         ("collectives", POINTER(Collectives)),
-        ("engine", c_char_p),
+        *_fields(c_char_p, "engine tables_only"),
     )
 
 
@@ -55,6 +55,8 @@ class Batch(ctypes.Structure):
         *_fields(c_int32, "id_bytes tokens top_k micro_batch"),
         *_fields(c_void_p, "slot_counts slot_counts_on"),
         ("flags", c_uint64),
+        ("weights", c_void_p),
+        *_fields(c_int64, "weights_token_stride weights_k_stride weight_bytes"),
     )
 
 
@@ -64,6 +66,7 @@ class Stats(ctypes.Structure):
         *_fields(c_uint64, "received_version applied_version"),
         *_fields(c_int32, "layers_on_table connected"),
         ("link_error", ctypes.c_char * 256),
+        *_fields(c_int32, "same_step layers_searched"),
     )
 
 

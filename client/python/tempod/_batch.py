@@ -9,6 +9,7 @@ from tempod import _abi
 from tempod.errors import BadArgumentError
 
 _ID_BYTES = {torch.int32: 4, torch.int64: 8}
+_WEIGHT_BYTES = {torch.float16: 2, torch.bfloat16: 2, torch.float32: 4}
 _MASK_PADDING = 1
 _INT32 = (torch.int32,)
 _BYTE = (torch.bool, torch.uint8)
@@ -32,6 +33,24 @@ def _described(tensor: Tensor) -> str:
     return f"{list(tensor.shape)} of {tensor.dtype} on {tensor.device}"
 
 
+def weights_fit(weights: Tensor, ids: Tensor) -> bool:
+    alike = weights.shape == ids.shape and weights.device == ids.device
+    return alike and weights.dtype in _WEIGHT_BYTES
+
+
+def _add_weights(batch: _abi.Batch, weights: Tensor, ids: Tensor) -> None:
+    if not weights_fit(weights, ids):
+        raise BadArgumentError(
+            f"weights is {_described(weights)}; it must be {list(ids.shape)} of float32, bfloat16 "
+            f"or float16 on {ids.device}"
+        )
+    if 0 in weights.stride():
+        weights = batch.written_out = weights.contiguous()  # lives as long as the batch
+    batch.weights = weights.data_ptr()
+    batch.weights_token_stride, batch.weights_k_stride = weights.stride()
+    batch.weight_bytes = _WEIGHT_BYTES[weights.dtype]
+
+
 def batch_of(
     device: torch.device,
     slots: int,
@@ -39,6 +58,7 @@ def batch_of(
     micro_batch: int,
     valid_tokens: Tensor | None,
     mask_padding: bool,
+    weights: Tensor | None,
     slot_counts: Tensor | None = None,
     slot_counts_on: Tensor | None = None,
 ) -> tuple[_abi.Batch, Tensor]:
@@ -66,4 +86,6 @@ def batch_of(
         _address("slot_counts_on", slot_counts_on, _BYTE, 1, ids),
         _MASK_PADDING if mask_padding else 0,
     )
+    if weights is not None:
+        _add_weights(batch, weights, ids)
     return batch, result

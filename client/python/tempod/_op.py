@@ -41,7 +41,7 @@ _library = torch.library.Library("tempod", "DEF")
 # With SymInt, one compiled function serves every layer.
 _ARGUMENTS = (
     "Tensor ids, SymInt handle, SymInt layer, SymInt micro_batch, Tensor? valid_tokens, "
-    "bool mask_padding"
+    "bool mask_padding, Tensor? weights"
 )
 # Two ops, because Inductor fails on an optional mutable argument that is None.
 _library.define(f"route({_ARGUMENTS}) -> Tensor")

@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import torch
 import torch.distributed as dist
@@ -18,6 +18,8 @@ from tempod._batch import batch_of
 from tempod._collectives import GroupCollectives
 from tempod.errors import BadArgumentError
 
+SameStep = Literal["never", "probation", "passed", "latched"]  # in the order of TEMPOD_SAME_STEP_*
+
 
 @dataclass(frozen=True)
 class Stats:
@@ -26,6 +28,8 @@ class Stats:
     applied_version: int
     layers_on_table: int
     link_error: str
+    same_step: SameStep
+    layers_searched: int
 
 
 class Client:
@@ -61,6 +65,7 @@ class Client:
         hidden: int = 0,
         ffn: int = 0,
         engine: str | None = None,
+        tables_only: str | None = None,
     ) -> None:
         config = _abi.Config(
             size=ctypes.sizeof(_abi.Config),
@@ -73,6 +78,7 @@ class Client:
         _abi.fill(config, rank=rank, ranks=ranks, ranks_per_node=ranks_per_node)
         _abi.fill(config, ranks_per_source=ranks_per_source, exchange_every=exchange_every)
         _abi.fill(config, gpu=gpu, dtype=dtype, kernel=kernel, hidden=hidden, ffn=ffn)
+        _abi.fill(config, tables_only=tables_only)
 
         self.device = torch.empty(0, device=device).device  # with its index
         self._slots = slots
@@ -122,12 +128,13 @@ class Client:
         micro_batch: int = 0,
         valid_tokens: Tensor | None = None,
         mask_padding: bool = False,
+        weights: Tensor | None = None,
         slot_counts: Tensor | None = None,
         slot_counts_on: Tensor | None = None,
     ) -> Tensor:
         """Returns a slot for each of the [tokens, top_k] ids. It may be compiled and captured."""
         counting = () if slot_counts is None else (slot_counts, slot_counts_on)
-        rest = (valid_tokens, mask_padding, *counting)
+        rest = (valid_tokens, mask_padding, weights, *counting)
         if torch.compiler.is_compiling() or type(ids) is not Tensor:
             op = torch.ops.tempod.route_and_count if counting else torch.ops.tempod.route
             slots: Tensor = op(ids, self.handle, layer, micro_batch, *rest)
@@ -148,6 +155,8 @@ class Client:
             applied_version=raw.applied_version,
             layers_on_table=raw.layers_on_table,
             link_error=raw.link_error.decode(errors="replace"),
+            same_step=get_args(SameStep)[raw.same_step],
+            layers_searched=raw.layers_searched,
         )
 
     def close(self) -> None:

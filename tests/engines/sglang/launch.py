@@ -1,6 +1,6 @@
 """One rank of SGLang's real model runner, started and fed as its own one-batch benchmark does."""
 
-import gc
+import functools
 import random
 from collections import namedtuple
 from types import SimpleNamespace
@@ -10,6 +10,7 @@ import sglang.srt.managers.scheduler  # as in a server, before any plugin loads
 import sglang.srt.models.registry  # noqa: F401  # once, before the ranks fork
 import torch
 import torch.distributed as dist
+from clients import the_client
 from forked import on_forked_ranks
 from ranks import eventually
 from sglang.benchmark import model_batch
@@ -25,8 +26,6 @@ from sglang.srt.server_args import prepare_server_args
 from sglang.srt.speculative.spec_info import SpeculativeAlgorithm
 from sglang.srt.utils.network import get_free_port
 from tiny_model import EXPERTS, LAYERS, SLOTS, TOP_K, VOCABULARY
-
-from tempod import Client
 
 ON_CPU = (
     "--device cpu --dtype float32 --attention-backend torch_native --max-total-tokens 2048"
@@ -64,6 +63,7 @@ def take_cuda_branch(rank):
     """SGLang maps ids through other functions on CUDA. They take CPU tensors just as well."""
     original = topk._post_process_topk_ids
 
+    @functools.wraps(original)
     def as_on_cuda(*args, **kwargs):
         with mock.patch.object(topk, "_is_cuda", True):
             return original(*args, **kwargs)
@@ -161,14 +161,14 @@ class Rank:
 
     def await_connection(self):
         """Counts from before it are lost. Of ranks with the same tokens, only the first has one."""
-        [client] = [each for each in gc.get_objects() if type(each) is Client]
+        client = the_client()
         if self.number == 0 or get_exec().moe.moe_a2a_backend != "none":
             eventually(lambda: client.stats().connected)
         dist.barrier()
 
-    def serve_until(self, condition):
+    def serve_until(self, condition, lengths=(16, 16)):
         """Runs passes until the condition holds on every rank."""
-        eventually(lambda: self.prefill() or all(gathered(condition())))
+        eventually(lambda: self.prefill(lengths) or all(gathered(condition())))
 
     def reach_planted_table(self):
         self.serve_until(self.on_planted_table)

@@ -95,10 +95,10 @@ class Serving:
                 return False
         return True
 
-    def serve_until(self, condition):
+    def serve_until(self, condition, tokens=None):
         deadline = time.monotonic() + PATIENCE_S
         while True:
-            self.serve()
+            self.serve(tokens)
             if everywhere(condition()):
                 return
             assert time.monotonic() < deadline, "it did not happen in time"
@@ -111,13 +111,13 @@ class Serving:
     def placement(self):
         return self.maps.physical_to_logical_map.tolist()
 
-    def rebalance(self):
+    def rebalance(self, tokens=None):
         """Winds vLLM's clock forward, and serves until it has moved the last layer's weights."""
         eplb = self.eplb
         eplb.expert_rearrangement_step = eplb.expert_rearrangement_step_interval - 4
-        self.serve_until(lambda: eplb.expert_rearrangement_step == 0)
+        self.serve_until(lambda: eplb.expert_rearrangement_step == 0, tokens)
         if eplb.is_async:
-            self.serve_until(lambda: not eplb._async_rearrangement_in_progress())
+            self.serve_until(lambda: not eplb._async_rearrangement_in_progress(), tokens)
 
     def wait_for_connections(self, daemon, group, sources):
         if get_ep_group().rank_in_group == 0:

@@ -2,6 +2,7 @@
 
 import pytest
 import torch.distributed as dist
+from clients import standing
 from cpu_kernels import Experts, allow_micro_batches
 from serving import Serving
 from vllm.config import ParallelConfig
@@ -33,6 +34,7 @@ def whole_life(daemon, sources, counts_are_exact=True):
         if dist.get_rank() == 0:
             daemon.ask("policy", "uniform")
         serving.serve_until(lambda: not serving.picks_replica(0))
+        return serving
 
     return work
 
@@ -72,7 +74,14 @@ def test_tokens_gathered_before_routing(launch, daemon, monkeypatch):
 
     monkeypatch.setattr(unquantized, "make_unquantized_moe_kernel", local_kernel)
     monkeypatch.setattr(unquantized.UnquantizedFusedMoEMethod, "supports_internal_mk", False)
-    launch(2, f"-dp 2 {SYNC}", whole_life(daemon, sources=1, counts_are_exact=False))
+
+    def work(worker):
+        serving = whole_life(daemon, sources=1, counts_are_exact=False)(worker)
+        # The gathered padding and idle ranks' rows are compared too, and must be alike.
+        serving.serve_until(lambda: standing() != "probation")
+        assert standing() == "passed"
+
+    launch(2, f"-dp 2 {SYNC}", work)
 
 
 @pytest.mark.parametrize("tp", [1, 2])

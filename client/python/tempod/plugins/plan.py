@@ -12,11 +12,12 @@ from tempod.plugins.engine import Engine
 from tempod.plugins.settings import Settings
 
 # Raise it when offers, plans or the placement feed's keys change.
-_PROTOCOL = 1
+_PROTOCOL = 2
 
 
 class Offer(TypedDict):
     node: str
+    drift: str | None
     shared: dict[str, Any]  # must be the same on all ranks
 
 
@@ -24,12 +25,14 @@ class Plan(TypedDict):
     launch: str
     transport: Literal["shm", "grpc", "reduce"]
     ranks_per_node: int
+    tables_only: str | None
 
 
 def offer_of(settings: Settings, engine: Engine) -> Offer:
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return {
         "node": engine.node or f"{socket.gethostname()} {boot}",
+        "drift": engine.drift,
         "shared": {
             "the plugin's protocol": _PROTOCOL,
             "TEMPOD_GROUP": settings.group + engine.name_suffix,
@@ -56,12 +59,16 @@ def plan_for(offers: list[Offer], settings: Settings, ranks_per_source: int) -> 
     nodes = [offer["node"] for offer in offers]
     # Uneven nodes are cut into equal blocks, none of which spans two.
     block = math.gcd(*(len(list(run)) for _, run in itertools.groupby(nodes)))
+    # One rank's reason holds for all, as it decides which collectives they call.
+    drift = next((offer["drift"] for offer in offers if offer["drift"]), None)
     return {
         "launch": uuid.uuid4().hex[:12],
         # Only a source's first rank talks to tempod.
         "transport": _transport(settings, len(set(nodes[::ranks_per_source]))),
         # The nodes that one source spans count as one.
         "ranks_per_node": math.lcm(block, ranks_per_source),
+        # Any other group keeps tables anyway, and this would be the wrong reason to show.
+        "tables_only": drift if ranks_per_source == len(offers) else None,
     }
 
 

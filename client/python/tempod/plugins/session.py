@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from tempod._batch import weights_fit
 from tempod.client import Client
 from tempod.errors import BadArgumentError, TempodError
 from tempod.plugins.decline import log
@@ -24,10 +25,12 @@ class Session:
         *,
         same_tokens: bool,
         exchanges: bool,
+        same_step: bool = False,
         feed: PlacementFeed | None = None,
         placer: Placer | None = None,
     ) -> None:
         self.client = client
+        self.same_step = same_step  # whether the group can use it, and so compares routers' weights
         self._begin_step, self._end_step = client._step_calls()
         self._same_tokens = same_tokens
         self._exchanges = exchanges
@@ -81,10 +84,14 @@ class Session:
         micro_batch: int = 0,
         valid_tokens: Tensor | None = None,
         mask_padding: bool = False,
+        weights: Tensor | None = None,
         slot_counts: Tensor | None = None,
         slot_counts_on: Tensor | None = None,
     ) -> Tensor | None:
         """None means that the engine's own mapper must take this call."""
+        # Weights only add to the check of the ids, so an odd router's must not stop the engine.
+        if weights is not None and not (self.same_step and weights_fit(weights, ids)):
+            weights = None
         try:
             return self.client.route(
                 layer,
@@ -92,6 +99,7 @@ class Session:
                 micro_batch=micro_batch,
                 valid_tokens=valid_tokens,
                 mask_padding=mask_padding,
+                weights=weights,
                 slot_counts=slot_counts,
                 slot_counts_on=slot_counts_on,
             )

@@ -76,8 +76,14 @@ def start(
         nodes = len(members) // plan["ranks_per_node"]
         placer = Placer(place_command(settings, engine, nodes), feed) if rank == 0 else None
     same_tokens = engine.ranks_per_source > 1
+    one_source = same_tokens and engine.ranks_per_source == len(members)
     return Session(
-        client, same_tokens=same_tokens, exchanges=group is not None, feed=feed, placer=placer
+        client,
+        same_tokens=same_tokens,
+        exchanges=group is not None,
+        same_step=one_source and plan["tables_only"] is None,
+        feed=feed,
+        placer=placer,
     )
 
 

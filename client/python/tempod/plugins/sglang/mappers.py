@@ -20,10 +20,32 @@ class Label:
     layer: int
     micro_batch: int
     valid_tokens: Tensor | None
+    weights: Tensor | None = None
 
 
 def attach(info: Any, label: Label | None) -> None:
     info.tempod_label = label
+
+
+def note_weights(
+    original: Callable[..., Any],
+    topk_ids: Tensor,
+    topk_weights: Tensor,
+    topk_config: Any,
+    router_logits: Tensor | None,
+    layer_id: int,
+    num_token_non_padded: Tensor | None = None,
+    expert_location_dispatch_info: Any = None,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """Around the mappers' one caller that has weights. The other, a hash router, cannot drift."""
+    info = expert_location_dispatch_info
+    label: Label | None = getattr(info, "tempod_label", None)
+    if label is not None and label.session.same_step:
+        label.weights = topk_weights
+    inputs = (topk_ids, topk_weights, topk_config, router_logits, layer_id, num_token_non_padded)
+    return original(*inputs, info, *args, **kwargs)
 
 
 def _route(
@@ -40,12 +62,16 @@ def _route(
         valid_tokens = label.valid_tokens
     if valid_tokens is not None and valid_tokens.dtype != torch.int32:
         valid_tokens = valid_tokens.int()
+    weights, label.weights = label.weights, None
+    if weights is not None and weights.shape != ids.shape:
+        weights = weights[:, : ids.shape[1]]  # fused shared experts come last, and are not mapped
     slots = label.session.route(
         label.layer,
         ids,
         micro_batch=label.micro_batch,
         valid_tokens=valid_tokens,
         mask_padding=mask_padding,
+        weights=weights,
         slot_counts=slot_counts,
     )
     if slots is None:

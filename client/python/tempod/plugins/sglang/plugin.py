@@ -68,6 +68,12 @@ class Plugin:
                 self._label,
             ),
             Hook(
+                "layers.moe.topk._post_process_topk_ids",
+                "topk_ids topk_weights topk_config router_logits layer_id num_token_non_padded"
+                " expert_location_dispatch_info ...",
+                mappers.note_weights,
+            ),
+            Hook(
                 f"{_DISPATCH}.topk_ids_logical_to_physical",
                 "topk_ids info log2phy_prob",
                 mappers.map_ids,

@@ -36,7 +36,7 @@ def attach(runner: Any, ep: Any, undo: ExitStack) -> None:
 
     # Most models route inside an opaque op, but one that does not has our op and its handle in
     # its compiled graph. vLLM loads such a graph from disk without tracing the model again.
-    ours = [version("tempod"), session.client.handle]
+    ours = [version("tempod"), session.client.handle, session.same_step]
 
     def compile_factors(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return {**original(*args, **kwargs), "tempod": ours}

@@ -3,8 +3,11 @@
 from typing import Any
 
 import vllm
+from vllm import envs
+from vllm.config import CompilationMode
 from vllm.distributed.parallel_state import get_ep_group, get_pp_group, get_tp_group
 
+from tempod.plugins import drift
 from tempod.plugins.decline import UnsupportedError
 from tempod.plugins.engine import Engine, ExpertShape, expert_shape
 from tempod.plugins.vllm.hooks import unknown_vllm
@@ -31,6 +34,7 @@ def describe_engine(runner: Any) -> Engine:
         device_group=get_ep_group().device_group,
         ranks_per_source=source.world_size if source else 1,
         source_group=source.device_group if source else None,
+        drift=drift_of_launch(runner.vllm_config),
         micro_batches=len(target.maps.num_unpadded_tokens_tensors),
         shape=_shape(runner.model_config, target.layers[0]._quant_method),
         expert_groups=model.num_expert_groups or 0,
@@ -44,6 +48,25 @@ def _ranks_with_same_tokens(tokens: Tokens) -> Any:
     if tokens is Tokens.CHUNK:
         return None
     return get_ep_group() if tokens is Tokens.ALL else get_tp_group()
+
+
+def drift_of_launch(config: Any) -> str | None:
+    parallel, compilation = config.parallel_config, config.compilation_config
+    if parallel.prefill_context_parallel_size > 1 or parallel.decode_context_parallel_size > 1:
+        return drift.CONTEXT_PARALLELISM
+    if envs.VLLM_MOE_ROUTING_SIMULATION_STRATEGY:
+        return "with VLLM_MOE_ROUTING_SIMULATION_STRATEGY, each rank draws its own experts"
+    # vLLM turns Inductor's tuning on for each graph that is compiled for one batch size.
+    one_size = compilation.compile_sizes or any(
+        sizes.is_single_size() for sizes in compilation.get_compile_ranges()
+    )
+    tunes = (
+        envs.VLLM_ENABLE_INDUCTOR_MAX_AUTOTUNE
+        or envs.VLLM_ENABLE_INDUCTOR_COORDINATE_DESCENT_TUNING
+    )
+    if compilation.mode == CompilationMode.VLLM_COMPILE and one_size and tunes:
+        return drift.tuned_apart("graphs for single sizes (compile_sizes)")
+    return drift.inductor_tuning(compilation.inductor_compile_config)
 
 
 def _shape(model_config: Any, method: Any) -> ExpertShape:

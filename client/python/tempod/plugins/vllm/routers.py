@@ -12,16 +12,38 @@ from tempod.plugins.session import Session
 from tempod.plugins.vllm.target import Target, Tokens
 
 
+class _Weights:
+    """A router's weights, from when it has computed them until it maps their ids, just after."""
+
+    def __init__(self, router: Any) -> None:
+        self._compute: Callable[..., tuple[Tensor, Tensor]] = router._compute_routing
+        self._latest: Tensor | None = None
+
+    def compute_routing(self, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        self._latest, ids = self._compute(*args, **kwargs)
+        return self._latest, ids
+
+    def take(self) -> Tensor | None:
+        latest, self._latest = self._latest, None
+        return latest
+
+
 def replace_mappers(session: Session, target: Target, undo: ExitStack) -> None:
     # Gathered batches have their padding in between, where no count of rows can describe it.
     padded_at_end = target.tokens is not Tokens.ALL
     for row, layer in enumerate(target.layers):
-        mapper = _mapper(session, row, layer.router, padded_at_end)
-        undo.enter_context(mock.patch.object(layer.router, "_apply_eplb_mapping", mapper))
+        router, weights = layer.router, None
+        if session.same_step:
+            weights = _Weights(router)
+            undo.enter_context(
+                mock.patch.object(router, "_compute_routing", weights.compute_routing)
+            )
+        mapper = _mapper(session, row, router, padded_at_end, weights)
+        undo.enter_context(mock.patch.object(router, "_apply_eplb_mapping", mapper))
 
 
 def _mapper(
-    session: Session, row: int, router: Any, padded_at_end: bool
+    session: Session, row: int, router: Any, padded_at_end: bool, weights: _Weights | None
 ) -> Callable[[Tensor], Tensor]:
     state = router.eplb_state
     original: Callable[[Tensor], Tensor] = router._apply_eplb_mapping
@@ -34,6 +56,7 @@ def _mapper(
             topk_ids,
             micro_batch=micro_batch,
             valid_tokens=state.num_unpadded_tokens_tensors[micro_batch] if padded_at_end else None,
+            weights=None if weights is None else weights.take(),
             slot_counts=state.expert_load_view,
             slot_counts_on=state.should_record_tensor,
         )

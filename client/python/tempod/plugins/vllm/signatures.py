@@ -20,6 +20,9 @@ def require_known_signatures(runner: Any) -> None:
         "topk_ids expert_load_view logical_to_physical_map logical_replica_count record_enabled"
         " num_unpadded_tokens",
     )
+    require_parameters(
+        base_router.BaseRouter._compute_routing, "hidden_states router_logits", only=False
+    )
     require_parameters(ubatching.dbo_current_ubatch_id, "")
 
     require_parameters(runner.execute_model, "dummy_run is_profile", only=False)
