@@ -15,7 +15,7 @@ from typing import Any
 
 from completions import Output, Server, synthetic_prompts
 from engine_process import CheckError, Tempoctl, running
-from verdicts import Verdict, on_outputs, on_tables, on_throughput
+from verdicts import Verdict, on_outputs, on_same_step, on_tables, on_throughput
 
 
 def positive(text: str) -> int:
@@ -102,10 +102,11 @@ def check(flags: argparse.Namespace, socket: str) -> dict[str, Verdict]:
     with running(daemon, {}, flags.logs / "tempod.log", tempoctl.answers, 60), engine("strict"):
         speeds_with = speeds()
         (flags.logs / "status.json").write_text(json.dumps(tempoctl.ask("status"), indent=2))
-        # tempo may rightly keep the engine's own split, which would prove nothing about outputs.
+        outputs_with, as_served = watched(lambda: server.outputs(compared), tempoctl)
+        # The default may rightly keep the engine's own split, which proves nothing about outputs.
         tempoctl.ask("policy", "token-lp")
         server.outputs(warm_up)
-        outputs_with, statuses = watched(lambda: server.outputs(compared), tempoctl)
+        outputs_split, statuses = watched(lambda: server.outputs(compared), tempoctl)
     if not (tables := on_tables(statuses)).passed:
         return {"tables": tables}
     with engine("off"):
@@ -114,7 +115,9 @@ def check(flags: argparse.Namespace, socket: str) -> dict[str, Verdict]:
         in_other_batches = server.outputs(compared[::-1])[::-1]
     return {
         "tables": tables,
+        "same-step": on_same_step(as_served),
         "outputs": on_outputs(outputs_without, in_other_batches, outputs_with),
+        "token-lp": on_outputs(outputs_without, in_other_batches, outputs_split),
         "throughput": on_throughput(speeds_without, speeds_with),
     }
 

@@ -10,6 +10,8 @@ _LEAST_DISTANCE = 0.01
 _NOISE_MARGIN = 2
 _MOST_NOISE = 0.1
 _LEAST_SPREAD = 0.01
+# The status of such a group says nothing of same-step dispatch.
+_OWN_TOKENS = {"state": "unavailable", "note": "its ranks do not all hold the same tokens"}
 
 
 class Verdict(NamedTuple):
@@ -64,3 +66,18 @@ def on_tables(statuses: list[Any]) -> Verdict:
         if group["name"] not in applying:
             return Verdict(False, f"group {group['name']} is {group['health']}: {group['note']}")
     return Verdict(True, f"applied by group {', '.join(sorted(applying))}")
+
+
+def on_same_step(statuses: list[Any]) -> Verdict:
+    """From samples under the default policy. Only ranks that differ are a fault."""
+    groups = [group for status in statuses for group in status["groups"]]
+    seen = [(group["name"], group.get("same_step", _OWN_TOKENS)) for group in groups]
+    for name, same_step in seen:
+        if same_step["state"] == "latched":
+            return Verdict(False, f"group {name} is latched: {same_step['note']}")
+    active = {name for name, same_step in seen if same_step["state"] == "active"}
+    words = [
+        f"ran in group {name}" if name in active else f"did not run in group {name}: {last['note']}"
+        for name, last in dict(seen).items()
+    ]
+    return Verdict(True, "; ".join(words))

@@ -1,8 +1,12 @@
-"""Usage: fake_engine.py PORT honest|corrupt|unplugged. An OpenAI-style server on a real client."""
+"""An OpenAI-style server on a real client.
+
+Usage: fake_engine.py PORT honest|corrupt|corrupt-when-split|unplugged
+"""
 
 import json
 import math
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -35,6 +39,13 @@ if plugged:
     threading.Thread(target=step_for_ever, daemon=True).start()
 
 
+def corrupts():
+    if behaviour == "corrupt-when-split":
+        [group] = json.loads(subprocess.check_output(["tempoctl", "status", "--json"]))["groups"]
+        return group["policy"] == "token-lp"
+    return behaviour == "corrupt"
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.reply({"data": [{"id": "fake"}]})
@@ -43,10 +54,10 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         length = request["max_tokens"]
         if "logprobs" in request:
-            while plugged and not all(client.stats().layers_on_table for client in clients):
+            while plugged and not all(client.stats().applied_version for client in clients):
                 time.sleep(0.01)
             time.sleep(0.15 * plugged)
-        odds = 0.6 if plugged and behaviour == "corrupt" else 0.9
+        odds = 0.6 if plugged and corrupts() else 0.9
         tokens = [str(zlib.crc32(request["prompt"].encode(), n)) for n in range(length)]
         top = [{token: math.log(odds), "other": math.log(1 - odds)} for token in tokens]
         logprobs = {"tokens": tokens, "top_logprobs": top} if "logprobs" in request else None

@@ -41,7 +41,7 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", int(port))) == 0
 
 
-@pytest.mark.parametrize("behaviour", ["honest", "corrupt", "unplugged"])
+@pytest.mark.parametrize("behaviour", ["honest", "corrupt", "corrupt-when-split", "unplugged"])
 def test_it_tells_engines_apart(engine_check, behaviour):
     port = free_port()
     finished = engine_check(" ".join(fake(port, behaviour)), port)
@@ -52,7 +52,10 @@ def test_it_tells_engines_apart(engine_check, behaviour):
         assert "never connected" in report["tables"]["words"]
     else:
         assert report["tables"]["passed"]
-        assert report["outputs"]["passed"] == (behaviour == "honest")
+        assert report["same-step"]["passed"]
+        assert "did not run in group default" in report["same-step"]["words"]
+        assert report["outputs"]["passed"] == (behaviour != "corrupt")
+        assert report["token-lp"]["passed"] == (behaviour == "honest")
     # The fake's speed is the machine's whim.
     assert finished.returncode == (behaviour != "honest" or not report["throughput"]["passed"])
 
@@ -109,6 +112,19 @@ def test_every_group_must_apply_tables(module):
         False,
         "group pp1 is stalled: rank 3 sends no steps",
     )
+
+
+def test_same_step_fails_only_when_ranks_differ(module):
+    def verdict(*states):
+        groups = [{"name": "g", "same_step": {"state": s, "note": f"it is {s}"}} for s in states]
+        return module("verdicts").on_same_step([{"groups": [group]} for group in groups])
+
+    assert verdict("probation", "active", "unprofitable") == (True, "ran in group g")
+    assert verdict("probation", "unprofitable") == (
+        True,
+        "did not run in group g: it is unprofitable",
+    )
+    assert verdict("active", "latched") == (False, "group g is latched: it is latched")
 
 
 def test_prompts_read_as_people_save_them(module, tmp_path):
