@@ -29,6 +29,9 @@ struct CpuTeam {
 
   static Lanes numbers_from(std::uint32_t first) { return Lanes{0, 1, 2, 3} + first; }
   static void store(std::uint32_t* to, Lanes lanes) { std::memcpy(to, &lanes, sizeof lanes); }
+  static void store_low_halves(std::uint16_t* to, Lanes lanes) {
+    for (int lane = 0; lane < kLanes; ++lane) to[lane] = static_cast<std::uint16_t>(lanes[lane]);
+  }
 
   // Four starts' memory lines lie together, and then their compute lines.
   static Lines<Lanes> load_lines(const LineTimes* from) {

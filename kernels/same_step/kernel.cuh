@@ -33,6 +33,7 @@ struct BlockTeam {
 
   static __device__ Lanes numbers_from(std::uint32_t first) { return first; }
   static __device__ void store(std::uint32_t* to, Lanes value) { *to = value; }
+  static __device__ void store_low_halves(std::uint16_t* to, Lanes value) { *to = value; }
   static __device__ LineTimes load_lines(const LineTimes* from) { return *from; }
   static __device__ void store_lines(LineTimes* to, LineTimes lines) { *to = lines; }
   static __device__ void scatter_lines(LineTimes* to, Lanes row, LineTimes lines) {

@@ -17,7 +17,7 @@ inline constexpr int kMostSegments = 256;  // larger batches go by the table
 inline constexpr int kStartsInWarp = 32;
 inline constexpr int kMostStarts = 4 * kStartsInWarp;
 // Every GPU from sm_80 on gives a block this much shared memory.
-inline constexpr int kMostSearchBytes = 96 << 10;
+inline constexpr int kMostSearchBytes = 99 << 10;
 
 inline constexpr std::uint16_t kNoLink = 0xffff;
 
@@ -109,7 +109,7 @@ struct SearchLayout {
           .turns = take(4 * links),
           .moves = take(4 * links),
           .start_lines = take(2 * ranks * starts),
-          .start_picks = take(choices * starts),
+          .start_picks = take(choices * starts / 2),
           .start_times = take(starts)};
     zeroed_chunks = at.targets;
   }
@@ -163,7 +163,7 @@ struct SearchMemory {
         turns(as<WholeExpert>(memory + at.turns)),
         moves(as<TokenMove>(memory + at.moves)),
         start_lines(as<LineTimes>(memory + at.start_lines)),
-        start_picks(as<std::uint32_t>(memory + at.start_picks)),
+        start_picks(as<std::uint16_t>(memory + at.start_picks)),
         start_times(as<std::uint32_t>(memory + at.start_times)) {}
 
   template <typename Value>
@@ -189,7 +189,7 @@ struct SearchMemory {
   WholeExpert* turns;           // [active choices][2]: each one's first two, to save a lookup
   TokenMove* moves;             // [links]: the best from each in this round
   LineTimes* start_lines;       // [ranks][starts], in an order within a row that the team chooses
-  std::uint32_t* start_picks;   // [active choices][starts]: WholeExpert::link
+  std::uint16_t* start_picks;   // [active choices][starts]: a link
   std::uint32_t* start_times;   // [starts]
 };
 

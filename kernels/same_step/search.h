@@ -204,13 +204,13 @@ class BatchSearch {
   // diverge, and on a CPU they are one vector.
   template <typename Team>
   TEMPOD_HOST_DEVICE void place_whole(const Team& team, int first) const {
-    using Lanes = typename Team::Lanes;
+    using Lanes = Team::Lanes;
     struct Placed {
       Lanes key, memory, compute, row, link;
     };
     const int starts = layout_.starts;
     LineTimes* const lines = memory_.start_lines + first;
-    std::uint32_t* const picks = memory_.start_picks + first;
+    std::uint16_t* const picks = memory_.start_picks + first;
     Lanes most_memory = {}, most_compute = {};
     for (int rank = 0; rank < layout_.ranks; ++rank) {
       const LineTimes fixed = fixed_times(rank);
@@ -263,7 +263,7 @@ class BatchSearch {
         best = better(best, memory_.wholes[(links & 0xffff) + replica]);
       }
       Team::scatter_lines(lines, best.row, {best.memory, best.compute});
-      Team::store(picks + turn * starts, best.link);
+      Team::store_low_halves(picks + turn * starts, best.link);
       most_memory = larger(most_memory, best.memory);
       most_compute = larger(most_compute, best.compute);
     }
@@ -285,8 +285,8 @@ class BatchSearch {
     team.each(layout_.links, [&](int index) {
       const ReplicaLink link = view_.links[index];
       const int turn = bits_before(memory_.active, link.first / 2);
-      const bool picked = is_active(link) && memory_.start_picks[turn * layout_.starts + best] ==
-                                                 memory_.wholes[index].link;
+      const bool picked =
+          is_active(link) && memory_.start_picks[turn * layout_.starts + best] == index;
       memory_.tokens[index] = picked ? counts_[link.expert] : 0;
     });
     team.each(layout_.ranks, [&](int rank) {

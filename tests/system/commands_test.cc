@@ -31,7 +31,7 @@ TEST_CASE("status shows a group's ranks, table age, gain and solve time") {
 
 TEST_CASE("policy lists the policies and refuses unknown names") {
   const Daemon daemon;
-  CHECK(Json::parse(daemon.tempoctl({"policy", "--json"}).output)["default_policy"] == "tempo");
+  CHECK(Json::parse(daemon.tempoctl({"policy", "--json"}).output)["default_policy"] == "same-step");
   CHECK(Json::parse(daemon.tempoctl({"policy", "metro", "--json"}).output)["default_policy"] ==
         "metro");
   const Finished unknown = daemon.tempoctl({"policy", "fastest"});

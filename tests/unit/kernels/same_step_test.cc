@@ -195,7 +195,7 @@ TEST_CASE("padding that is not masked activates no slot beside the plan's") {
 TEST_CASE("real shapes fit the kernel's memory, with fewer starts if need be") {
   CHECK(SearchLayout(8, 256, 288).starts == kMostStarts);
   CHECK(SearchLayout(16, 384, 448).starts == kMostStarts);
-  CHECK(SearchLayout(32, 896, 1024).fits());
+  CHECK(SearchLayout(32, 896, 1152).fits());
   CHECK(SearchLayout(128, 256, 384).fits());
   CHECK_FALSE(SearchLayout(4096, 8192, 16384).fits());
 }
