@@ -13,7 +13,7 @@ struct tempod_client : tempod::Client {
   const pid_t owner = ::getpid();
 };
 
-namespace tempod {
+namespace tempod::inline client {
 namespace {
 
 thread_local std::array<char, 512> last_error{};
@@ -119,7 +119,7 @@ tempod_client* open_client(const tempod_config& config) {
 }
 
 }  // namespace
-}  // namespace tempod
+}  // namespace tempod::inline client
 
 using tempod::copy_in;
 using tempod::guarded;

@@ -6,7 +6,7 @@
 #include "client/shared_tables.h"
 #include "kernels/same_step/record.h"
 
-namespace tempod {
+namespace tempod::inline client {
 namespace {
 
 int connections_of(const Hello& hello, const Sharing& sharing) {
@@ -165,4 +165,4 @@ void Client::end_step(void* stream) {
   timer_.collect();
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -10,7 +10,7 @@
 #include "client/reduction.h"
 #include "client/table_feed.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 class Client {
  public:
@@ -51,4 +51,4 @@ class Client {
   std::unique_ptr<TableFeed> feed_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -2,9 +2,9 @@
 
 #include <stdexcept>
 
-#include "proto/common/sampling.h"
+#include "proto/rules/sampling.h"
 
-namespace tempod {
+namespace tempod::inline client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -162,4 +162,4 @@ void Connection::send_ack() {
   last_ack_ = Clock::now();
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -9,7 +9,7 @@
 #include "client/transport.h"
 #include "client/triple_buffer.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 class Connection {
  public:
@@ -76,4 +76,4 @@ class Connection {
   Clock::time_point last_ack_, give_up_at_, next_attempt_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace tempod {
+namespace tempod::inline client {
 namespace {
 
 std::uint64_t serial_of(const StoredRow* row) { return row != nullptr ? row->serial : 0; }
@@ -61,4 +61,4 @@ void DirectTables::stage_chosen_rows(Chunk* cuts) const {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -6,7 +6,7 @@
 
 #include "client/table_feed.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 class DirectTables final : public TableFeed {
  public:
@@ -27,4 +27,4 @@ class DirectTables final : public TableFeed {
   TableVersion routed_by_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -5,7 +5,7 @@
 
 #include "client/transport.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 Connect load_grpc_transport() {
   Dl_info self{};
@@ -21,4 +21,4 @@ Connect load_grpc_transport() {
   return *static_cast<const Connect*>(connect);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

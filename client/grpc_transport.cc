@@ -9,7 +9,7 @@
 #include "proto/grpc/channel.h"
 #include "proto/tempod.grpc.pb.h"
 
-namespace tempod {
+namespace tempod::inline client {
 namespace {
 
 class GrpcTransport final : public Transport,
@@ -134,6 +134,6 @@ std::unique_ptr<Transport> connect_grpc(const Endpoint& endpoint, const Hello& h
 }
 
 }  // namespace
-}  // namespace tempod
+}  // namespace tempod::inline client
 
 extern "C" const tempod::Connect tempod_connect_grpc = tempod::connect_grpc;

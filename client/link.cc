@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-namespace tempod {
+namespace tempod::inline client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -102,4 +102,4 @@ void LinkThread::run() {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -10,7 +10,7 @@
 #include "client/connection.h"
 #include "client/step_timer.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 class LinkThread {
  public:
@@ -47,4 +47,4 @@ class LinkThread {
   std::thread thread_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-namespace tempod {
+namespace tempod::inline client {
 
 Probation::Probation(Backend& backend, int ranks)
     : backend_(backend),
@@ -32,4 +32,4 @@ Agreement Probation::agreement() const {
   return std::atomic_ref(*host_copy_).load(std::memory_order_relaxed);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

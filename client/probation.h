@@ -4,7 +4,7 @@
 
 #include "kernels/backend.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 class Probation {
  public:
@@ -32,4 +32,4 @@ class Probation {
   int size_class_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace tempod {
+namespace tempod::inline client {
 namespace {
 
 // About 0.2 ms of a 200 Gb/s link, once in each exchange.
@@ -50,4 +50,4 @@ void Reduction::exchange(void* stream) {
   if (count_chunks_ > 0) backend_.run(CopyJob{rows_, nullptr, count_chunks_}, stream);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

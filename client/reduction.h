@@ -11,7 +11,7 @@
 #include "client/sharing.h"
 #include "client/step_ring.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 struct OpenStep {
   std::uint64_t step;
@@ -40,4 +40,4 @@ class Reduction {
   Chunk* const rows_;  // [held][nodes][counts], on the device
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

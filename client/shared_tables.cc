@@ -5,7 +5,7 @@
 
 #include "kernels/same_step/record.h"
 
-namespace tempod {
+namespace tempod::inline client {
 namespace {
 
 constexpr int kNoClass = kSizeClasses;
@@ -168,4 +168,4 @@ void SharedTables::acknowledge(int size_class, Agreement agreement) {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

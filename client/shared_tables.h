@@ -12,7 +12,7 @@
 #include "client/reduction.h"
 #include "client/table_feed.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 class SharedTables final : public TableFeed {
  public:
@@ -70,4 +70,4 @@ class SharedTables final : public TableFeed {
   int turn_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

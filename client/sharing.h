@@ -6,7 +6,7 @@
 
 #include "client/include/tempod.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 // What ranks do among themselves, on the engine's thread and stream.
 struct Sharing {
@@ -26,4 +26,4 @@ inline void check_collective(int result, const char* name) {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -1,11 +1,11 @@
 #include <stdexcept>
 
 #include "client/transport.h"
-#include "proto/common/socket_path.h"
+#include "proto/base/socket_path.h"
 #include "proto/shm/handshake.h"
 #include "proto/shm/rank_end.h"
 
-namespace tempod {
+namespace tempod::inline client {
 namespace {
 
 class ShmTransport final : public Transport {
@@ -56,4 +56,4 @@ std::unique_ptr<Transport> connect_shm(const Endpoint& endpoint, const Hello& he
   return std::make_unique<ShmTransport>(endpoint.address, hello);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -7,9 +7,9 @@
 #include <span>
 
 #include "client/include/tempod.h"
-#include "proto/common/error.h"
+#include "proto/base/error.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 // Each struct's size in the first release. These never change.
 constexpr std::size_t first_size(const tempod_collectives*) { return 32; }
@@ -57,4 +57,4 @@ void copy_out(Struct ours, Struct* theirs, const char* name) {
   std::memcpy(theirs, &ours, std::min(ours.size, sizeof ours));
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -5,9 +5,9 @@
 #include <atomic>
 
 #include "kernels/backend.h"
-#include "proto/common/messages.h"
+#include "proto/rules/messages.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 class StepRing {
  public:
@@ -79,4 +79,4 @@ class StepRing {
   std::atomic<std::uint64_t> popped_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -1,6 +1,6 @@
 #include "client/step_timer.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 StepTimer::StepTimer(Backend& backend, const StepRing& steps) : backend_(backend), steps_(steps) {
   if (steps.parts() == 0) return;
@@ -28,4 +28,4 @@ void StepTimer::collect_finished() {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

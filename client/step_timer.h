@@ -9,7 +9,7 @@
 #include "client/step_ring.h"
 #include "client/table_store.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 class StepTimer {
  public:
@@ -50,4 +50,4 @@ class StepTimer {
   std::atomic<std::uint64_t> popped_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

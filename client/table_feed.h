@@ -7,7 +7,7 @@
 #include "client/link.h"
 #include "kernels/backend.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 // The parts of a client that its feed works with.
 struct FeedContext {
@@ -54,4 +54,4 @@ class Stagings {
   std::array<std::uint64_t, Buffers> busy_until_{};
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

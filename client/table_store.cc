@@ -1,8 +1,8 @@
 #include "client/table_store.h"
 
-#include "proto/common/cuts.h"
+#include "proto/rules/cuts.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 PlacedLayer::PlacedLayer(const GroupShape& shape, int rank, std::span<const std::int32_t> row)
     : phy2log(row.begin(), row.end()),
@@ -51,4 +51,4 @@ TableSet TableStore::usable(const Placements& placements) const {
   return tables;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline client

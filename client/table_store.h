@@ -5,10 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include "proto/common/messages.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/messages.h"
+#include "proto/rules/size_class.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 // A layer's placement, as the engine set it.
 struct PlacedLayer {
@@ -62,4 +62,4 @@ class TableStore {
   std::uint64_t serial_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

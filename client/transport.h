@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "proto/common/endpoint.h"
-#include "proto/common/messages.h"
+#include "proto/base/endpoint.h"
+#include "proto/rules/messages.h"
 
-namespace tempod {
+namespace tempod::inline client {
 
 // One connection to tempod. No call waits, and any may throw the reason why it has ended.
 class Transport {
@@ -33,4 +33,4 @@ std::unique_ptr<Transport> connect_shm(const Endpoint& endpoint, const Hello& he
 // engines carry their own protobuf.
 Connect load_grpc_transport();
 
-}  // namespace tempod
+}  // namespace tempod::inline client

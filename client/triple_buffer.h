@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 
-namespace tempod {
+namespace tempod::inline client {
 
 // Hands the latest value from one thread to another. Neither ever waits, and the reader never
 // copies or frees one.
@@ -32,4 +32,4 @@ class TripleBuffer {
   int front_ = 2;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline client

@@ -22,7 +22,9 @@ function(precompiled_headers name)
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cc)
   target_precompile_headers(${name} PRIVATE ${arg_HEADERS})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
-  target_compile_options(${name} PRIVATE ${arg_OPTIONS})
+  # Through a precompiled header, g++ 12 sees more overflows that are not there in std::string.
+  target_compile_options(${name} PRIVATE ${arg_OPTIONS}
+                         "$<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow;-Wno-array-bounds>")
 endfunction()
 
 # use_precompiled_headers(NAME TARGET...). They are valid only under the flags that made them.

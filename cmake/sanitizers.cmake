@@ -20,7 +20,8 @@ add_link_options(${sanitizers})
 
 # Optimising instrumented code is slow, and pays only where the tests spend their time.
 function(optimise_the_arithmetic)
-  foreach(library tempod_model tempod_batch tempod_forecast tempod_place tempod_replay tempod_kernels)
+  foreach(library tempod_model tempod_math tempod_batch tempod_forecast tempod_place tempod_fit
+          tempod_workloads tempod_replay tempod_kernels)
     target_compile_options(${library} PRIVATE -O1)
   endforeach()
 endfunction()

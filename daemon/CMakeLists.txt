@@ -1,14 +1,19 @@
-tempod_library(tempod_model model)
-tempod_library(tempod_batch solver/batch tempod_model)
-tempod_library(tempod_forecast solver/forecast tempod_batch)
-# Its loops vectorise only if the compiler may ignore errno, traps, NaN and -0.
-target_compile_options(tempod_forecast PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math
-                       -ffinite-math-only -fno-signed-zeros)
-tempod_library(tempod_place solver/place tempod_batch)
-target_compile_options(tempod_place PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math)
+# Dependencies point one way: model <- solver and formats <- server and planner <- ctl <- demo.
+
+tempod_library(tempod_model model tempod_rules)
+tempod_library(tempod_math solver/math tempod_model)
+tempod_library(tempod_batch solver/batch tempod_model tempod_kernel_headers)
+tempod_library(tempod_forecast solver/forecast tempod_batch tempod_math)
+tempod_library(tempod_place solver/place tempod_batch tempod_math)
+tempod_library(tempod_fit planner/fit tempod_model)
+# Their loops vectorise only if the compiler may ignore errno and traps, and for some NaN and -0.
+set(vectorised -fopenmp-simd -fno-math-errno -fno-trapping-math)
+target_compile_options(tempod_math PRIVATE ${vectorised} -ffinite-math-only -fno-signed-zeros)
+target_compile_options(tempod_forecast PRIVATE ${vectorised} -ffinite-math-only -fno-signed-zeros)
+target_compile_options(tempod_place PRIVATE ${vectorised})
 
 # These need only the standard library, and the GPU benchmarks load them into Python.
-foreach(library tempod_model tempod_batch tempod_forecast tempod_place)
+foreach(library tempod_model tempod_math tempod_batch tempod_forecast tempod_place tempod_fit)
   set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(${library} PRIVATE -fno-semantic-interposition)
 endforeach()
@@ -17,68 +22,68 @@ if(NOT TEMPOD_DAEMON)
   return()
 endif()
 
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(yaml-cpp REQUIRED)
+foreach(package CLI11 fmt nlohmann_json OpenSSL PkgConfig prometheus-cpp spdlog tomlplusplus yaml-cpp)
+  find_package(${package} REQUIRED GLOBAL)
+endforeach()
 # Debian's CMake files for libzip insist on its command-line tools, which are another package.
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
-
-add_compile_definitions(TEMPOD_VERSION="${PROJECT_VERSION}")
-
-tempod_library(tempod_formats formats tempod_model fmt::fmt nlohmann_json::nlohmann_json)
-target_link_libraries(tempod_formats PRIVATE yaml-cpp PkgConfig::libzip)
+pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 find_library(CSV_LIBRARY csv REQUIRED)
-target_link_libraries(tempod_formats PRIVATE ${CSV_LIBRARY})
+find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
+add_compile_definitions(TEMPOD_VERSION="${PROJECT_VERSION}")
+set(json nlohmann_json::nlohmann_json)
+
+tempod_library(tempod_formats formats tempod_model fmt::fmt ${json})
+target_link_libraries(tempod_formats PRIVATE yaml-cpp PkgConfig::libzip ${CSV_LIBRARY})
 embed_texts(tempod_formats shipped_profiles.inc ${PROJECT_SOURCE_DIR}/config/profiles/*.json)
-tempod_library(tempod_replay replay tempod_formats tempod_place tempod_forecast Threads::Threads)
+tempod_library(tempod_command_line formats/command_line tempod_base)
+target_link_libraries(tempod_command_line PRIVATE CLI11::CLI11 fmt::fmt ${json})
+tempod_library(tempod_recording_format formats/recording tempod_formats tempod_proto)
 
-tempod_library(tempod_recording recording tempod_replay tempod_proto)
+# The concurrent core needs only the standard library's threads, and no gRPC server.
+tempod_library(tempod_core server/core tempod_forecast tempod_recording_format spdlog::spdlog
+               Threads::Threads)
+tempod_library(tempod_config server/config tempod_core)
+target_link_libraries(tempod_config PRIVATE tomlplusplus::tomlplusplus)
+tempod_library(tempod_net server/net tempod_core tempod_shm)
+target_link_libraries(tempod_net PRIVATE ${GRPC_REFLECTION})
+tempod_library(tempod_metrics server/metrics tempod_proto spdlog::spdlog prometheus-cpp::pull
+               civetweb::civetweb-cpp)
+tempod_program(tempod bin SOURCES server/main.cc server/service_manager.cc server/service_manager.h
+               LIBRARIES tempod_command_line tempod_config tempod_metrics tempod_net
+                         PkgConfig::libsystemd)
 
-tempod_library(tempod_experiment experiment)
+tempod_library(tempod_workloads planner/workloads tempod_formats tempod_forecast)
+tempod_library(tempod_replay planner/replay tempod_workloads tempod_place Threads::Threads)
+tempod_library(tempod_advice planner/advice tempod_replay)
+tempod_library(tempod_phase planner/phase tempod_replay)
+tempod_library(tempod_recordings planner/recordings tempod_workloads tempod_recording_format)
+tempod_library(tempod_experiment planner/experiment tempod_base)
 
-tempod_library(tempod_cli cli fmt::fmt)
-target_link_libraries(tempod_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-
-file(GLOB_RECURSE ctl_sources CONFIGURE_DEPENDS ctl/*.cc)
-# These two are libraries, so that tests can link them.
-list(FILTER ctl_sources EXCLUDE REGEX "/ctl/(doctor|top)/[^/]*$")
-add_executable(tempoctl ${ctl_sources})
-target_link_libraries(tempoctl PRIVATE tempod_cli nlohmann_json::nlohmann_json)
-target_link_libraries(tempoctl PRIVATE tempod_replay tempod_batch)
-target_link_libraries(tempoctl PRIVATE tempod_recording tempod_experiment)
-find_package(OpenSSL REQUIRED)
-tempod_library(tempod_doctor ctl/doctor tempod_proto fmt::fmt OpenSSL::Crypto)
-tempod_library(tempod_top ctl/top tempod_proto tempod_cli)
-target_link_libraries(tempoctl PRIVATE tempod_doctor tempod_top)
+tempod_library(tempod_text ctl/text RECURSE tempod_base fmt::fmt)
+tempod_library(tempod_process ctl/process tempod_base)
+tempod_library(tempod_live ctl/live RECURSE tempod_command_line tempod_experiment
+               tempod_recording_format tempod_text OpenSSL::Crypto)
+tempod_library(tempod_offline ctl/offline RECURSE tempod_advice tempod_fit tempod_live tempod_phase
+               tempod_recordings)
+tempod_program(tempoctl bin SOURCES ctl/main.cc LIBRARIES tempod_live tempod_offline)
 # Where `tempoctl calibrate` looks for the Python package.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tempod)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/client/python ${PROJECT_BINARY_DIR}/share/tempod/python SYMBOLIC)
 
-find_package(spdlog REQUIRED)
-find_package(tomlplusplus REQUIRED)
-# The concurrent core needs only the standard library's threads, and no gRPC server.
-tempod_library(tempod_core server/core tempod_recording spdlog::spdlog)
-tempod_library(tempod_net server/net tempod_core)
-find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
-target_link_libraries(tempod_net PRIVATE ${GRPC_REFLECTION})
-add_library(tempod_config STATIC server/config_file.cc server/flags.cc)
-target_link_libraries(tempod_config PUBLIC tempod_core PRIVATE tomlplusplus::tomlplusplus)
-add_executable(tempod server/main.cc)
-target_link_libraries(tempod PRIVATE tempod_cli tempod_config tempod_net)
-pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
-target_sources(tempod PRIVATE server/service_manager.cc)
-target_link_libraries(tempod PRIVATE PkgConfig::libsystemd)
-
-find_package(prometheus-cpp REQUIRED)
-tempod_library(tempod_metrics server/metrics tempod_proto spdlog::spdlog prometheus-cpp::pull
-               civetweb::civetweb-cpp)
-target_link_libraries(tempod PRIVATE tempod_metrics)
+file(GLOB demo_sources CONFIGURE_DEPENDS demo/*.cc demo/*.h)
+tempod_program(tempod-demo bin SOURCES ${demo_sources}
+               LIBRARIES tempod_client tempod_command_line tempod_process tempod_replay tempod_text)
+add_dependencies(tempod-demo tempod tempoctl tempod_grpc)
+if(TEMPOD_HAS_CUDA)
+  target_compile_definitions(tempod-demo PRIVATE TEMPOD_HAS_CUDA)
+  target_link_libraries(tempod-demo PRIVATE CUDA::cudart_static)
+endif()
 
 precompiled_headers(plain_pch HEADERS ${common_headers} LIBRARIES fmt::fmt)
-use_precompiled_headers(plain_pch tempod_formats tempod_replay tempod_cli)
+use_precompiled_headers(plain_pch tempod_formats tempod_workloads tempod_replay tempod_advice
+                        tempod_phase tempod_experiment tempod_text tempod-demo)
 precompiled_headers(grpc_pch HEADERS ${common_headers} ${grpc_headers}
                     LIBRARIES spdlog::spdlog PkgConfig::grpc)
-use_precompiled_headers(grpc_pch tempod_recording tempoctl tempod_doctor tempod_top tempod_core
-                        tempod_net tempod_config tempod_metrics tempod)
+use_precompiled_headers(grpc_pch tempod_recording_format tempod_recordings tempod_live tempod_offline
+                        tempod_core tempod_net tempod_config tempod_metrics tempod)

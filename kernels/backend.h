@@ -13,7 +13,7 @@
 #include "kernels/same_step/layout.h"
 #include "kernels/table_jobs.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 // [tokens][top_k] ids, with strides in elements.
 template <typename Data>
@@ -132,4 +132,4 @@ std::unique_ptr<Backend> make_cpu_backend();
 // On the calling thread's current device. Throws if there is none, or in a build without CUDA.
 std::unique_ptr<Backend> make_cuda_backend();
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

@@ -10,7 +10,7 @@
 #include "kernels/cpu_route.h"
 #include "kernels/same_step/cpu_route.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 namespace {
 
 class CpuBackend final : public Backend {
@@ -73,4 +73,4 @@ class CpuBackend final : public Backend {
 
 std::unique_ptr<Backend> make_cpu_backend() { return std::make_unique<CpuBackend>(); }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

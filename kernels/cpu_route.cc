@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace tempod {
+namespace tempod::inline kernels {
 namespace {
 
 // Most experts have one slot, but which do is unpredictable. So a first pass maps every id to its
@@ -65,4 +65,4 @@ void route_on_cpu(const RouteCall& call) {
   route_portably(call, call.counts_slots() ? 0 : route_with_avx2(call));
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

@@ -11,7 +11,7 @@
 
 #define TEMPOD_AVX2 [[gnu::target("avx2,popcnt")]]
 
-namespace tempod {
+namespace tempod::inline kernels {
 namespace {
 
 constexpr int kLanes = 8;
@@ -227,16 +227,16 @@ int follow_plan_with_avx2(const RouteCall& call, const std::uint32_t* targets,
   return tokens;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels
 
 #else
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 int route_with_avx2(const RouteCall&) { return 0; }
 int count_with_avx2(const RouteCall&, std::uint32_t*, std::uint32_t&) { return 0; }
 int follow_plan_with_avx2(const RouteCall&, const std::uint32_t*, const SplitPicker&) { return 0; }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels
 
 #endif

@@ -10,9 +10,9 @@
 #include "kernels/route_kernel.cuh"
 #include "kernels/same_step/kernel.cuh"
 #include "kernels/step_kernels.cuh"
-#include "proto/common/error.h"
+#include "proto/base/error.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 namespace {
 
 constexpr int kThreads = 256;
@@ -240,4 +240,4 @@ class CudaBackend final : public Backend {
 
 std::unique_ptr<Backend> make_cuda_backend() { return std::make_unique<CudaBackend>(); }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

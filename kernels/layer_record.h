@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "kernels/route_math.h"
-#include "proto/common/cuts.h"
+#include "proto/rules/cuts.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 static_assert(kDrawBits == kShareBits);
 
@@ -27,4 +27,4 @@ inline std::vector<Chunk> make_layer_record(const LayerLayout& layout, const Rep
   return record;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

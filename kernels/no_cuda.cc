@@ -2,10 +2,10 @@
 
 #include "kernels/backend.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 std::unique_ptr<Backend> make_cuda_backend() {
   throw std::runtime_error("this build has no CUDA; put nvcc on PATH, run `make clean` and build");
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

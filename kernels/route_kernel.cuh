@@ -3,7 +3,7 @@
 
 #include "kernels/backend.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 inline constexpr int kMostRouteThreads = 1024;
 
@@ -89,4 +89,4 @@ __global__ void __launch_bounds__(kMostRouteThreads) route_kernel(const RouteCal
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

@@ -18,7 +18,7 @@
 #define TEMPOD_ROLLED
 #endif
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 inline constexpr int kDrawBits = 15;
 
@@ -144,4 +144,4 @@ TEMPOD_HOST_DEVICE int pick_slot(const LayerView& layer, std::uint32_t expert, c
   return layer.slots[first];
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

@@ -4,7 +4,7 @@
 
 #include "kernels/backend.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 // Launch arguments are copied at once and arrive in stream order, which a copy from pageable
 // memory does not promise. They are limited to 4 KB.
@@ -55,4 +55,4 @@ static __global__ void end_kernel(const EndCall call, unsigned* blocks_done) {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

@@ -11,7 +11,7 @@
 #include "kernels/route_math.h"
 #include "kernels/same_step/checks.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 struct CopyJob {
   Chunk* destination;
@@ -65,4 +65,4 @@ struct ChooseJob {
 using Job = std::variant<CopyJob, AdoptJob, ChooseJob, OpenStepJob, CloseStepJob, OfferChecksumJob,
                          JudgeJob>;
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

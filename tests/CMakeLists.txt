@@ -1,16 +1,12 @@
 if(TEMPOD_HAS_CUDA)
-  add_executable(gpu_test gpu/gpu_test.cu)
-  target_link_libraries(gpu_test PRIVATE tempod_client_core)
-  set_target_properties(gpu_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  tempod_program(gpu_test tests SOURCES gpu/gpu_test.cu LIBRARIES tempod_client_core)
   add_test(NAME "the kernels match their twin on a GPU" COMMAND gpu_test)
 else()
   add_test(NAME "the kernels match their twin on a GPU" COMMAND echo "SKIPPED: built without CUDA")
 endif()
 set_tests_properties("the kernels match their twin on a GPU" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 
-add_executable(gpu_test_on_cpu gpu/gpu_test_on_cpu.cc)
-target_link_libraries(gpu_test_on_cpu PRIVATE tempod_client_core)
-set_target_properties(gpu_test_on_cpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+tempod_program(gpu_test_on_cpu tests SOURCES gpu/gpu_test_on_cpu.cc LIBRARIES tempod_client_core)
 add_test(NAME "the same-step GPU tests pass on the CPU twin" COMMAND gpu_test_on_cpu)
 
 if(TEMPOD_HAS_CUDA)
@@ -18,10 +14,8 @@ if(TEMPOD_HAS_CUDA)
   find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
 endif()
 if(TEMPOD_HAS_CUDA AND NCCL_HEADERS AND NCCL_LIBRARY)
-  add_executable(nccl_test gpu/nccl_test.cu)
+  tempod_program(nccl_test tests SOURCES gpu/nccl_test.cu LIBRARIES tempod_client_core ${NCCL_LIBRARY})
   target_include_directories(nccl_test PRIVATE ${NCCL_HEADERS})
-  target_link_libraries(nccl_test PRIVATE tempod_client_core ${NCCL_LIBRARY})
-  set_target_properties(nccl_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME "counts and tables pass through NCCL" COMMAND nccl_test)
 else()
   add_test(NAME "counts and tables pass through NCCL" COMMAND echo "SKIPPED: built without NCCL")
@@ -37,11 +31,9 @@ endif()
 find_package(Catch2 2.13 REQUIRED)
 include(Catch)
 add_library(test_main STATIC support/test_main.cc)
-target_link_libraries(test_main PUBLIC Catch2::Catch2)
+target_link_libraries(test_main PUBLIC tempod_base Catch2::Catch2)
 target_compile_options(test_main PRIVATE -O0)
 
-find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
 # Tests wait far longer on the compiler than they run.
 precompiled_headers(plain_test_pch HEADERS ${common_headers} <catch2/catch.hpp>
                     LIBRARIES fmt::fmt OPTIONS -O1)
@@ -49,65 +41,64 @@ precompiled_headers(grpc_test_pch HEADERS ${common_headers} ${grpc_headers} <cat
                     LIBRARIES spdlog::spdlog PkgConfig::grpc OPTIONS -O1)
 
 tempod_test(model_test unit/model tempod_model)
+tempod_test(fit_test unit/fit tempod_fit)
 tempod_test(batch_test unit/batch tempod_batch)
 
-tempod_test(formats_test unit/formats tempod_formats)
-tempod_test(replay_test unit/replay tempod_replay)
-tempod_test(recording_test unit/recording tempod_recording)
+tempod_test(formats_test unit/formats tempod_formats tempod_process)
+tempod_test(replay_test unit/replay tempod_advice tempod_phase tempod_process)
+tempod_test(recording_test unit/recording tempod_recordings tempod_process tempod_replay)
 add_subdirectory(fuzz)
-tempod_test(cli_test cli tempod_cli tempod_formats)
+tempod_test(cli_test cli tempod_process tempod_formats)
 target_compile_definitions(cli_test PRIVATE TEMPOCTL_PATH="$<TARGET_FILE:tempoctl>")
 add_dependencies(cli_test tempoctl)
 
-add_executable(paper_sweep bench/paper_sweep.cc)
-target_link_libraries(paper_sweep PRIVATE tempod_batch tempod_place tempod_cli Threads::Threads)
-set_target_properties(paper_sweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+tempod_program(paper_sweep bench SOURCES bench/paper_sweep.cc
+               LIBRARIES tempod_batch tempod_place Threads::Threads tempod_text tempod_replay)
 tempod_test(forecast_test unit/forecast tempod_forecast tempod_place)
 target_compile_options(forecast_test PRIVATE -fopenmp-simd)
 
-add_executable(forecast_bench bench/forecast_bench.cc)
-target_link_libraries(forecast_bench PRIVATE tempod_forecast tempod_place fmt::fmt)
-set_target_properties(forecast_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+tempod_program(forecast_bench bench SOURCES bench/forecast_bench.cc
+               LIBRARIES tempod_forecast tempod_place fmt::fmt)
 
 tempod_test(place_test unit/place tempod_place tempod_forecast)
-add_executable(place_bench bench/place_bench.cc)
-target_link_libraries(place_bench PRIVATE tempod_replay tempod_cli)
-set_target_properties(place_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+tempod_program(place_bench bench SOURCES bench/place_bench.cc
+               LIBRARIES tempod_replay tempod_command_line tempod_advice)
 
 tempod_test(kernels_test unit/kernels tempod_kernels tempod_batch)
-tempod_test(shm_test unit/shm Threads::Threads)
-tempod_test(client_test unit/client tempod_client tempod_client_core)
-tempod_test(server_test unit/server tempod_core tempod_config)
+tempod_test(shm_test unit/shm tempod_shm Threads::Threads)
+tempod_test(client_test unit/client tempod_client tempod_client_core tempod_process)
+tempod_test(server_test unit/server tempod_core tempod_config tempod_process)
 target_compile_definitions(server_test PRIVATE TEMPOD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-tempod_test(monitoring_test unit/monitoring tempod_metrics tempod_doctor tempod_top)
+tempod_test(monitoring_test unit/monitoring tempod_metrics tempod_live)
 
-add_executable(rank system/rank.c)
-target_link_libraries(rank PRIVATE tempod_client)
-set_target_properties(rank PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-tempod_test(system_test system tempod_cli tempod_client tempod_proto tempod_formats)
+tempod_program(rank tests SOURCES system/rank.c LIBRARIES tempod_client)
+tempod_test(system_test system tempod_process tempod_client tempod_proto tempod_formats tempod_shm)
 target_compile_definitions(system_test PRIVATE TEMPOD_BINARY_DIR="${PROJECT_BINARY_DIR}")
 add_subdirectory(faults)
 add_dependencies(system_test rank tempod-demo faults)
 
-tempod_test(experiment_test unit/experiment tempod_experiment tempod_replay)
-tempod_test(experiment_system_test system/experiment tempod_cli tempod_client tempod_formats)
+tempod_test(experiment_test unit/experiment tempod_experiment tempod_rules tempod_math)
+tempod_test(experiment_system_test system/experiment tempod_process tempod_client)
 target_sources(experiment_system_test PRIVATE system/daemon.cc)
 target_compile_definitions(experiment_system_test PRIVATE TEMPOD_BINARY_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(experiment_system_test tempod tempoctl tempod_grpc)
-add_executable(experiment_bench bench/experiment_bench.cc)
-target_link_libraries(experiment_bench PRIVATE tempod_experiment tempod_replay tempod_cli)
-set_target_properties(experiment_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+tempod_program(experiment_bench bench SOURCES bench/experiment_bench.cc
+               LIBRARIES tempod_experiment tempod_text tempod_rules tempod_math)
 
-tempod_library(load_generator bench/load tempod_client_core tempod_replay tempod_cli tempod_proto)
-foreach(bench load_bench soak_bench)
-  add_executable(${bench} bench/${bench}.cc)
-  target_link_libraries(${bench} PRIVATE load_generator)
-  set_target_properties(${bench} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
-endforeach()
+tempod_library(load_generator bench/load tempod_client_core tempod_replay tempod_process
+               tempod_proto)
+tempod_program(load_bench bench SOURCES bench/load_bench.cc
+               LIBRARIES load_generator tempod_command_line tempod_core)
+tempod_program(soak_bench bench SOURCES bench/soak_bench.cc
+               LIBRARIES load_generator tempod_command_line)
 
-add_executable(twin_bench bench/twin_bench.cc)
-target_link_libraries(twin_bench PRIVATE tempod_client_core tempod_place tempod_cli)
-set_target_properties(twin_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+tempod_program(twin_bench bench SOURCES bench/twin_bench.cc
+               LIBRARIES tempod_client_core tempod_place tempod_text tempod_command_line)
 
 use_precompiled_headers(plain_pch paper_sweep forecast_bench place_bench experiment_bench twin_bench)
 use_precompiled_headers(grpc_pch load_generator load_bench soak_bench)
+
+find_package(Python3 REQUIRED)
+add_test(NAME "includes, links and namespaces follow the layout"
+         COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/layout/check_layout.py
+                 ${PROJECT_BINARY_DIR}/targets.txt)

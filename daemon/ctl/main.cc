@@ -1,6 +1,7 @@
 #include <csignal>
 
-#include "daemon/ctl/commands.h"
+#include "daemon/ctl/live/commands.h"
+#include "daemon/ctl/offline/commands.h"
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size then fails the write, as a full disk does

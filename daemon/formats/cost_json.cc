@@ -6,7 +6,7 @@
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/json_input.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 struct Constant {
@@ -50,4 +50,4 @@ nlohmann::ordered_json cost_to_json(const Cost& cost) {
   return object;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

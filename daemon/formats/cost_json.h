@@ -5,10 +5,10 @@
 
 #include "daemon/model/cost.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 // Refuses an unknown key, so that a typo does not become a silent 0.
 Cost cost_from_json(const nlohmann::json& object);
 nlohmann::ordered_json cost_to_json(const Cost& cost);
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

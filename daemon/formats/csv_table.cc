@@ -11,7 +11,7 @@
 #include "daemon/formats/input_file.h"
 #include "daemon/model/words.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 using Cells = std::vector<std::string>;
@@ -141,4 +141,4 @@ std::vector<CsvRow> read_csv_table(std::istream& input, const Cells& required,
   return rows;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace tempod {
+namespace tempod::inline formats {
 
 inline constexpr std::size_t kMaxCsvBytes = 4 << 20;
 inline constexpr std::size_t kMaxCsvRows = 10'000;
@@ -26,4 +26,4 @@ struct CsvRow {
 std::vector<CsvRow> read_csv_table(std::istream& input, const std::vector<std::string>& required,
                                    const std::vector<std::string>& optional = {});
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <system_error>
 
-namespace tempod {
+namespace tempod::inline formats {
 
 std::ifstream open_input(const std::string& path) {
   std::ifstream input(path, std::ios::binary);
@@ -35,4 +35,4 @@ std::string excerpt(std::string_view text) {
   return shown + (text.size() > kLongest ? "...\"" : "\"");
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "proto/common/error.h"
+#include "proto/base/error.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 std::ifstream open_input(const std::string& path);
 
@@ -28,4 +28,4 @@ auto naming(const std::string& place, Read read) {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

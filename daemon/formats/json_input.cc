@@ -6,7 +6,7 @@
 
 #include "daemon/formats/input_file.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 std::string describe(const Json& value) {
@@ -82,4 +82,4 @@ const Json& list_of(const Json& value, std::string_view name, std::size_t longes
   return value;  // NOLINT(bugprone-return-const-ref-from-parameter): part of a document
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tempod {
+namespace tempod::inline formats {
 
 using Json = nlohmann::json;
 
@@ -41,4 +41,4 @@ std::vector<Whole> whole_numbers_of(const Json& value, const std::string& name, 
   return numbers;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

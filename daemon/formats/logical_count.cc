@@ -8,9 +8,9 @@
 
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/json_input.h"
-#include "proto/common/limits.h"
+#include "proto/rules/limits.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 constexpr const char* kShapes = "[layers][experts] or [steps][layers][experts]";
@@ -167,4 +167,4 @@ LogicalCount read_logical_count(std::istream& json) {
   return std::move(reader).finish();
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace tempod {
+namespace tempod::inline formats {
 
 inline constexpr double kMaxLogicalCount = 1e18;
 
@@ -24,4 +24,4 @@ struct LogicalCount {
 LogicalCount read_logical_count(std::istream& json);
 LogicalCount read_logical_count_pt(const std::string& path);
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -4,10 +4,10 @@
 
 #include "daemon/formats/logical_count.h"
 #include "daemon/formats/torch_file.h"
-#include "proto/common/error.h"
-#include "proto/common/limits.h"
+#include "proto/base/error.h"
+#include "proto/rules/limits.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 constexpr std::int64_t kMaxSteps = 1 << 24;  // SGLang's ring holds 1,000
@@ -57,4 +57,4 @@ LogicalCount read_logical_count_pt(const std::string& path) {
   return {std::move(rows), std::ranges::count(busy, true)};
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -8,9 +8,9 @@
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/json_input.h"
 #include "daemon/model/data_type.h"
-#include "proto/common/limits.h"
+#include "proto/rules/limits.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 constexpr std::size_t kMaxConfigBytes = 16 << 20;  // quantisers list thousands of modules
@@ -146,4 +146,4 @@ ModelConfig read_model_config(const std::string& path) {
   });
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -7,7 +7,7 @@
 
 #include "daemon/model/profile.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 struct ModelConfig {
   int experts = 0;  // routed ones; shared experts are not dispatched
@@ -27,4 +27,4 @@ ModelConfig model_config_from_json(const nlohmann::json& config);
 std::string model_config_file(const std::string& path);
 ModelConfig read_model_config(const std::string& path);
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -9,7 +9,7 @@
 
 #include "daemon/formats/input_file.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -102,4 +102,4 @@ NpyHeader read_npy_header(std::istream& input, std::int64_t file_bytes) {
   return header;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -5,7 +5,7 @@
 #include <istream>
 #include <vector>
 
-namespace tempod {
+namespace tempod::inline formats {
 
 inline constexpr int kNpyFirstByte = 0x93;
 
@@ -21,4 +21,4 @@ struct NpyHeader {
 // Refuses a shape that does not account for exactly `file_bytes`.
 NpyHeader read_npy_header(std::istream& input, std::int64_t file_bytes);
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -6,10 +6,10 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "proto/common/error.h"
-#include "proto/common/fd.h"
+#include "proto/base/error.h"
+#include "proto/base/fd.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 namespace fs = std::filesystem;
 
@@ -58,4 +58,4 @@ std::string json_text(const nlohmann::ordered_json& value, int indent) {
   return value.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

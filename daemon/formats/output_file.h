@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace tempod {
+namespace tempod::inline formats {
 
 // Refuses a path in no folder, or one whose replacement would destroy more than a plain file.
 // Commands call it before their work. The path may be empty, for none.
@@ -22,4 +22,4 @@ void refuse_overwriting(const std::string& output, const std::string& other);
 // Ends in a newline. Names that users give need not be UTF-8: such bytes become U+FFFD.
 std::string json_text(const nlohmann::ordered_json& value, int indent = -1);
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -4,7 +4,7 @@
 
 #include "daemon/formats/input_file.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 using Items = std::vector<PickleValue*>;
@@ -149,4 +149,4 @@ const PickleValue* PickleValue::find(std::string_view key) const {
 
 Pickle::Pickle(std::string_view bytes) : root_(Machine(bytes, values_).run()) {}
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

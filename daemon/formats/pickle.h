@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tempod {
+namespace tempod::inline formats {
 
 struct PickleValue {
   enum Kind {
@@ -44,4 +44,4 @@ class Pickle {
   const PickleValue* root_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

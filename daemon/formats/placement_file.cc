@@ -10,7 +10,7 @@
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/placement_syntax.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 // Several times what kMaxLayerSlots entries take as the engines' own tools write them.
@@ -130,4 +130,4 @@ PlacementFile file_of_layers(PlacementFormat format, const std::vector<Placement
   return file;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -8,7 +8,7 @@
 
 #include "daemon/model/placement.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 enum class PlacementFormat {
   kSglang,  // JSON; a row for every layer, dense ones too
@@ -51,4 +51,4 @@ std::vector<Placement> placements_of_layers(const PlacementFile& file,
 PlacementFile file_of_layers(PlacementFormat format, const std::vector<Placement>& placements,
                              const std::vector<bool>& dense, const PlacementFile* old);
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -8,7 +8,7 @@
 #include "daemon/formats/output_file.h"
 #include "daemon/formats/placement_syntax.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 constexpr const char* kSglangKey = "physical_to_logical_map";
@@ -101,4 +101,4 @@ std::string ascend_text(const PlacementFile& file) {
   return json_text({{"moe_layer_count", file.rows.size()}, {"layer_list", layers}});
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

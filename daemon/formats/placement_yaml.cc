@@ -7,7 +7,7 @@
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/placement_syntax.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 constexpr const char* kRowsKey = "initial_global_assignments";
@@ -77,4 +77,4 @@ std::string trtllm_text(const PlacementFile& file) {
   return fmt::format("{}\n", out.c_str());
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

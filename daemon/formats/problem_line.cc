@@ -7,7 +7,7 @@
 #include "daemon/formats/cost_json.h"
 #include "daemon/formats/json_input.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 constexpr std::array kKeys{"ranks", "phy2log", "cost", "speeds", "counts", "history"};
@@ -73,4 +73,4 @@ ProblemLine parse_problem_line(std::string_view line) {
   return problem;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

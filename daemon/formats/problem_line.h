@@ -8,7 +8,7 @@
 
 #include "daemon/model/cluster.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 inline constexpr std::size_t kMaxProblemBytes = 16 << 20;
 inline constexpr int kMaxProblemBatches = 1024;
@@ -27,4 +27,4 @@ struct ProblemLine {
 // Checks types and sizes. Whether `phy2log` is a placement is left to Placement.
 ProblemLine parse_problem_line(std::string_view line);
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

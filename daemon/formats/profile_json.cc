@@ -10,10 +10,10 @@
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/json_input.h"
 #include "daemon/formats/output_file.h"
-#include "proto/common/limits.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/limits.h"
+#include "proto/rules/size_class.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 constexpr std::size_t kMaxProfileBytes = 1 << 20;
@@ -135,4 +135,4 @@ std::string profile_name_for(const std::string& path) {
   return std::filesystem::path(path).stem().string().substr(0, kMaxLabelBytes);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -7,7 +7,7 @@
 
 #include "daemon/model/profile.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 inline constexpr int kProfileVersion = 1;
 
@@ -23,4 +23,4 @@ void write_profile_file(const std::string& path, const Profile& profile);
 // The name for a profile that is kept at `path`.
 std::string profile_name_for(const std::string& path);
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

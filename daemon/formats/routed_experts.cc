@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "daemon/formats/input_file.h"
-#include "proto/common/limits.h"
+#include "proto/rules/limits.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 NpyHeader checked_header(const std::string& path) {
@@ -91,4 +91,4 @@ void RoutedExperts::read_items(std::int64_t first_item, std::span<std::int32_t> 
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

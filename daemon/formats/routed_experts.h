@@ -6,9 +6,9 @@
 #include <string>
 
 #include "daemon/formats/npy_header.h"
-#include "proto/common/fd.h"
+#include "proto/base/fd.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 inline constexpr std::int32_t kPaddingId = -1;
 
@@ -31,4 +31,4 @@ class RoutedExperts {
   Fd file_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

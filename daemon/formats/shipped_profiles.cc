@@ -3,7 +3,7 @@
 #include "daemon/formats/json_input.h"
 #include "daemon/formats/profile_json.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 const std::vector<Profile>& shipped_profiles() {
   static const std::vector<Profile> profiles = [] {
@@ -19,4 +19,4 @@ const std::vector<Profile>& shipped_profiles() {
   return profiles;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -5,9 +5,9 @@
 #include "daemon/formats/csv_table.h"
 #include "daemon/formats/input_file.h"
 #include "daemon/model/words.h"
-#include "proto/common/limits.h"
+#include "proto/rules/limits.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 constexpr std::int64_t kMaxTimedTokens = 1'000'000'000;
@@ -65,4 +65,4 @@ std::vector<Timing> read_traffic_timings(const std::string& path) {
   });
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

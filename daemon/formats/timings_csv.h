@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "daemon/model/fit/timing.h"
+#include "daemon/model/timing.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 struct LayoutTimings {
   std::string layout;  // "masked" or "contiguous"; empty if the file has no such column
@@ -21,4 +21,4 @@ std::vector<LayoutTimings> read_expert_timings(const std::string& path);
 // Columns: tokens, time_us.
 std::vector<Timing> read_traffic_timings(const std::string& path);
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -11,7 +11,7 @@
 
 #include "daemon/formats/input_file.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 using enum PickleValue::Kind;
@@ -148,4 +148,4 @@ void TorchFile::for_each(const TorchTensor& tensor, const Visit& visit) const {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

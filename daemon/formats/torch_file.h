@@ -7,7 +7,7 @@
 #include "daemon/formats/pickle.h"
 #include "daemon/formats/zip_archive.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 
 struct TensorType {
   std::string_view storage_class;
@@ -43,4 +43,4 @@ class TorchFile {
   Pickle pickle_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -6,7 +6,7 @@
 
 #include "daemon/formats/input_file.h"
 
-namespace tempod {
+namespace tempod::inline formats {
 namespace {
 
 [[noreturn]] void refuse_damage(const std::string& cause) {
@@ -75,4 +75,4 @@ ZipMember ZipArchive::open(const std::string& name) const {
   return {file, static_cast<std::int64_t>(about.size)};
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

@@ -10,7 +10,7 @@
 struct zip;
 struct zip_file;
 
-namespace tempod {
+namespace tempod::inline formats {
 
 // Read from start to end. Its archive must outlive it.
 class ZipMember {
@@ -42,4 +42,4 @@ class ZipArchive {
   std::uint64_t file_bytes_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline formats

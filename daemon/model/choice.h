@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-namespace tempod {
+namespace tempod::inline model {
 
 // In place of a policy or a mode, it withdraws the operator's choice.
 inline constexpr std::string_view kDefaultChoice = "default";
@@ -13,4 +13,4 @@ std::optional<Value> parse_choice(std::string_view name, Value (*parse)(std::str
   return name == kDefaultChoice ? std::nullopt : std::optional(parse(name));
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tempod {
+namespace tempod::inline model {
 
 void Cluster::validate(int ranks) const {
   cost.validate();
@@ -39,4 +39,4 @@ double makespan(const Placement& placement, const Cluster& cluster,
   return slowest;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

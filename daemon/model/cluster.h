@@ -7,7 +7,7 @@
 #include "daemon/model/cost.h"
 #include "daemon/model/placement.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 struct Cluster {
   Cost cost;
@@ -34,4 +34,4 @@ RankLoad rank_load(const Placement& placement, const Cost& cost, std::span<const
 double makespan(const Placement& placement, const Cluster& cluster,
                 std::span<const Count> dispatch);
 
-}  // namespace tempod
+}  // namespace tempod::inline model

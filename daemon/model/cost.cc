@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "proto/common/error.h"
+#include "proto/base/error.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 void Cost::validate() const {
   constexpr double kMaxMicroseconds = 1e9;
@@ -22,4 +22,4 @@ void Cost::validate() const {
   require_range("cost.tile", tile, 1, 1 << 30);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace tempod {
+namespace tempod::inline model {
 
 struct RankLoad {
   std::int64_t active = 0;  // slots that get tokens
@@ -36,8 +36,13 @@ struct Cost {
   bool operator==(const Cost&) const = default;
 };
 
+// The most that one more token costs a busy slot, on average over its tiles.
+inline double token_us(const Cost& cost) {
+  return std::max({cost.beta, cost.gamma, cost.b2 / cost.tile});
+}
+
 // Used when none is given: the TEMPO paper's fit for DeepSeek-V3 in fp8, with a and c assumed.
 inline constexpr Cost kDefaultCost{
     .a = 12, .b = 14.78, .b2 = 4.9, .tile = 128, .c = 12, .beta = 0.0945, .c2 = 25, .gamma = 0.1};
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -5,7 +5,7 @@
 
 #include "daemon/model/words.h"
 
-namespace tempod {
+namespace tempod::inline model {
 namespace {
 
 constexpr DataType kFp32{"fp32", 4, 32};
@@ -47,4 +47,4 @@ std::string data_type_name(std::string_view name) {
   return std::string(type != nullptr ? type->name : name);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace tempod {
+namespace tempod::inline model {
 
 struct DataType {
   std::string_view name;
@@ -19,4 +19,4 @@ const DataType* find_data_type(std::string_view name);
 // Our spelling of a known type; an unknown one as it was given.
 std::string data_type_name(std::string_view name);
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -5,7 +5,7 @@
 #include "daemon/model/data_type.h"
 #include "daemon/model/gpu.h"
 
-namespace tempod {
+namespace tempod::inline model {
 namespace {
 
 constexpr std::string_view kAssumedDataType = "bf16";
@@ -77,4 +77,4 @@ double to_four_digits(double value) {
   return decimals > 0 ? std::round(value * scale) / scale : std::round(value / scale) * scale;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

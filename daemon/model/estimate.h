@@ -3,7 +3,7 @@
 
 #include "daemon/model/profile.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 // `hardware` needs a shape. An unknown GPU or data type is assumed, and the source says so.
 Profile estimate_profile(const Hardware& hardware);
@@ -15,4 +15,4 @@ double traffic_per_token_us(const Hardware& hardware, double gigabytes_per_s);
 // Rounds away digits that neither an estimate nor a fit can vouch for.
 double to_four_digits(double value);
 
-}  // namespace tempod
+}  // namespace tempod::inline model

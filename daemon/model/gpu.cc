@@ -5,7 +5,7 @@
 
 #include "daemon/model/words.h"
 
-namespace tempod {
+namespace tempod::inline model {
 namespace {
 
 // The first that fits is taken, so variants stand before the plain name, which is the SXM board.
@@ -44,4 +44,4 @@ const Gpu* find_gpu(std::string_view name) {
   return nullptr;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

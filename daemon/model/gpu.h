@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace tempod {
+namespace tempod::inline model {
 
 struct GpuSpeed {
   double terabytes_per_s;  // of its memory
@@ -27,4 +27,4 @@ inline constexpr std::string_view kAssumedGpu = "NVIDIA H100 80GB HBM3";
 // Takes CUDA's name or a short one, such as "h200". Null if it is not in the table.
 const Gpu* find_gpu(std::string_view name);
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace tempod {
+namespace tempod::inline model {
 
 History::History(int experts, int nodes, int capacity)
     : experts_(experts),
@@ -68,4 +68,4 @@ std::span<const float> History::mean_from_node(int node) const {
   return std::span(node_mean_).subspan(node * experts_, experts_);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "proto/common/limits.h"
+#include "proto/rules/limits.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 inline constexpr int kHistoryBatches = 32;
 
@@ -50,4 +50,4 @@ class History {
   std::vector<float> node_swing_;  // [experts]
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline model

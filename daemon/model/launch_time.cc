@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-namespace tempod {
+namespace tempod::inline model {
 namespace {
 
 struct Point {
@@ -36,4 +36,4 @@ double search_launch_us(double picks, double rounds) {
   return interpolate(kSearch, picks) + kRoundUs * rounds;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

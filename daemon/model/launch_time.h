@@ -2,10 +2,10 @@
 // numbers. `picks` is a rank's tokens times top-k.
 #pragma once
 
-namespace tempod {
+namespace tempod::inline model {
 
 double table_launch_us(double picks);
 // `rounds` is how many rounds of moves the search takes after its starts.
 double search_launch_us(double picks, double rounds);
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -4,9 +4,9 @@
 #include <array>
 #include <string_view>
 
-#include "proto/common/error.h"
+#include "proto/base/error.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 // In shadow, tables are made and judged but not sent. Off, they are not made.
 enum class Mode { kOff, kShadow, kOn };
@@ -21,4 +21,4 @@ inline Mode parse_mode(std::string_view name) {
   return static_cast<Mode>(found - kModeNames.begin());
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace tempod {
+namespace tempod::inline model {
 
 PackedHistory::PackedHistory(int experts, int nodes)
     : rest_(experts, nodes),
@@ -33,4 +33,4 @@ History PackedHistory::unpacked() const {
   return history;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -6,7 +6,7 @@
 
 #include "daemon/model/history.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 class PackedHistory {
  public:
@@ -24,4 +24,4 @@ class PackedHistory {
   std::variant<std::vector<std::uint8_t>, std::vector<std::uint16_t>, std::vector<Count>> batches_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline model

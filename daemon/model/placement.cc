@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace tempod {
+namespace tempod::inline model {
 namespace {
 
 int checked_slots_per_rank(int ranks, int experts, std::size_t slots) {
@@ -23,4 +23,4 @@ Placement::Placement(int ranks, int experts, std::vector<std::int32_t> phy2log)
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "proto/common/replicas.h"
+#include "proto/rules/replicas.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 class Placement {
  public:
@@ -34,4 +34,4 @@ class Placement {
   std::vector<int> replicated_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-namespace tempod {
+namespace tempod::inline model {
 
 std::string_view name_of(Policy policy) {
   constexpr std::array<std::string_view, kPolicies.size()> kNames{
@@ -24,4 +24,4 @@ Policy parse_policy(std::string_view name) {
   refuse("there is no policy \"", shown, "\"; choose one of ", known);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

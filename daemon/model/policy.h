@@ -4,9 +4,9 @@
 #include <span>
 #include <string_view>
 
-#include "proto/common/baseline.h"
+#include "proto/rules/baseline.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 enum class Policy { kUniform, kStatic, kNearest, kTokenLp, kMetro, kTempoFast, kTempo, kSameStep };
 
@@ -24,4 +24,4 @@ constexpr Policy policy_of(Baseline baseline) {
   return baseline == Baseline::kNearest ? Policy::kNearest : Policy::kUniform;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

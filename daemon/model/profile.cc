@@ -2,10 +2,10 @@
 
 #include <bit>
 
-#include "proto/common/error.h"
-#include "proto/common/size_class.h"
+#include "proto/base/error.h"
+#include "proto/rules/size_class.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 std::string_view name_of(Origin origin) {
   if (origin == Origin::kMeasured) return "measured";
@@ -54,4 +54,4 @@ Profile default_profile() {
           .hardware = {.dtype = "fp8", .hidden = 7168, .ffn = 2048}};
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "daemon/model/cost.h"
-#include "proto/common/hardware.h"
+#include "proto/rules/hardware.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 inline constexpr int kMaxSourceBytes = 1000;
 
@@ -60,4 +60,4 @@ std::string warning_for(const Profile& profile, const Hardware& reported);
 // A warning that says where the two disagree; empty if they agree in all that both know.
 std::string mismatch(const Profile& profile, const Hardware& reported);
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -7,7 +7,7 @@
 #include "daemon/model/profile.h"
 #include "daemon/model/words.h"
 
-namespace tempod {
+namespace tempod::inline model {
 namespace {
 
 constexpr const char* kFix = " To measure your own, run `tempoctl calibrate`.";
@@ -126,4 +126,4 @@ std::string mismatch(const Profile& profile, const Hardware& reported) {
   return "The cost profile " + profile.name + " is for " + differences + "." + kFix;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "daemon/model/cluster.h"
-#include "proto/common/baseline.h"
+#include "proto/rules/baseline.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 struct Table {
   Shares shares;                     // over the whole group's tokens
@@ -29,4 +29,4 @@ struct Table {
   }
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "proto/common/limits.h"
+#include "proto/rules/limits.h"
 
-namespace tempod {
+namespace tempod::inline model {
 
 // One step's counts, added up over a group's ranks.
 struct WholeStep {
@@ -15,4 +15,4 @@ struct WholeStep {
   std::vector<Count> counts;       // [micro_batches][layers][nodes][experts]
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline model

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tempod {
+namespace tempod::inline model {
 
 // Split at ASCII spaces and punctuation, in lower case: "A100-SXM4" gives "a100" and "sxm4".
 inline std::vector<std::string> words_of(std::string_view name) {
@@ -30,4 +30,4 @@ inline std::string folded(std::string_view name) {
   return text;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline model

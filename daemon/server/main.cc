@@ -6,9 +6,9 @@
 #include <csignal>
 #include <cstdio>
 
-#include "daemon/cli/command_line.h"
+#include "daemon/formats/command_line/command_line.h"
+#include "daemon/server/config/flags.h"
 #include "daemon/server/core/choices_file.h"
-#include "daemon/server/flags.h"
 #include "daemon/server/metrics/exporter.h"
 #include "daemon/server/net/grpc_server.h"
 #include "daemon/server/net/listener.h"
@@ -16,7 +16,7 @@
 #include "daemon/server/net/socket_file.h"
 #include "daemon/server/service_manager.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 // Call it before any thread starts, so that all inherit the mask.
@@ -101,7 +101,7 @@ int serve(const Flags& flags) {
 }
 
 }  // namespace
-}  // namespace tempod
+}  // namespace tempod::inline server
 
 int main(int argc, char** argv) {
   tempod::Flags flags;

@@ -7,10 +7,10 @@
 
 #include <utility>
 
-#include "daemon/cli/text_table.h"
-#include "proto/common/socket_path.h"
+#include "proto/base/printable.h"
+#include "proto/base/socket_path.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 std::shared_ptr<spdlog::logger> make_logger() {
   // The variable alone would not do: a shell inherits it, and may send standard error elsewhere.
@@ -42,4 +42,4 @@ void ServiceManager::tick(Time last_published) {
   if (watched_ && advanced) sd_notify(0, "WATCHDOG=1");
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

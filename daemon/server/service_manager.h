@@ -7,7 +7,7 @@
 #include <memory>
 #include <string_view>
 
-namespace tempod {
+namespace tempod::inline server {
 
 // To standard error. If that is the journal, lines go to it with their level, for `journalctl -p`.
 std::shared_ptr<spdlog::logger> make_logger();
@@ -32,4 +32,4 @@ class ServiceManager {
   Time last_published_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

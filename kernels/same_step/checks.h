@@ -4,10 +4,10 @@
 #pragma once
 
 #include "kernels/route_math.h"
-#include "proto/common/same_step.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/same_step.h"
+#include "proto/rules/size_class.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 // What a step's routes do beyond the table's work. Outside a step, and once latched, nothing.
 enum Duty : std::uint32_t { kCheckIds = 1, kCheckWeights = 2, kSearch = 4 };
@@ -85,4 +85,4 @@ struct JudgeJob {
   }
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

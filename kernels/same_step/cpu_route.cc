@@ -5,7 +5,7 @@
 #include "kernels/cpu_route.h"
 #include "kernels/same_step/cpu_team.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 namespace {
 
 template <typename Data>
@@ -89,4 +89,4 @@ void route_same_step_on_cpu(const RouteCall& call, const SameStepCall& step, boo
   call.wide ? route<std::int64_t>(call, step, vectors) : route<std::int32_t>(call, step, vectors);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

@@ -4,7 +4,7 @@
 #include "kernels/backend.h"
 #include "kernels/same_step/search.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 // It uses AVX2 where it can and may, which gives the same bits.
 void route_same_step_on_cpu(const RouteCall& call, const SameStepCall& step, bool vectors = true);
@@ -38,4 +38,4 @@ int count_with_avx2(const RouteCall& call, std::uint32_t* counts, std::uint32_t&
 int follow_plan_with_avx2(const RouteCall& call, const std::uint32_t* targets,
                           const SplitPicker& picker);
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

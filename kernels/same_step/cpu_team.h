@@ -7,7 +7,7 @@
 
 #include "kernels/same_step/layout.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 struct CpuTeam {
   static constexpr int kLanes = 4;
@@ -58,4 +58,4 @@ struct CpuTeam {
   }
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

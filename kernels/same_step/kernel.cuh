@@ -9,7 +9,7 @@
 #include "kernels/route_kernel.cuh"
 #include "kernels/same_step/search.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 // The first `size` threads of a block, as BatchSearch's team.
 struct BlockTeam {
@@ -221,4 +221,4 @@ __global__ void __launch_bounds__(kMostRouteThreads)
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

@@ -7,9 +7,9 @@
 #include <bit>
 
 #include "kernels/route_math.h"
-#include "proto/common/same_step.h"
+#include "proto/rules/same_step.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 // A block of threads takes one segment of a batch. A batch of several needs a launch to count them.
 inline constexpr int kSegmentTokens = 256;
@@ -193,4 +193,4 @@ struct SearchMemory {
   std::uint32_t* start_times;   // [starts]
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

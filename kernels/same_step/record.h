@@ -8,7 +8,7 @@
 #include "kernels/layer_record.h"
 #include "kernels/same_step/layout.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 // `table` is where a record's or a row's cuts start. No words mean no search.
 inline void write_search(const LayerLayout& layer, std::span<const std::uint32_t> words,
@@ -52,4 +52,4 @@ inline std::vector<Chunk> make_search_record(const SearchLayout& layout, const R
   return record;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

@@ -18,7 +18,7 @@
 
 #include "kernels/same_step/layout.h"
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 // These also take vectors.
 template <typename Number>
@@ -352,4 +352,4 @@ class BatchSearch {
   const std::uint32_t* const counts_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

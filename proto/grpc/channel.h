@@ -4,7 +4,7 @@
 #include <grpcpp/create_channel_posix.h>
 #include <grpcpp/security/credentials.h>
 
-#include "proto/common/endpoint.h"
+#include "proto/base/endpoint.h"
 #include "proto/grpc/convert.h"
 
 namespace tempod {

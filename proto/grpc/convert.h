@@ -1,9 +1,9 @@
-// Between the plain messages of proto/common/messages.h and their Protocol Buffers form.
+// Between the plain messages of proto/rules/messages.h and their Protocol Buffers form.
 #pragma once
 
 #include <algorithm>
 
-#include "proto/common/messages.h"
+#include "proto/rules/messages.h"
 #include "proto/tempod.pb.h"
 
 namespace tempod {

@@ -12,8 +12,8 @@
 #include <string>
 #include <string_view>
 
-#include "proto/common/fd.h"
-#include "proto/common/messages.h"
+#include "proto/base/fd.h"
+#include "proto/rules/messages.h"
 
 namespace tempod::shm {
 

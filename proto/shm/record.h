@@ -14,7 +14,7 @@
 #include <cstring>
 #include <span>
 
-#include "proto/common/hash.h"
+#include "proto/rules/hash.h"
 
 namespace tempod::shm {
 

@@ -8,9 +8,9 @@
 
 #include <functional>
 
-#include "proto/common/fd.h"
-#include "proto/common/messages.h"
-#include "proto/common/size_class.h"
+#include "proto/base/fd.h"
+#include "proto/rules/messages.h"
+#include "proto/rules/size_class.h"
 #include "proto/shm/record.h"
 
 namespace tempod::shm {

@@ -1,7 +1,7 @@
 // How often tempoctl experiment's statistics are right, on a synthetic engine.
 #include <fmt/core.h>
 
-#include "daemon/cli/text_table.h"
+#include "daemon/ctl/text/text_table.h"
 #include "tests/support/simulated_experiment.h"
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the runtime prints the cause

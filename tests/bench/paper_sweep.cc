@@ -8,8 +8,8 @@
 #include <numeric>
 #include <random>
 
-#include "daemon/cli/text_table.h"
-#include "daemon/replay/parallel.h"
+#include "daemon/ctl/text/text_table.h"
+#include "daemon/planner/replay/parallel.h"
 #include "daemon/solver/batch/solve.h"
 #include "daemon/solver/place/eplb.h"
 

@@ -6,15 +6,15 @@
 #include <chrono>
 #include <cmath>
 
-#include "daemon/cli/command_line.h"
-#include "daemon/cli/text_table.h"
+#include "daemon/ctl/text/text_table.h"
+#include "daemon/formats/command_line/command_line.h"
 #include "daemon/solver/batch/same_step.h"
 #include "daemon/solver/place/eplb.h"
 #include "kernels/cpu_route.h"
 #include "kernels/layer_record.h"
 #include "kernels/same_step/cpu_route.h"
 #include "kernels/same_step/record.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/size_class.h"
 #include "tests/support/fake_daemon.h"
 #include "tests/support/random_layer.h"
 

@@ -4,7 +4,7 @@
 
 #include <iostream>
 
-#include "daemon/cli/scratch_folder.h"
+#include "daemon/ctl/process/scratch_folder.h"
 #include "daemon/formats/cost_json.h"
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/profile_json.h"

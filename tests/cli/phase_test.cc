@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "daemon/cli/scratch_folder.h"
+#include "daemon/ctl/process/scratch_folder.h"
 #include "daemon/formats/input_file.h"
 #include "tests/cli/tempoctl.h"
 

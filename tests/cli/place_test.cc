@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "daemon/cli/scratch_folder.h"
+#include "daemon/ctl/process/scratch_folder.h"
 #include "daemon/formats/placement_file.h"
 #include "tests/cli/tempoctl.h"
 

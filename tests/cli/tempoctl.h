@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/cli/process.h"
+#include "daemon/ctl/process/process.h"
 
 namespace tempod {
 

@@ -47,7 +47,7 @@ def node(debian, roots, deb, newer_deb):
     root.run(f"{INSTALL} systemd strace /srv/tempod.deb", online=True)
     root.run("useradd --user-group --groups tempod alice; useradd --user-group bob")
     run(
-        *("cc", SOURCE / "examples/engine.c", "-o", root / "usr/local/engine"),
+        *("cc", SOURCE / "client/examples/engine.c", "-o", root / "usr/local/engine"),
         *("-I", root / "usr/include", "-L", root / "usr/lib", "-ltempod"),
     )
     return root

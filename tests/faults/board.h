@@ -11,7 +11,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "proto/common/fd.h"
+#include "proto/base/fd.h"
 
 namespace tempod::faults {
 

@@ -6,7 +6,7 @@
 #include <functional>
 #include <random>
 
-#include "daemon/cli/scratch_folder.h"
+#include "daemon/ctl/process/scratch_folder.h"
 #include "tests/faults/engine.h"
 #include "tests/faults/log_pipe.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "daemon/cli/process.h"
+#include "daemon/ctl/process/process.h"
 #include "tests/faults/board.h"
 
 namespace tempod::faults {

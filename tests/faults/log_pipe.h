@@ -8,7 +8,7 @@
 #include <functional>
 #include <string>
 
-#include "proto/common/fd.h"
+#include "proto/base/fd.h"
 
 namespace tempod::faults {
 

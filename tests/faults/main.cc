@@ -4,9 +4,9 @@
 #include <csignal>
 #include <thread>
 
-#include "daemon/cli/command_line.h"
-#include "daemon/cli/text_table.h"
-#include "proto/common/error.h"
+#include "daemon/ctl/text/text_table.h"
+#include "daemon/formats/command_line/command_line.h"
+#include "proto/base/error.h"
 #include "tests/faults/faults.h"
 #include "tests/faults/report.h"
 

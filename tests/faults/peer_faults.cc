@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "proto/common/replicas.h"
 #include "proto/grpc/channel.h"
+#include "proto/rules/replicas.h"
 #include "proto/shm/handshake.h"
 #include "proto/tempod.grpc.pb.h"
 #include "tests/faults/faults.h"

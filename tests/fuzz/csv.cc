@@ -1,6 +1,6 @@
 // A table of timings. The first byte says whose: the experts' or the all-to-all's.
 #include "daemon/formats/timings_csv.h"
-#include "proto/common/limits.h"
+#include "proto/rules/limits.h"
 #include "tests/fuzz/target.h"
 
 namespace tempod::fuzz {

@@ -1,5 +1,5 @@
 // A .npy of routed experts: a whole file, or a header's dict and the items.
-#include "daemon/replay/trace_workload.h"
+#include "daemon/planner/workloads/trace_workload.h"
 #include "tests/fuzz/routing.h"
 #include "tests/support/npy_bytes.h"
 

@@ -1,8 +1,8 @@
 // The file of `tempoctl record`: a whole one, or its entries, which get their lengths here.
+#include "daemon/formats/recording/recording_file.h"
 #include "daemon/model/cluster.h"
-#include "daemon/recording/observed_group.h"
-#include "daemon/recording/recording_file.h"
-#include "daemon/replay/schedule.h"
+#include "daemon/planner/recordings/observed_group.h"
+#include "daemon/solver/forecast/replay_schedule.h"
 #include "tests/fuzz/routing.h"
 #include "tests/support/recording_bytes.h"
 

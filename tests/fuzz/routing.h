@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "daemon/formats/logical_count.h"
-#include "daemon/replay/routing.h"
-#include "daemon/replay/sampled_workload.h"
+#include "daemon/planner/workloads/routing.h"
+#include "daemon/planner/workloads/sampled_workload.h"
 #include "tests/fuzz/target.h"
 
 namespace tempod::fuzz {

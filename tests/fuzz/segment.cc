@@ -1,7 +1,7 @@
 // The shared-memory transport. The first byte picks a rank's hello, tempod's reply, or a script in
 // which both ends use a segment while a third hand writes into it.
 #include "client/table_store.h"
-#include "proto/common/cuts.h"
+#include "proto/rules/cuts.h"
 #include "proto/shm/daemon_end.h"
 #include "proto/shm/handshake.h"
 #include "proto/shm/rank_end.h"

@@ -2,10 +2,10 @@
 // connections (0 to 3), or an operator. The letters a to d close a connection.
 #include <spdlog/spdlog.h>
 
-#include "daemon/recording/observed_group.h"
+#include "daemon/planner/recordings/observed_group.h"
 #include "daemon/server/core/hub.h"
-#include "proto/common/cuts.h"
 #include "proto/grpc/convert.h"
+#include "proto/rules/cuts.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/eventually.h"
 

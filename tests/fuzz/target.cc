@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "proto/common/fd.h"
+#include "proto/base/fd.h"
 
 namespace tempod::fuzz {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/common/error.h"
+#include "proto/base/error.h"
 
 #define EXPECT(condition) ((condition) ? void() : ::tempod::fuzz::fail(#condition, __LINE__))
 

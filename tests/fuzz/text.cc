@@ -11,7 +11,7 @@
 #include "daemon/formats/placement_file.h"
 #include "daemon/formats/problem_line.h"
 #include "daemon/formats/profile_json.h"
-#include "daemon/server/config_file.h"
+#include "daemon/server/config/config_file.h"
 #include "daemon/server/core/choices_file.h"
 #include "tests/fuzz/routing.h"
 

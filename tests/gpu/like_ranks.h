@@ -8,7 +8,7 @@
 
 #include "client/sharing.h"
 #include "kernels/backend.h"
-#include "proto/common/messages.h"
+#include "proto/rules/messages.h"
 #include "tests/support/eventually.h"
 
 namespace tempod {

@@ -1,7 +1,7 @@
 // The reduction and the broadcast through NCCL, with one rank: all that fits on one GPU.
 
 #include "client/include/tempod_nccl.h"
-#include "proto/common/cuts.h"
+#include "proto/rules/cuts.h"
 #include "tests/gpu/device.cuh"
 #include "tests/gpu/like_ranks.h"
 #include "tests/support/fake_daemon.h"

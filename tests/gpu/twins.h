@@ -1,8 +1,8 @@
 // A client on the device and one on the CPU twin that are told the same things, and their batches.
 #pragma once
 
-#include "proto/common/cuts.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/cuts.h"
+#include "proto/rules/size_class.h"
 #include "tests/gpu/like_ranks.h"
 #include "tests/support/fake_daemon.h"
 #include "tests/support/random_layer.h"

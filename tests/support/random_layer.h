@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "proto/common/baseline.h"
+#include "proto/rules/baseline.h"
 
 namespace tempod {
 

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "daemon/experiment/comparison.h"
-#include "daemon/replay/random.h"
-#include "proto/common/size_class.h"
+#include "daemon/planner/experiment/comparison.h"
+#include "daemon/solver/math/random.h"
+#include "proto/rules/size_class.h"
 
 namespace tempod {
 

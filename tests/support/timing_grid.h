@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "daemon/model/fit/timing.h"
+#include "daemon/model/timing.h"
 
 namespace tempod {
 

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "proto/common/socket_path.h"
+#include "proto/base/socket_path.h"
 #include "tests/support/eventually.h"
 
 namespace tempod {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "daemon/cli/process.h"
-#include "daemon/cli/scratch_folder.h"
+#include "daemon/ctl/process/process.h"
+#include "daemon/ctl/process/scratch_folder.h"
 
 namespace tempod {
 

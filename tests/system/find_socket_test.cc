@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "proto/common/socket_path.h"
+#include "proto/base/socket_path.h"
 #include "tests/system/daemon.h"
 
 namespace tempod {

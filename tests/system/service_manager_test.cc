@@ -6,7 +6,7 @@
 #include <array>
 #include <csignal>
 
-#include "proto/common/socket_path.h"
+#include "proto/base/socket_path.h"
 #include "tests/support/eventually.h"
 #include "tests/system/daemon.h"
 

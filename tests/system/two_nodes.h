@@ -8,7 +8,7 @@
 #include <functional>
 #include <thread>
 
-#include "proto/common/fd.h"
+#include "proto/base/fd.h"
 
 namespace tempod {
 

@@ -61,7 +61,7 @@ def start_tempod():
 def build_example(tmp_path):
     def build(library, *flags):
         output = tmp_path / "engine"
-        source = [ROOT / "examples/engine.c", "-I", ROOT / "client/include"]
+        source = [ROOT / "client/examples/engine.c", "-I", ROOT / "client/include"]
         run("cc", *flags, *source, library, f"-Wl,-rpath,{library.parent}", "-o", output)
         return output
 

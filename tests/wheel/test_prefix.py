@@ -14,7 +14,7 @@ def prefix(tmp_path_factory):
 
 
 def test_cmake_finds_the_client(prefix, start_tempod, tmp_path):
-    run("cmake", "-S", ROOT / "examples", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "-S", ROOT / "client/examples", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", tmp_path)
     assert prefix / "lib/libtempod.so.1" in loaded_by(tmp_path / "engine")
     socket = start_tempod(prefix / "bin/tempod")
@@ -26,7 +26,7 @@ def test_pkg_config_finds_the_client(prefix, start_tempod, tmp_path):
         "pkg-config", "--cflags", "--libs", "tempod", PKG_CONFIG_PATH=prefix / "lib/pkgconfig"
     )
     strict = ["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror"]
-    run("cc", *strict, ROOT / "examples/engine.c", *flags.split(), "-o", tmp_path / "engine")
+    run("cc", *strict, ROOT / "client/examples/engine.c", *flags.split(), "-o", tmp_path / "engine")
     socket = start_tempod(prefix / "bin/tempod")
     output = run(tmp_path / "engine", "grpc", TEMPOD_SOCKET=socket, LD_LIBRARY_PATH=prefix / "lib")
     assert_tables_balanced(output)
@@ -45,7 +45,11 @@ def test_the_demo_runs_from_the_prefix(prefix):
 
 
 def test_grpc_alone_gets_tables_with_the_wheels_proto(venv, package, start_tempod):
-    example = (sys.executable, ROOT / "examples/grpc_engine.py", start_tempod(venv / "bin/tempod"))
+    example = (
+        sys.executable,
+        ROOT / "client/examples/grpc_engine.py",
+        start_tempod(venv / "bin/tempod"),
+    )
     assert_tables_balanced(run(*example, PYTHONPATH=package / "share/tempod"))
 
 
@@ -53,7 +57,7 @@ def test_the_grpc_example_samples_the_steps_that_tempod_does(tmp_path):
     (tmp_path / "sampled.cc").write_text(r"""
         #include <cstdio>
         #include <initializer_list>
-        #include "proto/common/sampling.h"
+        #include "proto/rules/sampling.h"
         int main() {
           for (int every : {0, 1, 2, 16})
             for (int step = 0; step < 256; ++step)
@@ -62,5 +66,5 @@ def test_the_grpc_example_samples_the_steps_that_tempod_does(tmp_path):
     run("c++", "-std=c++20", "-I", ROOT, tmp_path / "sampled.cc", "-o", tmp_path / "sampled")
     script = """from grpc_engine import is_sampled
 print(*(int(is_sampled(step, every)) for every in (0, 1, 2, 16) for step in range(256)), sep="")"""
-    ours = run(sys.executable, "-c", script, PYTHONPATH=f"{ROOT}/examples:{ROOT}/proto")
+    ours = run(sys.executable, "-c", script, PYTHONPATH=f"{ROOT}/client/examples:{ROOT}/proto")
     assert ours.strip() == run(tmp_path / "sampled")

@@ -33,7 +33,7 @@ def share_process(venv, start_tempod, build_example, tmp_path):
         output = run(
             *(sys.executable, Path(__file__).with_name("shared_process.py"), engine, *steps),
             TEMPOD_SOCKET=start_tempod(venv / "bin/tempod"),
-            PYTHONPATH=f"{ROOT}/examples:{ROOT}/proto",
+            PYTHONPATH=f"{ROOT}/client/examples:{ROOT}/proto",
             LD_BIND_NOW=1,
             LD_DEBUG="bindings",
             LD_DEBUG_OUTPUT=tmp_path / "bindings",

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <charconv>
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 // Containers often run under numbers that have no name.
@@ -71,4 +71,4 @@ std::string Owners::text() const {
   return Caller{local_}.user() + (local_ && tcp_ ? " and tcp" : "");
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

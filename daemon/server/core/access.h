@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "proto/common/messages.h"
+#include "proto/rules/messages.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 enum class Role { kStranger, kEngine, kOperator };
 
@@ -60,4 +60,4 @@ class Owners {
   bool tcp_ = false;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -1,6 +1,6 @@
 #include "daemon/server/core/choices.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 void OperatorChoices::set_policy(const std::string& group, std::span<const int> layers,
                                  std::optional<Policy> policy) {
@@ -48,4 +48,4 @@ Steering OperatorChoices::steering_of(const std::string& group, const Config& co
   return steering;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -11,7 +11,7 @@
 #include "daemon/server/core/config.h"
 #include "daemon/server/core/steering.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 template <typename Value>
 struct Choices {
@@ -50,4 +50,4 @@ struct OperatorChoices {
   Steering steering_of(const std::string& group, const Config& config) const;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

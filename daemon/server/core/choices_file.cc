@@ -5,9 +5,9 @@
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/json_input.h"
 #include "daemon/formats/output_file.h"
-#include "proto/common/messages.h"
+#include "proto/rules/messages.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 constexpr int kStateVersion = 1;
@@ -106,4 +106,4 @@ void write_choices(const std::string& path, const OperatorChoices& choices) {
                                    2));
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -3,11 +3,11 @@
 
 #include "daemon/server/core/choices.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // No file means no choices. A damaged one is refused, since it may have held an order to keep a
 // group off.
 OperatorChoices read_choices(const std::string& path);
 void write_choices(const std::string& path, const OperatorChoices& choices);
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -11,7 +11,7 @@
 #include "daemon/model/profile.h"
 #include "daemon/server/core/access.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 struct GroupConfig {
   std::optional<Policy> policy;
@@ -51,4 +51,4 @@ struct Config {
   }
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 constexpr int kDefaultSpellMs = 1000;
@@ -115,4 +115,4 @@ bool Experiment::report(const Spell& spell) const {
   return reader_.on_spell(shown);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -8,7 +8,7 @@
 
 #include "daemon/server/core/table_board.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // It is called under the group's lock, so no call may wait.
 class SpellReader {
@@ -71,4 +71,4 @@ class Experiment {
   std::deque<Spell> spells_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

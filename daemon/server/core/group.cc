@@ -8,7 +8,7 @@
 #include "daemon/formats/profile_json.h"
 #include "proto/grpc/convert.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 constexpr std::size_t kMaxTaps = 4;
@@ -245,4 +245,4 @@ void Group::abort_experiment(const std::string& reason) {
   experiment_.reset();
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/recording/traffic.h"
+#include "daemon/formats/recording/group_traffic.h"
 #include "daemon/server/core/access.h"
 #include "daemon/server/core/experiment.h"
 #include "daemon/server/core/health.h"
@@ -17,7 +17,7 @@
 #include "daemon/server/core/table_board.h"
 #include "daemon/server/core/tap.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 class Group {
  public:
@@ -112,4 +112,4 @@ class Group {
   mutable Clock::time_point model_stale_at_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

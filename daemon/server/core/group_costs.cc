@@ -1,6 +1,6 @@
 #include "daemon/server/core/group_costs.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& config) {
   const GroupConfig own = config.group(hello.group);
@@ -23,4 +23,4 @@ std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& co
   return costs;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -6,10 +6,10 @@
 
 #include "daemon/model/cluster.h"
 #include "daemon/server/core/config.h"
-#include "proto/common/messages.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/messages.h"
+#include "proto/rules/size_class.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 struct GroupCosts {
   ProfileChoice choice;
@@ -20,4 +20,4 @@ struct GroupCosts {
 // Refuses speeds that are not one for each rank.
 std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& config);
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -2,7 +2,7 @@
 #include "daemon/server/core/group.h"
 #include "daemon/server/core/same_step_status.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 constexpr std::chrono::seconds kIdleAfter{2};
@@ -89,4 +89,4 @@ void Group::describe_model(v1::GroupStatus& status) const {
   if (!model_.layers().empty()) *status.mutable_model() = model_;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 constexpr std::chrono::seconds kLongestSolveWait{5};
@@ -96,4 +96,4 @@ void diagnose(v1::GroupStatus& status, const Symptoms& symptoms) {
   status.set_note(diagnosis.note);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

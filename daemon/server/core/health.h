@@ -6,7 +6,7 @@
 
 #include "daemon/server/core/table_board.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 struct Symptoms {
   TableBoard::Progress tables;
@@ -18,4 +18,4 @@ struct Symptoms {
 // Sets `health` and `note`, from the rest of `status` and the symptoms.
 void diagnose(v1::GroupStatus& status, const Symptoms& symptoms);
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -5,7 +5,7 @@
 
 #include "daemon/server/core/choices_file.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 // Long enough for ranks that were cut off to find their history again.
@@ -167,4 +167,4 @@ void Hub::serve_sessions(const std::map<Group*, Round>& rounds) {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

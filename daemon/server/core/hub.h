@@ -18,7 +18,7 @@
 #include "daemon/server/core/refusal_log.h"
 #include "daemon/server/core/session.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 class Hub {
  public:
@@ -103,4 +103,4 @@ class Hub {
   std::thread thread_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

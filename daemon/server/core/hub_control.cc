@@ -6,7 +6,7 @@
 #include "daemon/server/core/choices_file.h"
 #include "daemon/server/core/hub.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // A choice takes effect even on a full disk, and no lease waits for the disk.
 void Hub::choose(const std::string& group, const std::string& what,
@@ -85,4 +85,4 @@ void Hub::announce_stop() {
   for (const auto& entry : groups_) entry.second->abort_streams("tempod is stopping");
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -1,7 +1,7 @@
 // The hub's side for those who watch it.
 #include "daemon/server/core/hub.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 std::vector<std::shared_ptr<Group>> Hub::groups_for(const Caller& caller) const {
   std::vector<std::shared_ptr<Group>> visible;
@@ -91,4 +91,4 @@ v1::Modes Hub::modes(const Caller& caller) {
   return shown;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "daemon/model/placement.h"
-#include "proto/common/messages.h"
+#include "proto/rules/messages.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 class PlacementVote {
  public:
@@ -68,4 +68,4 @@ class PlacementVote {
   Held winner_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "proto/common/messages.h"
+#include "proto/rules/messages.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // A token bucket that holds two seconds' worth. For one thread at a time.
 class RateLimit {
@@ -28,4 +28,4 @@ class RateLimit {
   Clock::time_point last_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

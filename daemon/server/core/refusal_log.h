@@ -10,7 +10,7 @@
 #include "daemon/server/core/access.h"
 #include "proto/tempod.pb.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // The last minute's refusals, for the log and `status`. A refused client tries again and again, so
 // each is kept once, and only so many of one user's: they must not crowd out a refused reload.
@@ -58,4 +58,4 @@ class RefusalLog {
   std::int64_t total_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 struct State {
@@ -54,4 +54,4 @@ void describe_same_step(const Hello& group, const TableBoard::Progress& tables,
   status.mutable_same_step()->set_note(state.note);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

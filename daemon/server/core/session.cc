@@ -4,7 +4,7 @@
 
 #include "daemon/server/core/hub.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 // Well above the pause of a rebalance, which is not a death.
@@ -103,4 +103,4 @@ void Session::send(TableUpdate update) {
   outlet_.send(update);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

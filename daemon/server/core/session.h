@@ -9,7 +9,7 @@
 #include "daemon/server/core/group.h"
 #include "daemon/server/core/rate_limit.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 class Hub;
 
@@ -75,4 +75,4 @@ class Session {
   std::shared_ptr<Group> group_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

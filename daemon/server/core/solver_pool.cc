@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace tempod {
+namespace tempod::inline server {
 
 SolverPool::SolverPool(int threads, std::function<void()> on_drained)
     : on_drained_(std::move(on_drained)) {
@@ -78,4 +78,4 @@ void SolverPool::work() {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

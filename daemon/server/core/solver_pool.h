@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace tempod {
+namespace tempod::inline server {
 
 class SolverPool {
  public:
@@ -47,4 +47,4 @@ class SolverPool {
   std::vector<std::thread> threads_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -5,7 +5,7 @@
 #include "daemon/model/mode.h"
 #include "daemon/model/policy.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // What is in force for one group, from the operator's choices and the configuration.
 struct Steering {
@@ -34,4 +34,4 @@ struct Steering {
   bool operator==(const Steering&) const = default;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

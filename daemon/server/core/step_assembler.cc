@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "proto/common/size_class.h"
+#include "proto/rules/size_class.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 StepAssembler::StepAssembler(const GroupShape& shape,
                              std::function<void(const WholeStep&)> on_whole)
@@ -100,4 +100,4 @@ void StepAssembler::drop(Steps::iterator step) {
   open_.erase(step);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "daemon/model/whole_step.h"
-#include "proto/common/messages.h"
+#include "proto/rules/messages.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 class StepAssembler {
  public:
@@ -60,4 +60,4 @@ class StepAssembler {
   std::string last_cause_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

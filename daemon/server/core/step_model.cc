@@ -7,7 +7,7 @@
 #include "daemon/solver/forecast/plan.h"
 #include "daemon/solver/forecast/sampler.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 // A large group's bounds cost more, and its makespans vary less.
@@ -83,4 +83,4 @@ v1::Model model_step(const GroupShape& shape, const ServedSizeClass& served) {
   return model;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -10,7 +10,7 @@
 #include "daemon/server/core/group_costs.h"
 #include "proto/tempod.pb.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 struct ServedLayer {
   int layer;
@@ -29,4 +29,4 @@ struct ServedSizeClass {
 // It takes milliseconds, so call it with no lock that ranks need.
 v1::Model model_step(const GroupShape& shape, const ServedSizeClass& served);
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "proto/common/sampling.h"
+#include "proto/rules/sampling.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 using Seconds = std::chrono::duration<double>;
@@ -48,4 +48,4 @@ void StepSampler::adjust(Clock::time_point now) {
   admitted_ = std::max(admitted_, asked_);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "proto/common/messages.h"
+#include "proto/rules/messages.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 class StepSampler {
  public:
@@ -31,4 +31,4 @@ class StepSampler {
   Clock::time_point window_start_, last_change_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

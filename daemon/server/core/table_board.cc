@@ -6,9 +6,9 @@
 #include <limits>
 
 #include "daemon/solver/batch/same_step.h"
-#include "proto/common/cuts.h"
+#include "proto/rules/cuts.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 // A size class's weight in the overall gain fades over about a hundred steps.
@@ -346,4 +346,4 @@ Shares TableBoard::shares_for(int reporter, const Solved& solved, int size_class
   return mean;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -18,10 +18,10 @@
 #include "daemon/server/core/step_assembler.h"
 #include "daemon/server/core/step_model.h"
 #include "daemon/solver/forecast/plan.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/size_class.h"
 #include "proto/tempod.pb.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 class TableBoard : public std::enable_shared_from_this<TableBoard> {
  public:
@@ -128,4 +128,4 @@ class TableBoard : public std::enable_shared_from_this<TableBoard> {
   std::optional<Clock::time_point> last_solve_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

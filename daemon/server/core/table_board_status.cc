@@ -3,7 +3,7 @@
 
 #include "daemon/server/core/table_board.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 void describe_steering(const Steering& steering, v1::GroupStatus& status) {
@@ -100,4 +100,4 @@ ServedSizeClass TableBoard::busiest() const {
   return copy;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

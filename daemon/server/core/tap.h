@@ -2,7 +2,7 @@
 
 #include "proto/tempod.pb.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // Someone who records a group. It is called under the group's lock, so no call may wait.
 class Tap {
@@ -14,4 +14,4 @@ class Tap {
   virtual void on_abort(const std::string& reason) = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

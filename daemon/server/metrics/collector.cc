@@ -7,7 +7,7 @@
 
 #include "daemon/server/metrics/families.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 using std::chrono::steady_clock;
 
@@ -42,4 +42,4 @@ void Collector::close() {
   source_ = nullptr;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

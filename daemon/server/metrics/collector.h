@@ -10,7 +10,7 @@
 
 #include "proto/tempod.pb.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 using StatusSource = std::function<v1::Status(const v1::StatusRequest&)>;
 
@@ -39,4 +39,4 @@ class Collector : public prometheus::Collectable {
   mutable std::vector<prometheus::MetricFamily> families_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

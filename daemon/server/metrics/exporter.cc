@@ -6,9 +6,9 @@
 
 #include <list>
 
-#include "proto/common/error.h"
+#include "proto/base/error.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 constexpr Collector::Pace kPace{.status_life = std::chrono::seconds(1),
@@ -47,4 +47,4 @@ Exporter::Exporter(const std::string& address, StatusSource source)
   spdlog::info("metrics are at http://{}/metrics", address);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -5,7 +5,7 @@
 
 #include "daemon/server/metrics/collector.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // Serves http://ADDRESS/metrics, or nothing if `address` is empty. The port stays open until the
 // process ends, but `source` is not called once this is destroyed.
@@ -20,4 +20,4 @@ class Exporter {
   const std::shared_ptr<Collector> collector_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 using prometheus::ClientMetric;
@@ -167,4 +167,4 @@ std::vector<MetricFamily> metric_families(const v1::Status& status) {
   return families;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

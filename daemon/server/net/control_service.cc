@@ -9,7 +9,7 @@
 #include "daemon/server/net/recorder.h"
 #include "proto/tempod.grpc.pb.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 using Context = grpc::CallbackServerContext;
@@ -169,4 +169,4 @@ std::unique_ptr<grpc::Service> make_control_service(Hub& hub, const Caller& call
   return std::make_unique<ControlService>(hub, caller);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

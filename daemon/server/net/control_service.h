@@ -8,11 +8,11 @@ namespace grpc {
 class Service;
 }
 
-namespace tempod {
+namespace tempod::inline server {
 
 inline constexpr int kMaxCallsPerSecond = 200;
 
 // tempod.proto's Control service, for the calls of one user.
 std::unique_ptr<grpc::Service> make_control_service(Hub& hub, const Caller& caller);
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -3,7 +3,7 @@
 #include "daemon/server/core/group.h"
 #include "daemon/server/net/message_stream.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // One Experiment call. The group has its own policy back when the call ends, however it ends.
 class Experimenter final : public MessageStream<v1::Spell>, SpellReader {
@@ -30,4 +30,4 @@ class Experimenter final : public MessageStream<v1::Spell>, SpellReader {
   std::shared_ptr<Group> group_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -8,7 +8,7 @@
 #include "daemon/server/net/update_encoder.h"
 #include "proto/grpc/convert.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 class GrpcPeer final : public AttachReactor, Outlet {
@@ -130,4 +130,4 @@ AttachReactor* start_grpc_peer(Hub& hub, const Caller& caller, grpc::CallbackSer
   return new GrpcPeer(hub, caller, context, open_calls);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

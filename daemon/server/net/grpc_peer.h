@@ -6,7 +6,7 @@
 
 #include "daemon/server/core/hub.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // It reads RankMessage and writes TableUpdate, as bytes, so that ranks can share an update's.
 using AttachReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
@@ -16,4 +16,4 @@ using AttachReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer
 AttachReactor* start_grpc_peer(Hub& hub, const Caller& caller, grpc::CallbackServerContext& context,
                                std::atomic<std::size_t>& open_calls);
 
-}  // namespace tempod
+}  // namespace tempod::inline server

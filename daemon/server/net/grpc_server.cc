@@ -8,11 +8,11 @@
 
 #include "daemon/server/net/control_service.h"
 #include "daemon/server/net/grpc_peer.h"
-#include "proto/common/endpoint.h"
+#include "proto/base/endpoint.h"
 #include "proto/grpc/channel.h"
 #include "proto/tempod.grpc.pb.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 class DispatchService final
@@ -97,4 +97,4 @@ void GrpcServer::serve(Fd connection, const Caller& caller) {
   grpc::AddInsecureChannelFromFd(found->server.get(), connection.release());
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

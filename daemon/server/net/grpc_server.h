@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "daemon/server/core/hub.h"
-#include "proto/common/fd.h"
+#include "proto/base/fd.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // The gRPC services, on TCP and on connections that the listener hands over. gRPC does not say
 // which connection a call came by, other than by a descriptor that may since have been reused, so
@@ -29,4 +29,4 @@ class GrpcServer {
   std::list<UsersServer> servers_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

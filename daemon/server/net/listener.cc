@@ -8,7 +8,7 @@
 
 #include "daemon/server/net/peer_credentials.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 using namespace std::chrono_literals;
@@ -113,4 +113,4 @@ void Listener::close_ungreeted() {
   });
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -9,7 +9,7 @@
 #include "daemon/server/net/grpc_server.h"
 #include "daemon/server/net/shm_peer.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 class Listener {
  public:
@@ -42,4 +42,4 @@ class Listener {
   std::map<int, Connection> connections_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <thread>
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 using namespace std::chrono_literals;
@@ -63,4 +63,4 @@ Log::~Log() {
   if (!drain()) std::_Exit(std::uncaught_exceptions() > 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

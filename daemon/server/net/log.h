@@ -4,7 +4,7 @@
 
 #include <spdlog/logger.h>
 
-namespace tempod {
+namespace tempod::inline server {
 
 class Log {
  public:
@@ -18,4 +18,4 @@ class Log {
   ~Log();
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <optional>
 
-namespace tempod {
+namespace tempod::inline server {
 
 // It deletes itself when the call has ended.
 template <typename Message>
@@ -66,4 +66,4 @@ class MessageStream : public grpc::ServerWriteReactor<Message> {
   std::optional<grpc::Status> ending_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "proto/common/fd.h"
+#include "proto/base/fd.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // As the kernel noted them when the peer connected.
 struct PeerCredentials {
@@ -27,4 +27,4 @@ struct PeerCredentials {
   std::vector<gid_t> gids;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -3,7 +3,7 @@
 #include "daemon/server/core/group.h"
 #include "daemon/server/net/message_stream.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // One Record call.
 class Recorder final : public MessageStream<v1::Recorded>, Tap {
@@ -40,4 +40,4 @@ class Recorder final : public MessageStream<v1::Recorded>, Tap {
   std::uint64_t steps_lost_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 bool is_open(ssize_t received) { return received > 0 || (received < 0 && errno == EAGAIN); }
@@ -49,4 +49,4 @@ void ShmPeer::dismiss(const std::string& reason) {
   ::shutdown(socket_.get(), SHUT_RDWR);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

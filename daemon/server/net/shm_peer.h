@@ -7,7 +7,7 @@
 #include "proto/shm/daemon_end.h"
 #include "proto/shm/handshake.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 class ShmPeer final : Outlet {
  public:
@@ -34,4 +34,4 @@ class ShmPeer final : Outlet {
   std::optional<Session> session_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

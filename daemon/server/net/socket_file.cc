@@ -6,9 +6,9 @@
 
 #include <filesystem>
 
-#include "proto/common/socket_path.h"
+#include "proto/base/socket_path.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 // Anyone can make a folder in /tmp, and could then put their own socket in place of ours.
@@ -55,4 +55,4 @@ void SocketFile::open_to_others(bool open) const {
 
 SocketFile::~SocketFile() { ::unlink(path_.c_str()); }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

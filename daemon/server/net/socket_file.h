@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "proto/common/fd.h"
+#include "proto/base/fd.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // tempod's listening socket, which at first only its own user (and root) can open. It takes over
 // the file that a killed tempod left, refuses that of a live one, and removes its own when it ends.
@@ -24,4 +24,4 @@ class SocketFile {
   Fd socket_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -4,7 +4,7 @@
 
 #include "proto/grpc/convert.h"
 
-namespace tempod {
+namespace tempod::inline server {
 namespace {
 
 // The bindings stop compiling if a message gains a field.
@@ -29,4 +29,4 @@ const grpc::Slice& UpdateEncoder::bytes_of(const TableUpdate& update) {
   return bytes_;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline server

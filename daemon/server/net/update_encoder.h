@@ -4,9 +4,9 @@
 
 #include <grpcpp/support/slice.h>
 
-#include "proto/common/messages.h"
+#include "proto/rules/messages.h"
 
-namespace tempod {
+namespace tempod::inline server {
 
 // For one thread.
 class UpdateEncoder {
@@ -18,4 +18,4 @@ class UpdateEncoder {
   grpc::Slice bytes_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline server

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace tempod {
+namespace tempod::inline solver {
 
 Dispatch dispatch_uniform(const Placement& placement, std::span<const Count> counts) {
   Dispatch tokens(placement.slots());
@@ -66,4 +66,4 @@ Split split_round_robin(const Problem& problem) {
   return split;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

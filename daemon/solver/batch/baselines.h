@@ -5,7 +5,7 @@
 
 #include "daemon/solver/batch/problem.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // Equal parts for an expert's replicas; the odd tokens go to its lowest slots.
 Dispatch dispatch_uniform(const Placement& placement, std::span<const Count> counts);
@@ -19,4 +19,4 @@ Split split_metro(const Problem& problem);
 // Whole experts, heaviest first, dealt to the ranks in turn, passing over those that lack them.
 Split split_round_robin(const Problem& problem);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -5,7 +5,7 @@
 #include "daemon/solver/batch/tempo_fast.h"
 #include "daemon/solver/batch/token_lp.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 Bracket::Bracket(const Problem& problem) : problem_(problem), bound_(problem.fixed_makespan()) {
   const Schedule greedy = greedy_schedule(problem);
@@ -52,4 +52,4 @@ void Bracket::polish() {
   offer_levelled([&](int link) { return problem_.paid_for(problem_.load_of(link, split_[link])); });
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

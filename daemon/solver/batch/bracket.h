@@ -4,7 +4,7 @@
 
 #include "daemon/solver/batch/problem.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class Bracket {
  public:
@@ -38,4 +38,4 @@ class Bracket {
   double bound_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -6,7 +6,7 @@
 
 #include "daemon/model/cost.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // Times this close, relatively, count as equal. It is far above the rounding error of a time.
 inline constexpr double kTimeTolerance = 1e-12;
@@ -35,4 +35,4 @@ inline double memory_time(const Cost& cost, const RankLoad& load) {
   return cost.b * load.active + cost.b2 * (load.tiles - load.active);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tempod {
+namespace tempod::inline solver {
 
 Flow::Flow(const Problem& problem)
     : problem_(problem),
@@ -83,4 +83,4 @@ bool Flow::augment(int source, int sink) {
   return amount < limit;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

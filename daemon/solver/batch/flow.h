@@ -11,7 +11,7 @@
 #include "daemon/solver/batch/problem.h"
 #include "daemon/solver/batch/worklist.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class Flow {
  public:
@@ -74,4 +74,4 @@ class Flow {
   std::int64_t work_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-namespace tempod {
+namespace tempod::inline solver {
 
 Problem::Problem(const Placement& placement, const Cluster& cluster, std::span<const Count> counts)
     : placement_(placement),
@@ -96,4 +96,4 @@ Dispatch Problem::dispatch_of(const Split& split) const {
   return tokens;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

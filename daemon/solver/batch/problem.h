@@ -11,7 +11,7 @@
 #include "daemon/model/cluster.h"
 #include "daemon/solver/batch/capacity.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // [links]: the tokens that each link carries.
 using Split = std::vector<std::int64_t>;
@@ -112,4 +112,4 @@ class Problem {
   std::vector<int> by_rank_;     // [links]
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -5,7 +5,7 @@
 
 #include "daemon/solver/batch/capacity.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 Ranges::Ranges(const Problem& problem)
     : problem_(problem),
@@ -152,4 +152,4 @@ void Ranges::take_free_tokens(int rank) {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

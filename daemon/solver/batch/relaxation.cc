@@ -4,7 +4,7 @@
 
 #include "daemon/solver/batch/capacity.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 Relaxation::Relaxation(const Problem& problem, const Ranges& ranges, Weights weights,
                        const Split& start)
@@ -136,4 +136,4 @@ std::int64_t Relaxation::memory_capacity(int rank) const {
   return weights_.of(sum.low) + best;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -9,7 +9,7 @@
 #include "daemon/solver/batch/ranges.h"
 #include "daemon/solver/batch/worklist.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // Any weights give a valid condition. With both at 0, a load weighs its tokens.
 struct Weights {
@@ -58,4 +58,4 @@ class Relaxation {
   std::int64_t work_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -9,7 +9,7 @@
 #include "kernels/same_step/record.h"
 #include "kernels/same_step/search.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 constexpr std::int64_t kMostPicks = std::int64_t{kMostSegments} * kSegmentTokens * kMaxTopK;
@@ -126,4 +126,4 @@ Dispatch dispatch_same_step(const Placement& placement, const Cluster& cluster,
       .dispatch(counts, picks > kMostDecodePicks ? kFullRounds : 0);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -6,9 +6,9 @@
 
 #include "daemon/model/cluster.h"
 #include "kernels/same_step/layout.h"
-#include "proto/common/baseline.h"
+#include "proto/rules/baseline.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // The most rounds that tempod asks for. More gain less than they take.
 inline constexpr int kFullRounds = 16;
@@ -54,4 +54,4 @@ class SameStepSearch {
 Dispatch dispatch_same_step(const Placement& placement, const Cluster& cluster,
                             std::span<const Count> counts);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

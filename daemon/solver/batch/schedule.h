@@ -6,7 +6,7 @@
 
 #include "daemon/solver/batch/problem.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class Schedule {
  public:
@@ -73,4 +73,4 @@ class Schedule {
   std::vector<double> times_;    // [ranks]
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -7,7 +7,7 @@
 
 #include "daemon/solver/batch/capacity.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 constexpr double kFailuresBeforeRestart = 10;
@@ -155,4 +155,4 @@ Search::Branch Search::pick_branch(int rank) const {
   return best;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

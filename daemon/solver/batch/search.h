@@ -12,7 +12,7 @@
 #include "daemon/solver/batch/ranges.h"
 #include "daemon/solver/batch/relaxation.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 enum class Reach { kMet, kImpossible, kUnknown };
 
@@ -57,4 +57,4 @@ class Search {
   std::int64_t work_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

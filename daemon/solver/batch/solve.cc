@@ -9,7 +9,7 @@
 #include "daemon/solver/batch/tempo_fast.h"
 #include "daemon/solver/batch/token_lp.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 void check_batch(Policy policy, const Placement& placement, const Cluster& cluster,
@@ -70,4 +70,4 @@ Answer solve_batch(Policy policy, const Placement& placement, const Cluster& clu
   return answer;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

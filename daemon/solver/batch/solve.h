@@ -6,7 +6,7 @@
 #include "daemon/model/cluster.h"
 #include "daemon/model/policy.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 struct Answer {
   Dispatch tokens;
@@ -23,4 +23,4 @@ Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster
 Answer solve_batch(Policy policy, const Placement& placement, const Cluster& cluster,
                    std::span<const Count> counts);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

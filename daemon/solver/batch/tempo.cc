@@ -8,7 +8,7 @@
 #include "daemon/solver/batch/tempo_fast.h"
 #include "daemon/solver/batch/token_lp.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // Work is counted in links visited, never in time, so that the same input gives the same output.
@@ -92,4 +92,4 @@ Bracket bracket_optimum(const Problem& problem) {
   return bracket;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -6,9 +6,9 @@
 #include "daemon/solver/batch/bracket.h"
 #include "daemon/solver/batch/problem.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // No worse than the splits of token-lp, metro and tempo-fast.
 Bracket bracket_optimum(const Problem& problem);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -8,7 +8,7 @@
 #include "daemon/solver/batch/schedule.h"
 #include "daemon/solver/batch/token_lp.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 constexpr int kMaxMoves = 300;
@@ -223,4 +223,4 @@ Split split_tempo_fast(const Problem& problem) {
   return best;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -6,11 +6,11 @@
 #include "daemon/solver/batch/problem.h"
 #include "daemon/solver/batch/schedule.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // Stage 1: each expert, heaviest first, whole to the replica that would finish it first.
 Schedule greedy_schedule(const Problem& problem);
 
 Split split_tempo_fast(const Problem& problem);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -6,7 +6,7 @@
 
 #include "daemon/solver/batch/capacity.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // The least level, from `low` up, at which `ranks` hold their present load between them.
@@ -95,4 +95,4 @@ Split split_token_lp(const Problem& problem) {
   return flow.amounts();
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

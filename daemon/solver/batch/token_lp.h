@@ -7,7 +7,7 @@
 #include "daemon/solver/batch/flow.h"
 #include "daemon/solver/batch/problem.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // Evens out a flow of tokens, within its links' ranges, under the compute and traffic lines of
 // `cost`. Returns the least level that can be met, or `floor` if that is higher. `floor` is at
@@ -17,4 +17,4 @@ double level_tokens(const Problem& problem, const Cost& cost, Flow& flow, double
 // The policy: minimises the largest of the ranks' tokens over speed.
 Split split_token_lp(const Problem& problem);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class Worklist {
  public:
@@ -47,4 +47,4 @@ class Worklist {
   int tail_ = head_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <optional>
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 constexpr std::size_t kMostLinks = 4;
@@ -120,4 +120,4 @@ float follow_chains(SoftMakespan& soft, int chains, const std::function<void(int
   return gained;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

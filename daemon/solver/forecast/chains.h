@@ -10,10 +10,10 @@
 
 #include "daemon/solver/forecast/soft_makespan.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // Starts at most `chains` of them, calls `changed` for the ranks of those it keeps, and returns the
 // bits gained.
 float follow_chains(SoftMakespan& soft, int chains, const std::function<void(int)>& changed);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

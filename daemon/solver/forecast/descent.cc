@@ -5,7 +5,7 @@
 
 #include "daemon/solver/forecast/chains.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // A smaller share risks an activation and relieves nobody.
@@ -163,4 +163,4 @@ double descend(SoftMakespan& soft, Effort effort) {
   return value;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -8,7 +8,7 @@
 
 #include "daemon/solver/forecast/soft_makespan.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 struct Effort {
   int sweeps;
@@ -21,4 +21,4 @@ struct Effort {
 // Stops at a local minimum or when the effort is spent, and returns the value there.
 double descend(SoftMakespan& soft, Effort effort);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

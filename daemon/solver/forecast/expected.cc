@@ -10,7 +10,7 @@
 #include "daemon/solver/forecast/plan.h"
 #include "daemon/solver/forecast/sampler.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 constexpr Effort kColdEffort{.sweeps = 4, .chains = 16};
@@ -101,4 +101,4 @@ Shares refit_expected(const Placement& placement, const Cluster& cluster, const 
   return soft.shares();
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

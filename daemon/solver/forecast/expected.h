@@ -6,11 +6,11 @@
 #pragma once
 
 #include "daemon/model/cluster.h"
-#include "daemon/solver/forecast/simd.h"
 #include "daemon/solver/forecast/window.h"
-#include "proto/common/baseline.h"
+#include "daemon/solver/math/simd.h"
+#include "proto/rules/baseline.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // From nothing. The even split is the answer if nothing beats it on the window.
 Shares fit_expected(const Placement& placement, const Cluster& cluster, const Window& window,
@@ -21,4 +21,4 @@ Shares fit_expected(const Placement& placement, const Cluster& cluster, const Wi
 Shares refit_expected(const Placement& placement, const Cluster& cluster, const Window& window,
                       const Shares& earlier, Simd simd = best_simd());
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

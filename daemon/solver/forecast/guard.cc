@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 using Column = double Score::*;
@@ -59,4 +59,4 @@ Verdict judge(std::span<const Score> scores, int own) {
   return takes_over ? Verdict::kChallenger : Verdict::kKeep;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -9,9 +9,9 @@
 #include <span>
 #include <vector>
 
-#include "proto/common/baseline.h"
+#include "proto/rules/baseline.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // A wider margin forgoes gain; a narrower one sends ranks new tables for next to nothing.
 inline constexpr double kGuardMargin = 0.005;
@@ -40,4 +40,4 @@ enum class Verdict { kKeep, kChallenger, kBaseline };
 // towards telling a small gain from noise.
 Verdict judge(std::span<const Score> scores, int own);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -5,7 +5,7 @@
 
 #include "daemon/solver/batch/solve.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // Half a token in the whole window stands in for an expert that was never seen.
@@ -77,4 +77,4 @@ Shares mean_batch_shares(Policy policy, const Placement& placement, const Cluste
   return shares;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -6,10 +6,10 @@
 #include "daemon/model/policy.h"
 #include "daemon/solver/forecast/window.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // `policy` is one that dispatch_batch takes.
 Shares mean_batch_shares(Policy policy, const Placement& placement, const Cluster& cluster,
                          const Window& window);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

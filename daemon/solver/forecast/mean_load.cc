@@ -1,8 +1,8 @@
 #include "daemon/solver/forecast/mean_load.h"
 
-#include "daemon/solver/forecast/fast_math.h"
+#include "daemon/solver/math/fast_math.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 std::vector<float> mean_counts(const Window& window) {
   std::vector<float> means(window.history.experts());
@@ -36,4 +36,4 @@ std::vector<double> mean_rank_times(const Placement& placement, const Cluster& c
   return times;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

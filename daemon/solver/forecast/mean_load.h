@@ -7,9 +7,9 @@
 
 #include "daemon/model/cluster.h"
 #include "daemon/solver/forecast/window.h"
-#include "proto/common/baseline.h"
+#include "proto/rules/baseline.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // [experts]
 std::vector<float> mean_counts(const Window& window);
@@ -18,9 +18,4 @@ std::vector<float> mean_counts(const Window& window);
 std::vector<double> mean_rank_times(const Placement& placement, const Cluster& cluster,
                                     std::span<const float> means, const Shares& shares);
 
-// The most that one more token costs a busy slot, on average over its tiles.
-inline double token_us(const Cost& cost) {
-  return std::max({cost.beta, cost.gamma, cost.b2 / cost.tile});
-}
-
-}  // namespace tempod
+}  // namespace tempod::inline solver

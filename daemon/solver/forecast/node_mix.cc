@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 int ranks_on(int node, const Placement& placement, const Cluster& cluster) {
@@ -78,4 +78,4 @@ Shares nearest_effect(const Placement& placement, const Cluster& cluster, const 
   return shares;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

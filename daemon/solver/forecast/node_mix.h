@@ -5,9 +5,9 @@
 
 #include "daemon/model/cluster.h"
 #include "daemon/model/history.h"
-#include "proto/common/baseline.h"
+#include "proto/rules/baseline.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class NodeMix {
  public:
@@ -27,4 +27,4 @@ class NodeMix {
 // Each slot's share when every rank follows the nearest rule. O(slots + replicated × nodes).
 Shares nearest_effect(const Placement& placement, const Cluster& cluster, const History& history);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

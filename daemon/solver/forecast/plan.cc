@@ -9,7 +9,7 @@
 #include "daemon/solver/forecast/shift.h"
 #include "daemon/solver/forecast/topology.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // The guard cannot tell gain from luck on fewer batches.
@@ -183,4 +183,4 @@ Plan refresh_plan(Policy policy, Baseline baseline, const Placement& placement,
   return plan;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -7,7 +7,7 @@
 #include "daemon/solver/forecast/guard.h"
 #include "daemon/solver/forecast/search_effort.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // A size class is planned again after this many new batches.
 inline constexpr int kRefreshBatches = 8;
@@ -42,4 +42,4 @@ Plan choose_plan(Policy policy, Baseline baseline, const Placement& placement,
 void start_next_trial(const Placement& placement, const Cluster& cluster, const History& history,
                       Trial& trial);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

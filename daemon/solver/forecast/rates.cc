@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace tempod {
+namespace tempod::inline solver {
 
 Rates::Rates(const Window& window, Simd simd)
     : lanes((window.size() + kLaneBlock - 1) / kLaneBlock * kLaneBlock),
@@ -55,4 +55,4 @@ Rates::Rates(const Window& window, Simd simd)
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -8,11 +8,11 @@
 
 #include <vector>
 
-#include "daemon/solver/forecast/lanes.h"
-#include "daemon/solver/forecast/simd.h"
 #include "daemon/solver/forecast/window.h"
+#include "daemon/solver/math/lanes.h"
+#include "daemon/solver/math/simd.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 struct Rates {
   Rates(const Window& window, Simd simd);
@@ -27,4 +27,4 @@ struct Rates {
   std::vector<float> high;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

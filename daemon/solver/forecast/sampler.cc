@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "daemon/solver/forecast/binomial.h"
+#include "daemon/solver/math/binomial.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // A slot's part of the memory-bound line.
@@ -51,13 +51,13 @@ std::vector<Turn> turns_of(const Placement& placement, const Shares& shares) {
 }
 
 struct alignas(64) RankDraws {
-  Draws memory_us;
-  Draws tokens;
+  DrawLanes memory_us;
+  DrawLanes tokens;
 };
 
 void draw_dispatches(std::span<const Turn> turns, std::span<const Count> counts, std::uint64_t key,
                      SlotCost slot_cost, std::span<RankDraws> ranks) {
-  Draws left{};
+  DrawLanes left{};
   for (const Turn& turn : turns) {
     const auto count = static_cast<float>(counts[turn.expert]);
     if (count == 0) continue;
@@ -83,7 +83,7 @@ void draw_dispatches(std::span<const Turn> turns, std::span<const Count> counts,
 double mean_of_slowest(const Cluster& cluster, std::span<const RankDraws> ranks) {
   const Cost& cost = cluster.cost;
   const float a = cost.a, c = cost.c, beta = cost.beta, c2 = cost.c2, gamma = cost.gamma;
-  Draws slowest{};
+  DrawLanes slowest{};
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     const RankDraws& load = ranks[rank];
     const float slowness = 1 / cluster.speed(rank);
@@ -171,4 +171,4 @@ double Sampler::mean_makespan(const Shares& shares) const {
   return std::accumulate(times.begin(), times.end(), 0.0) / times.size();
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "daemon/model/cluster.h"
-#include "daemon/solver/forecast/simd.h"
 #include "daemon/solver/forecast/window.h"
-#include "proto/common/baseline.h"
+#include "daemon/solver/math/simd.h"
+#include "proto/rules/baseline.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class Sampler {
  public:
@@ -40,4 +40,4 @@ class Sampler {
   std::vector<float> fixed_tokens_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -6,7 +6,7 @@
 #include "daemon/model/launch_time.h"
 #include "daemon/solver/batch/same_step.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 constexpr std::array kRounds{0, kFullRounds / 4, kFullRounds / 2, kFullRounds};
@@ -67,4 +67,4 @@ std::optional<int> SearchEffort::rounds() const {
   return chosen_ ? std::optional(kRounds[*chosen_]) : std::nullopt;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -10,7 +10,7 @@
 #include "daemon/solver/forecast/guard.h"
 #include "daemon/solver/forecast/window.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class SearchEffort {
  public:
@@ -46,4 +46,4 @@ class SearchEffort {
   std::int64_t scored_through_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

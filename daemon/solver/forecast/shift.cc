@@ -4,7 +4,7 @@
 
 #include "daemon/solver/forecast/mean_load.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 Window since_last_shift(const History& history, Simd simd) {
   constexpr int kLeastBatches = 4;
@@ -66,4 +66,4 @@ Window since_last_shift(const History& history, Simd simd) {
   return shifted ? Window{history, best_cut, all.last} : all;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -6,12 +6,12 @@
 // test: it is better served by the whole history. O(experts × batches).
 #pragma once
 
-#include "daemon/solver/forecast/simd.h"
 #include "daemon/solver/forecast/window.h"
+#include "daemon/solver/math/simd.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // The batches after the shift, or all of them if there is none.
 Window since_last_shift(const History& history, Simd simd = best_simd());
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 int replicated_slots(const Placement& placement) {
@@ -228,4 +228,4 @@ void SoftMakespan::put_back(double share, double other_share) {
   });
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "daemon/model/cluster.h"
-#include "daemon/solver/forecast/rank_moments.h"
 #include "daemon/solver/forecast/rates.h"
-#include "proto/common/baseline.h"
+#include "daemon/solver/math/rank_moments.h"
+#include "proto/rules/baseline.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class SoftMakespan {
  public:
@@ -80,4 +80,4 @@ class SoftMakespan {
   std::vector<float> trial_;         // [lanes]: scratch
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -7,7 +7,7 @@
 #include "daemon/solver/forecast/mean_load.h"
 #include "daemon/solver/forecast/node_mix.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // What a split does to one rank's tokens in a step, against all nodes using the group's shares.
@@ -168,4 +168,4 @@ std::vector<Shares> split_by_node(const Placement& placement, const Cluster& clu
   return fresh;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

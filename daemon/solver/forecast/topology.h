@@ -13,7 +13,7 @@
 #include "daemon/model/history.h"
 #include "daemon/model/table.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // [nodes], or empty if no node would differ from `shares`. `in_force` is an earlier answer for the
 // same shares, or null; it is returned again while it is still safe and nearly as local.
@@ -21,4 +21,4 @@ std::vector<Shares> split_by_node(const Placement& placement, const Cluster& clu
                                   const History& history, const Shares& shares,
                                   const std::vector<Shares>* in_force = nullptr);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

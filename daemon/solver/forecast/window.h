@@ -2,7 +2,7 @@
 
 #include "daemon/model/history.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // Batches `first` up to, not including, `last` of a history. The history must outlive it.
 struct Window {
@@ -19,4 +19,4 @@ struct Window {
   std::span<const Count> batch(int index) const { return history.batch(first + index); }
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -5,7 +5,7 @@
 
 #include "daemon/solver/place/proposals.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 constexpr int kRounds = 16;
@@ -61,4 +61,4 @@ double Annealer::value() {
   return sum / kValueDraws;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -7,7 +7,7 @@
 #include "daemon/solver/place/dice.h"
 #include "daemon/solver/place/objective.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // What it costs to put an expert on a rank that did not hold it.
 struct Toll {
@@ -34,4 +34,4 @@ class Annealer {
   int draws_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <random>
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class Dice {
  public:
@@ -22,4 +22,4 @@ class Dice {
   std::mt19937_64 engine_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

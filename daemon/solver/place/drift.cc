@@ -1,8 +1,8 @@
 #include "daemon/solver/place/drift.h"
 
-#include "proto/common/error.h"
+#include "proto/base/error.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 std::vector<double> expected_parts(std::span<const double> load, double strength) {
   double total = 0;
@@ -21,4 +21,4 @@ std::vector<double> expected_parts(std::span<const double> load, double strength
   return parts;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

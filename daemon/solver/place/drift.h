@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-namespace tempod {
+namespace tempod::inline solver {
 
 inline constexpr double kDriftSigma = 0.35;
 inline constexpr double kEvenPart = 0.1;
@@ -20,4 +20,4 @@ inline double drift_factor(double normal, double strength) {
 // [experts], adding up to 1: each expert's mean part of the picks. `load` is in any unit.
 std::vector<double> expected_parts(std::span<const double> load, double strength);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

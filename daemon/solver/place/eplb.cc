@@ -5,7 +5,7 @@
 #include <queue>
 #include <utility>
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // (key, index) pairs: the least key comes first, and the lowest index among equals.
@@ -52,4 +52,4 @@ Placement eplb_placement(std::span<const double> load, int ranks, int slots) {
   return {ranks, experts, std::move(phy2log)};
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -8,9 +8,9 @@
 
 #include "daemon/model/placement.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // `load` is [experts], in any unit.
 Placement eplb_placement(std::span<const double> load, int ranks, int slots);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

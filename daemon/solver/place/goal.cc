@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "proto/common/replicas.h"
+#include "proto/rules/replicas.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 void PlaceGoal::validate(int experts) const {
   check_layer_shape(ranks, experts, slots);
@@ -32,4 +32,4 @@ void PlaceGoal::validate(int experts) const {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "daemon/model/cost.h"
-#include "proto/common/limits.h"
+#include "proto/rules/limits.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 inline constexpr int kMaxBatchSizes = 16;
 
@@ -32,4 +32,4 @@ struct PlaceGoal {
   double picks(const BatchSize& size) const { return 1.0 * size.tokens_per_rank * ranks * top_k; }
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 void insert(std::vector<int>& sorted, int value) {
@@ -53,4 +53,4 @@ Placement Layout::placement() const {
   return {ranks(), static_cast<int>(slots_of_.size()), std::move(phy2log)};
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -8,7 +8,7 @@
 
 #include "daemon/model/placement.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // A bit for each batch size, set where a replica is in use. Each expert has some replica in use at
 // every size, and those in use share its tokens evenly.
@@ -66,4 +66,4 @@ class Layout {
   std::vector<int> replicated_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-namespace tempod {
+namespace tempod::inline solver {
 
 Placement aligned(const Placement& next, const Placement& current) {
   const int width = next.slots_per_rank();
@@ -60,4 +60,4 @@ std::vector<Placement> spend_moves(std::span<const std::vector<Rearrangement>> l
   return placements;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -7,7 +7,7 @@
 
 #include "daemon/model/placement.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 struct Rearrangement {
   Placement placement;
@@ -28,4 +28,4 @@ int count_moves(const Placement& current, const Placement& next);
 std::vector<Placement> spend_moves(std::span<const std::vector<Rearrangement>> layers,
                                    std::optional<int> max_moves);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

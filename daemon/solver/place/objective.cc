@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "daemon/solver/forecast/mean_load.h"
+#include "daemon/model/cost.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // Ranks fall back on the engine's own split, so it keeps this part of the weight.
@@ -138,4 +138,4 @@ bool Objective::try_change(const Change& change, double allowance) {
   return false;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

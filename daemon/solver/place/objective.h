@@ -12,7 +12,7 @@
 #include "daemon/solver/place/peak_load.h"
 #include "daemon/solver/place/planned_makespan.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class Objective {
  public:
@@ -52,4 +52,4 @@ class Objective {
   std::int64_t work_ = 0;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

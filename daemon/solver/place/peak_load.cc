@@ -3,13 +3,13 @@
 #include <cmath>
 #include <utility>
 
-#include "daemon/solver/forecast/fast_math.h"
-#include "daemon/solver/forecast/lanes.h"
-#include "daemon/solver/forecast/simd.h"
+#include "daemon/solver/math/fast_math.h"
+#include "daemon/solver/math/lanes.h"
+#include "daemon/solver/math/simd.h"
 #include "daemon/solver/place/dice.h"
 #include "daemon/solver/place/drift.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // A placement may serve for minutes or for weeks, so the lanes take these in turn.
@@ -152,4 +152,4 @@ float PeakLoad::of_block(const Layout& layout, int block) {
   });
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

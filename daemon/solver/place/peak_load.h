@@ -13,7 +13,7 @@
 
 #include "daemon/solver/place/layout.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class PeakLoad {
  public:
@@ -52,4 +52,4 @@ class PeakLoad {
   std::vector<Row> rank_load_;  // [ranks]
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

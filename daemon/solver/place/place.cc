@@ -8,7 +8,7 @@
 #include "daemon/solver/place/start.h"
 #include "daemon/solver/place/zones.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // Annealing seldom changes how many replicas an expert has, so each rule for that gets a trial.
@@ -100,4 +100,4 @@ std::vector<Rearrangement> rearrangements(std::span<const double> load, const Pl
   return found;
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -12,7 +12,7 @@
 #include "daemon/solver/place/goal.h"
 #include "daemon/solver/place/moves.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // `load` is [experts], in any unit.
 Placement place_experts(std::span<const double> load, const PlaceGoal& goal);
@@ -25,4 +25,4 @@ const char* flaw_of(const Placement& placement, const PlaceGoal& goal);
 std::vector<Rearrangement> rearrangements(std::span<const double> load, const PlaceGoal& goal,
                                           const Placement& current, std::optional<int> max_moves);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

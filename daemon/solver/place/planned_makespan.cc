@@ -7,7 +7,7 @@
 
 #include "daemon/solver/place/drift.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 constexpr double kLeastUs = 1e-9;
@@ -141,4 +141,4 @@ double PlannedMakespan::value() const {
   return (level_ + std::log2(std::max(total_, 1e-6))) / (sharpness_ * mean_.us);
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

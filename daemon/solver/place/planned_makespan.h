@@ -9,11 +9,11 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/solver/forecast/rank_moments.h"
+#include "daemon/solver/math/rank_moments.h"
 #include "daemon/solver/place/goal.h"
 #include "daemon/solver/place/layout.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // A rank of a perfectly even cluster, with each expert on one slot.
 struct MeanRank {
@@ -72,4 +72,4 @@ class PlannedMakespan {
   std::vector<std::pair<int, Rank>> old_ranks_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 constexpr int kMostRivals = 8;
@@ -85,4 +85,4 @@ Change Proposals::next() {
   return percentile < 85 ? reassign(any_replica()) : reuse(any_replica());
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

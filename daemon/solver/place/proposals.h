@@ -7,7 +7,7 @@
 #include "daemon/solver/place/dice.h"
 #include "daemon/solver/place/layout.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 class Proposals {
  public:
@@ -40,4 +40,4 @@ class Proposals {
   Dice& dice_;
 };
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -9,7 +9,7 @@
 #include "daemon/solver/batch/solve.h"
 #include "daemon/solver/place/zones.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 namespace {
 
 // [experts], each at most `ranks`.
@@ -118,4 +118,4 @@ Layout layout_of(const Placement& placement) {
   return {placement.ranks(), placement.experts(), std::move(replicas)};
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -6,7 +6,7 @@
 #include "daemon/solver/place/goal.h"
 #include "daemon/solver/place/layout.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 // EPLB's packing, except that no rank gets more than its share of first copies, so that small
 // batches can activate that few slots on each, and that no rank holds an expert twice if it can be
@@ -17,4 +17,4 @@ Layout packed_layout(std::span<const double> load, const PlaceGoal& goal, double
 // A placement with no empty slot, using one replica of each expert, as evenly as it allows.
 Layout layout_of(const Placement& placement);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -7,7 +7,7 @@
 
 #include "daemon/solver/place/eplb.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 std::vector<Zone> pack_groups(std::span<const double> load, const PlaceGoal& goal) {
   const int group_size = static_cast<int>(load.size()) / goal.groups;
@@ -60,4 +60,4 @@ Placement eplb_placement(std::span<const double> load, const PlaceGoal& goal) {
   return {goal.ranks, static_cast<int>(load.size()), std::move(phy2log)};
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -8,7 +8,7 @@
 #include "daemon/model/placement.h"
 #include "daemon/solver/place/goal.h"
 
-namespace tempod {
+namespace tempod::inline solver {
 
 struct Zone {
   std::vector<int> experts;
@@ -23,4 +23,4 @@ bool keeps_groups(const Placement& placement, const PlaceGoal& goal);
 // EPLB's placement: by its hierarchical policy if the goal has groups, else by its global one.
 Placement eplb_placement(std::span<const double> load, const PlaceGoal& goal);
 
-}  // namespace tempod
+}  // namespace tempod::inline solver

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "daemon/replay/sampled_workload.h"
-#include "daemon/replay/scenario.h"
-#include "daemon/replay/top_k_sampler.h"
+#include "daemon/planner/replay/scenario.h"
+#include "daemon/planner/workloads/sampled_workload.h"
+#include "daemon/solver/math/top_k_sampler.h"
 
 namespace tempod::load {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/model/placement.h"
-#include "daemon/replay/random.h"
+#include "daemon/solver/math/random.h"
 
 namespace tempod::load {
 

@@ -4,9 +4,9 @@
 #include <ctime>
 #include <string>
 
-#include "daemon/cli/process.h"
-#include "daemon/cli/scratch_folder.h"
-#include "proto/common/endpoint.h"
+#include "daemon/ctl/process/process.h"
+#include "daemon/ctl/process/scratch_folder.h"
+#include "proto/base/endpoint.h"
 
 namespace tempod::load {
 

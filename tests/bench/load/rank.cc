@@ -1,6 +1,6 @@
 #include "tests/bench/load/rank.h"
 
-#include "proto/common/sampling.h"
+#include "proto/rules/sampling.h"
 
 namespace tempod::load {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "client/transport.h"
 #include "daemon/model/placement.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/size_class.h"
 
 namespace tempod::load {
 

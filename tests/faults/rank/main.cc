@@ -13,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "proto/common/hash.h"
+#include "proto/rules/hash.h"
 #include "tests/faults/rank/call_watch.h"
 #include "tests/faults/rank/scribble.h"
 

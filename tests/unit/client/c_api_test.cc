@@ -5,7 +5,7 @@
 #include <new>
 
 #include "client/sized_struct.h"
-#include "daemon/cli/scratch_folder.h"
+#include "daemon/ctl/process/scratch_folder.h"
 #include "tests/support/eventually.h"
 #include "tests/support/id_batch.h"
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "proto/common/cuts.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/cuts.h"
+#include "proto/rules/size_class.h"
 #include "tests/support/fake_daemon.h"
 #include "tests/support/id_batch.h"
 #include "tests/unit/client/queued_backend.h"

@@ -1,7 +1,7 @@
 // A root whose collectives stand in for one other rank.
 #include <catch2/catch.hpp>
 
-#include "proto/common/cuts.h"
+#include "proto/rules/cuts.h"
 #include "tests/support/fake_daemon.h"
 #include "tests/support/id_batch.h"
 #include "tests/unit/client/queued_backend.h"

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "proto/common/cuts.h"
+#include "proto/rules/cuts.h"
 #include "tests/support/fake_daemon.h"
 #include "tests/support/id_batch.h"
 #include "tests/unit/client/queued_backend.h"

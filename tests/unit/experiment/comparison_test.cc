@@ -1,4 +1,4 @@
-#include "daemon/experiment/comparison.h"
+#include "daemon/planner/experiment/comparison.h"
 
 #include <catch2/catch.hpp>
 

@@ -1,4 +1,4 @@
-#include "daemon/solver/forecast/fast_math.h"
+#include "daemon/solver/math/fast_math.h"
 #include "tests/unit/forecast/helpers.h"
 
 namespace tempod {

@@ -4,9 +4,9 @@
 #include <numeric>
 #include <random>
 
-#include "daemon/cli/scratch_folder.h"
+#include "daemon/ctl/process/scratch_folder.h"
 #include "daemon/formats/logical_count.h"
-#include "proto/common/error.h"
+#include "proto/base/error.h"
 #include "tests/support/pt_bytes.h"
 
 namespace tempod {

@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
-#include "daemon/cli/scratch_folder.h"
+#include "daemon/ctl/process/scratch_folder.h"
 #include "daemon/formats/model_config.h"
 #include "daemon/formats/profile_json.h"
 #include "daemon/formats/shipped_profiles.h"

@@ -4,8 +4,8 @@
 
 #include <numeric>
 
-#include "daemon/cli/scratch_folder.h"
-#include "proto/common/error.h"
+#include "daemon/ctl/process/scratch_folder.h"
+#include "proto/base/error.h"
 #include "tests/support/npy_bytes.h"
 
 namespace tempod {

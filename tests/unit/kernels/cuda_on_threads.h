@@ -19,7 +19,7 @@
 #define __grid_constant__
 #define __launch_bounds__(threads)
 
-namespace tempod {
+namespace tempod::inline kernels {
 
 struct Dimension {
   unsigned x;
@@ -72,4 +72,4 @@ void launch_on_threads(unsigned blocks, unsigned threads, Kernel kernel) {
   }
 }
 
-}  // namespace tempod
+}  // namespace tempod::inline kernels

@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
 #include "daemon/model/table.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/size_class.h"
 
 namespace tempod {
 

@@ -4,7 +4,7 @@
 
 #include "daemon/model/estimate.h"
 #include "daemon/model/gpu.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/size_class.h"
 
 namespace tempod {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "daemon/ctl/doctor/findings.h"
+#include "daemon/ctl/live/doctor/findings.h"
 #include "tests/unit/monitoring/statuses.h"
 
 namespace tempod {
@@ -42,12 +42,12 @@ TEST_CASE_METHOD(Patient, "doctor finds nothing in a healthy group, and warns of
 
 TEST_CASE_METHOD(Patient, "doctor says why tempod is not reached, and where another socket is") {
   probe.status.Clear();
-  for (const auto& [reach, check] : {std::pair{Reach::kBadAddress, "error bad_address"},
-                                     {Reach::kNotASocket, "error not_a_socket"},
-                                     {Reach::kStale, "error stale_socket"},
-                                     {Reach::kForbidden, "error no_permission"},
-                                     {Reach::kNoAnswer, "error no_answer"},
-                                     {Reach::kMissing, "error no_daemon"}}) {
+  for (const auto& [reach, check] : {std::pair{Reachability::kBadAddress, "error bad_address"},
+                                     {Reachability::kNotASocket, "error not_a_socket"},
+                                     {Reachability::kStale, "error stale_socket"},
+                                     {Reachability::kForbidden, "error no_permission"},
+                                     {Reachability::kNoAnswer, "error no_answer"},
+                                     {Reachability::kMissing, "error no_daemon"}}) {
     probe.reach = reach;
     CHECK(found() == check);
   }

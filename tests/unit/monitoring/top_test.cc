@@ -2,8 +2,8 @@
 
 #include <sstream>
 
-#include "daemon/ctl/top/frame.h"
-#include "daemon/ctl/top/panels.h"
+#include "daemon/ctl/live/top/frame.h"
+#include "daemon/ctl/live/top/panels.h"
 #include "tests/unit/monitoring/statuses.h"
 
 namespace tempod {

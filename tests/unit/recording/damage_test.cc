@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "daemon/cli/scratch_folder.h"
-#include "daemon/recording/observed_group.h"
+#include "daemon/ctl/process/scratch_folder.h"
+#include "daemon/planner/recordings/observed_group.h"
 #include "tests/support/recording_bytes.h"
 
 namespace tempod {

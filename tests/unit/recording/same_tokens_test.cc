@@ -1,8 +1,8 @@
 #include <catch2/catch.hpp>
 
-#include "daemon/cli/scratch_folder.h"
-#include "daemon/recording/observed_group.h"
-#include "daemon/replay/comparison.h"
+#include "daemon/ctl/process/scratch_folder.h"
+#include "daemon/planner/recordings/observed_group.h"
+#include "daemon/planner/replay/comparison.h"
 #include "tests/support/recording_bytes.h"
 
 namespace tempod {

@@ -1,11 +1,11 @@
-#include "daemon/replay/advice/advice.h"
+#include "daemon/planner/advice/advice.h"
 
 #include <catch2/catch.hpp>
 
-#include "daemon/replay/advice/headroom.h"
-#include "daemon/replay/evaluate.h"
-#include "daemon/replay/random.h"
+#include "daemon/planner/advice/headroom.h"
+#include "daemon/planner/replay/evaluate.h"
 #include "daemon/solver/batch/solve.h"
+#include "daemon/solver/math/random.h"
 #include "daemon/solver/place/eplb.h"
 
 namespace tempod {
@@ -60,7 +60,7 @@ TEST_CASE("no dispatch is below the even floor, and an even batch is on it") {
 }
 
 TEST_CASE("a choice must save more than its daemon, its new placement and its memory are worth") {
-  const std::vector<Choice> choices{
+  const std::vector<Alternative> choices{
       {}, {.with_tempod = true, .gain = 0.04}, {Placer::kSearch, 0, 2, true, 0.10}};
   CHECK(best_of(choices, {.expert_share = 0.5, .slot_gigabytes = 1}) == choices[2]);
   CHECK(best_of(choices, {.expert_share = 0.5, .slot_gigabytes = 10}) == choices[1]);

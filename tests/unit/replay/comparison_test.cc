@@ -1,11 +1,11 @@
-#include "daemon/replay/comparison.h"
+#include "daemon/planner/replay/comparison.h"
 
 #include <catch2/catch.hpp>
 
 #include <numeric>
 
 #include "daemon/model/launch_time.h"
-#include "daemon/replay/stock.h"
+#include "daemon/planner/replay/stock.h"
 
 namespace tempod {
 namespace {

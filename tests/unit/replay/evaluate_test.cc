@@ -1,12 +1,12 @@
-#include "daemon/replay/evaluate.h"
+#include "daemon/planner/replay/evaluate.h"
 
 #include <catch2/catch.hpp>
 
 #include <cstdlib>
 #include <iostream>
 
-#include "daemon/cli/scratch_folder.h"
-#include "daemon/replay/random.h"
+#include "daemon/ctl/process/scratch_folder.h"
+#include "daemon/solver/math/random.h"
 #include "tests/support/npy_bytes.h"
 
 namespace tempod {

@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "daemon/replay/phase/diagram.h"
-#include "daemon/replay/phase/zipf.h"
+#include "daemon/planner/phase/diagram.h"
+#include "daemon/planner/phase/zipf.h"
 
 namespace tempod {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "daemon/replay/top_k_sampler.h"
+#include "daemon/solver/math/top_k_sampler.h"
 
 namespace tempod {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "daemon/cli/scratch_folder.h"
-#include "daemon/replay/scenario.h"
+#include "daemon/ctl/process/scratch_folder.h"
+#include "daemon/planner/replay/scenario.h"
 #include "tests/support/npy_bytes.h"
 
 namespace tempod {

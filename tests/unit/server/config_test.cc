@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "daemon/cli/scratch_folder.h"
-#include "daemon/server/config_file.h"
+#include "daemon/ctl/process/scratch_folder.h"
+#include "daemon/server/config/config_file.h"
 
 namespace tempod {
 namespace {

@@ -6,7 +6,7 @@
 #include <list>
 
 #include "daemon/server/core/hub.h"
-#include "proto/common/cuts.h"
+#include "proto/rules/cuts.h"
 #include "tests/support/eventually.h"
 
 namespace tempod {

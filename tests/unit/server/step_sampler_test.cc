@@ -2,7 +2,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "proto/common/sampling.h"
+#include "proto/rules/sampling.h"
 
 namespace tempod {
 namespace {

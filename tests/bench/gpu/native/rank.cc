@@ -1,8 +1,8 @@
 // The real client behind a stand-in daemon, for rank.py. Arrays are contiguous.
 #include "client/client.h"
 #include "daemon/solver/batch/same_step.h"
-#include "proto/common/cuts.h"
-#include "proto/common/size_class.h"
+#include "proto/rules/cuts.h"
+#include "proto/rules/size_class.h"
 #include "tests/bench/gpu/native/cost_keys.h"
 #include "tests/bench/gpu/native/guarded.h"
 #include "tests/bench/gpu/native/stand_in.h"

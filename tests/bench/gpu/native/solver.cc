@@ -2,11 +2,11 @@
 // contiguous.
 #include <optional>
 
-#include "daemon/model/fit/fit.h"
 #include "daemon/model/launch_time.h"
-#include "daemon/replay/schedule.h"
-#include "daemon/replay/top_k_sampler.h"
+#include "daemon/planner/fit/fit.h"
 #include "daemon/solver/batch/same_step.h"
+#include "daemon/solver/forecast/replay_schedule.h"
+#include "daemon/solver/math/top_k_sampler.h"
 #include "daemon/solver/place/eplb.h"
 #include "tests/bench/gpu/native/cost_keys.h"
 #include "tests/bench/gpu/native/guarded.h"

@@ -1,0 +1,31 @@
+// What the commands that set an operator's choice have in common.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/formats/command_line/command_line.h"
+#include "proto/tempod.pb.h"
+
+namespace tempod::inline ctl {
+
+struct ChoiceFlags {
+  std::string choice;  // empty to list them
+  std::string group;
+  std::string socket;
+  bool json = false;
+
+  // `own`, and then those for the fields above but `choice`.
+  std::vector<Option> options(std::vector<Option> own);
+  // The group for a request. Refuses a bad name.
+  const std::string& checked_group() const;
+};
+
+// These print what is in force for each group, and return the exit status.
+int show(const v1::Policies& policies, const ChoiceFlags& flags);
+int show(const v1::Modes& modes, const ChoiceFlags& flags);
+
+// "uniform in layers 3, 4; metro in layer 7"
+std::string layer_policies_text(const google::protobuf::Map<int, std::string>& policies);
+
+}  // namespace tempod::inline ctl

@@ -1,0 +1,98 @@
+#include "daemon/ctl/offline/advise/report.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "daemon/ctl/text/text_table.h"
+#include "daemon/formats/output_file.h"
+#include "daemon/planner/replay/evaluate.h"
+
+namespace tempod::inline ctl {
+namespace {
+
+using nlohmann::ordered_json;
+
+constexpr std::array kLimitNames{"no-replicas", "placement", "chance",
+                                 "memory",      "compute",   "communication"};
+constexpr std::array kPlacerNames{"current", "eplb", "place"};
+
+std::string percent(double part) { return fmt::format("{:.1f}%", in_percent(part)); }
+
+std::string sizes_table(const AdviceReport& report) {
+  std::vector<std::vector<std::string>> rows{
+      {"tokens a rank", "regime", "now (us)", "tempod (us)", "saved", "of a step"}};
+  for (const SizeAdvice& size : report.advice.sizes) {
+    const double gain = gain_over(size.baseline_us, size.tempo_us);
+    rows.push_back({std::to_string(size.tokens_per_rank), std::string(name_of(size.regime)),
+                    fmt::format("{:.0f}", size.baseline_us), fmt::format("{:.0f}", size.tempo_us),
+                    percent(gain), report.end_to_end(gain)});
+  }
+  return text_table(rows, 2);
+}
+
+std::string choices_table(const AdviceReport& report) {
+  constexpr std::array kPlacers{"as now", "EPLB", "tempoctl place"};
+  std::vector<std::vector<std::string>> rows{
+      {"placement", "slots", "GB a GPU", "saved without tempod", "with tempod"}};
+  for (const Alternative& choice : report.advice.choices) {
+    if (!choice.with_tempod) {
+      rows.push_back({kPlacers[static_cast<int>(choice.placer)], std::to_string(choice.slots),
+                      fmt::format("{:+.1f}", report.gigabytes(choice))});
+    }
+    rows.back().push_back((choice == report.advice.best ? "-> " : "") + percent(choice.gain));
+  }
+  return text_table(rows);
+}
+
+ordered_json choice_json(const AdviceReport& report, const Alternative& choice) {
+  return {{"deploy", choice.with_tempod},
+          {"placement", kPlacerNames[static_cast<int>(choice.placer)]},
+          {"slots", choice.slots},
+          {"extra_gb_per_rank", report.gigabytes(choice)},
+          {"gain", choice.gain},
+          {"end_to_end_gain", choice.gain * report.options.stakes.expert_share}};
+}
+
+}  // namespace
+
+std::string AdviceReport::text() const {
+  return paragraph("Regime    ", regime_words()) + paragraph("Gain      ", gain_words()) +
+         paragraph("Limit     ", limit_words()) + paragraph("Next      ", next_step_words()) +
+         "\n" + sizes_table(*this) + "\n" + choices_table(*this) + "\n" +
+         paragraph("Model     ",
+                   fmt::format("{}; {} layers played", chosen.model_text(), advice.layers_played)) +
+         paragraph("Group     ", chosen.group_text()) + paragraph("Workload  ", advice.workload) +
+         assumed_paragraph(chosen.setup.assumed);
+}
+
+std::string AdviceReport::json() const {
+  ordered_json object{{"regime", name_of(advice.regime)},
+                      {"gain", advice.gain},
+                      {"end_to_end_gain", advice.gain * options.stakes.expert_share},
+                      {"expert_share", options.stakes.expert_share},
+                      {"limit", kLimitNames[static_cast<int>(advice.limit)]},
+                      {"next_step", choice_json(*this, advice.best)},
+                      {"words",
+                       {{"regime", regime_words()},
+                        {"gain", gain_words()},
+                        {"limit", limit_words()},
+                        {"next_step", next_step_words()}}}};
+  for (const SizeAdvice& size : advice.sizes) {
+    object["sizes"].push_back({{"tokens_per_rank", size.tokens_per_rank},
+                               {"regime", name_of(size.regime)},
+                               {"gain", gain_over(size.baseline_us, size.tempo_us)},
+                               {"baseline_us", size.baseline_us},
+                               {"tempo_us", size.tempo_us},
+                               {"any_dispatch_us", size.any_dispatch_us},
+                               {"even_us", size.even_us}});
+  }
+  for (const Alternative& choice : advice.choices) {
+    object["choices"].push_back(choice_json(*this, choice));
+  }
+  object["workload"] = advice.workload;
+  object["layers_played"] = advice.layers_played;
+  chosen.describe(object);
+  return json_text(object);
+}
+
+}  // namespace tempod::inline ctl

@@ -1,0 +1,33 @@
+// What tempoctl advise prints, for people and for scripts.
+#pragma once
+
+#include <string>
+
+#include "daemon/ctl/offline/setup_flags.h"
+#include "daemon/planner/advice/advice.h"
+
+namespace tempod::inline ctl {
+
+struct AdviceReport {
+  const ChosenSetup& chosen;
+  const AdviceOptions& options;
+  bool knows_share;  // if not, gains end to end are given as a range
+  Advice advice;
+
+  std::string text() const;
+  std::string json() const;
+
+  // The answer in words, which both carry.
+  std::string regime_words() const;
+  std::string gain_words() const;
+  std::string limit_words() const;
+  std::string next_step_words() const;
+
+  // "3.1%" or "2.2 to 4.1%", for a gain in the experts' time.
+  std::string end_to_end(double gain) const;
+  double gigabytes(const Alternative& choice) const {
+    return choice.extra_slots_per_rank * options.stakes.slot_gigabytes;
+  }
+};
+
+}  // namespace tempod::inline ctl

@@ -1,0 +1,120 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "daemon/ctl/offline/advise/report.h"
+#include "daemon/ctl/text/text_table.h"
+#include "daemon/planner/replay/evaluate.h"
+
+namespace tempod::inline ctl {
+namespace {
+
+std::string_view meaning_of(Regime regime) {
+  switch (regime) {
+    case Regime::kMemory:
+      return "the slowest rank waits for its experts' weights, so each replica in use costs time";
+    case Regime::kCompute:
+      return "the slowest rank is busy with arithmetic, so what counts is even tokens";
+    case Regime::kTraffic:
+      return "the slowest rank waits for the all-to-all, so what counts is even tokens";
+    default:
+      return "weights set the slowest rank's time in some batches, and tokens in others";
+  }
+}
+
+std::string placing(const AdviceReport& report, const Alternative& choice) {
+  const char* placer = choice.placer == Placer::kSearch ? "`tempoctl place`" : "EPLB";
+  const double gigabytes = std::abs(report.gigabytes(choice));
+  const int redundant = choice.slots - report.chosen.setup.routing.experts();
+  if (choice.extra_slots_per_rank == 0) {
+    return fmt::format("make a fresh placement with {}, at no cost in memory", placer);
+  }
+  return fmt::format(
+      "go to {} slots ({} redundant experts), placed by {}, which {} {:.1f} GB on each GPU",
+      choice.slots, redundant == 0 ? "no" : std::to_string(redundant), placer,
+      choice.extra_slots_per_rank > 0 ? "costs" : "frees", gigabytes);
+}
+
+// A mean over batch sizes that were only assumed may hide the one that the user serves.
+std::string sizes_that_pay(const AdviceReport& report) {
+  std::vector<int> sizes;
+  for (const SizeAdvice& size : report.advice.sizes) {
+    const double gain = gain_over(size.baseline_us, size.tempo_us);
+    if (gain * report.options.stakes.expert_share > kWorthADaemon) {
+      sizes.push_back(size.tokens_per_rank);
+    }
+  }
+  if (sizes.empty()) return "";
+  return fmt::format(" It would pay if most steps had {} tokens a rank.", fmt::join(sizes, " or "));
+}
+
+}  // namespace
+
+std::string AdviceReport::end_to_end(double gain) const {
+  if (knows_share) return fmt::format("{:.1f}%", in_percent(gain * options.stakes.expert_share));
+  const double low = in_percent(gain * kLowExpertShare);
+  const double high = in_percent(gain * kHighExpertShare);
+  return low == high ? fmt::format("{:.1f}%", low) : fmt::format("{:.1f} to {:.1f}%", low, high);
+}
+
+std::string AdviceReport::regime_words() const {
+  return fmt::format("It is {}: {}.", name_of(advice.regime), meaning_of(advice.regime));
+}
+
+std::string AdviceReport::gain_words() const {
+  return fmt::format(
+      "With nothing else changed, tempod saves {:.1f}% of the experts' time over the {} split, "
+      "which "
+      "is {} of a step. These are modelled times.",
+      in_percent(advice.gain), name_of(policy_of(chosen.baseline)), end_to_end(advice.gain));
+}
+
+std::string AdviceReport::limit_words() const {
+  const auto nearly_even = [&](const char* resource, const char* work) {
+    return fmt::format(
+        "{}. Even perfect balance would save only {:.1f}%: the rest goes on {}, which dispatch can "
+        "move between ranks but not shrink.",
+        resource, in_percent(advice.even_gain), work);
+  };
+  const std::string bounds = fmt::format(
+      "On this placement no dispatch saves more than {:.1f}%; perfectly even ranks would save "
+      "{:.1f}%.",
+      in_percent(advice.any_dispatch_gain), in_percent(advice.even_gain));
+  switch (advice.limit) {
+    case Limit::kNoReplicas:
+      return fmt::format(
+          "No redundant experts: each token has only one place to go. Perfectly even ranks would "
+          "save {:.1f}%.",
+          in_percent(advice.even_gain));
+    case Limit::kPlacement:
+      return "The placement: too much of the slowest rank's work has no replica elsewhere. " +
+             bounds;
+    case Limit::kChance:
+      return "Chance: batches differ in ways that a table made beforehand cannot foresee. " +
+             bounds;
+    case Limit::kWeights:
+      return nearly_even("Memory bandwidth", "reading each active expert's weights once");
+    case Limit::kCompute:
+      return nearly_even("Compute", "the tokens' arithmetic");
+    default:
+      return nearly_even("Communication", "the all-to-all");
+  }
+}
+
+std::string AdviceReport::next_step_words() const {
+  const Alternative& best = advice.best;
+  const std::string saving = fmt::format("saves {:.1f}% of the experts' time, or {} of a step",
+                                         in_percent(best.gain), end_to_end(best.gain));
+  if (best.placer == Placer::kCurrent) {
+    if (best.with_tempod) return "Deploy tempod as you are. No other placement adds enough.";
+    return "No gain here: do not deploy. No choice below saves enough to be worth it." +
+           sizes_that_pay(*this);
+  }
+  if (best.with_tempod) {
+    return fmt::format("Deploy tempod, and {}. Together that {}.", placing(*this, best), saving);
+  }
+  return fmt::format("Do not deploy, but {}. That alone {}, and tempod would add too little.",
+                     placing(*this, best), saving);
+}
+
+}  // namespace tempod::inline ctl

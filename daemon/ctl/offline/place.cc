@@ -1,0 +1,132 @@
+// tempoctl place: a placement for dispatch, written for an engine.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <climits>
+#include <memory>
+
+#include "daemon/ctl/offline/commands.h"
+#include "daemon/ctl/offline/place/report.h"
+#include "daemon/ctl/text/text_table.h"
+#include "daemon/formats/output_file.h"
+
+namespace tempod::inline ctl {
+namespace {
+
+struct PlaceFlags {
+  SetupFlags setup;
+  ReplaceOptions replace = {.sizes = {}};
+  std::string output;
+  std::string format;
+  bool json = false;
+};
+
+// The search takes seconds, so these come before it.
+void check(const PlaceFlags& flags) {
+  if (!flags.setup.names_routing())
+    refuse("give the routing data with --counts FILE, or --group NAME");
+  if (flags.output.empty()) refuse("--output is empty; name a file");
+  flags.setup.check_output(flags.output);
+  require_range("--max-moves", flags.replace.max_moves.value_or(0), 0, INT_MAX);
+}
+
+PlacementFormat format_of(const PlaceFlags& flags) {
+  const bool is_yaml = is_yaml_path(flags.output);
+  if (flags.format.empty()) return is_yaml ? PlacementFormat::kTrtllm : PlacementFormat::kSglang;
+  const PlacementFormat format = placement_format_named(flags.format);
+  // A placement is read back by its name.
+  if (is_yaml != (format == PlacementFormat::kTrtllm)) {
+    refuse("--format ", flags.format, " does not suit the name ", flags.output, "; end it in ",
+           is_yaml ? ".json" : ".yaml");
+  }
+  return format;
+}
+
+ReplaceOptions options_of(const PlaceFlags& flags, ChosenSetup& chosen) {
+  ReplaceOptions options = flags.replace;
+  options.baseline = chosen.baseline;
+  if (!chosen.silent_layers.empty()) {
+    refuse("layer ", chosen.silent_layers.front(),
+           " has experts but sends no counts, so it cannot be placed; see `tempoctl status`");
+  }
+  if (options.max_moves && chosen.setup.is_eplb) {
+    refuse("--max-moves counts from the current placement; name it with --from FILE");
+  }
+  if (options.sizes.empty()) options.sizes = chosen.sizes;
+  if (options.sizes.empty()) {
+    options.sizes = ReplaceOptions().sizes;
+    chosen.setup.assumed.push_back(fmt::format("steps of {} tokens a rank (--tokens-per-rank)",
+                                               fmt::join(options.sizes, ", ")));
+  }
+  if (!chosen.setup.cluster.speeds.empty()) {
+    chosen.setup.assumed.emplace_back("equal GPUs in the search, though not in the times below");
+  }
+  return options;
+}
+
+int run(const PlaceFlags& flags) {
+  check(flags);
+  const PlacementFormat format = format_of(flags);
+  ChosenSetup chosen = flags.setup.choose();
+  const ReplaceOptions options = options_of(flags, chosen);
+  const std::vector<bool>& dense = chosen.setup.routing.dense;
+  std::optional<PlacementFile> old;
+  if (const std::string& path = flags.setup.scenario.placement_file; !path.empty()) {
+    old = read_placement_file(path);
+  }
+  const bool numbers_layers = format != PlacementFormat::kAscend && !(old && old->format == format);
+  if (numbers_layers && std::ranges::count(dense, true) == 0) {
+    chosen.setup.assumed.emplace_back("that the model has no dense layers (--dense-layers)");
+  }
+
+  const Replacement result = replace_placement(chosen.setup, options);
+  write_atomically(flags.output, placement_text(file_of_layers(format, result.placements, dense,
+                                                               old ? &*old : nullptr)));
+  const PlaceReport report{chosen, options, result, format, flags.output};
+  print_report(flags.json ? report.json() : report.text());
+  return 0;
+}
+
+// Replay's, where they mean the same here.
+std::vector<Option> shared_options(SetupFlags& setup) {
+  std::vector<Option> options = setup.options({});
+  std::erase_if(options, [](const Option& option) {
+    return option.name == "--drift" || option.name == "--speeds";
+  });
+  std::ranges::find(options, "FILE", &Option::name)->name = "--counts";
+  *std::ranges::find(options, "--placement", &Option::name) = {
+      "--from", "The current placement, to move few weights from and to compare with",
+      &setup.scenario.placement_file};
+  return options;
+}
+
+}  // namespace
+
+Command place_command() {
+  const auto flags = std::make_shared<PlaceFlags>();
+  flags->setup.scenario.judged_steps = 16;
+  std::vector<Option> options = shared_options(flags->setup);
+  options.insert(options.end(),
+                 {{"--tokens-per-rank",
+                   "The batch sizes that you serve (default: a group's, else 8,32,128,512)",
+                   &flags->replace.sizes},
+                  {"--max-moves", "With --from: the most slots to rewrite, over all layers",
+                   &flags->replace.max_moves},
+                  {"--groups", "Expert groups (the model's n_group), each to stay within a node",
+                   &flags->replace.groups},
+                  {"--output", "Where to write the placement", &flags->output, true},
+                  {"--format",
+                   "sglang, vllm-ascend or trtllm (default: trtllm for a .yaml, else sglang)",
+                   &flags->format,
+                   false,
+                   {"sglang", "vllm-ascend", "trtllm"}},
+                  {"--json", "Print one JSON object", &flags->json}});
+  return {
+      .name = "place",
+      .summary = "Chooses which experts to replicate and where, for the least time after dispatch.",
+      .example = "tempoctl place --counts dump.pt --ranks 32 --slots 320 --output placed.json",
+      .options = options,
+      .run = [flags] { return run(*flags); }};
+}
+
+}  // namespace tempod::inline ctl

@@ -1,0 +1,32 @@
+// --cost, --model and --gpu: how the offline commands come by a cost profile.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/formats/command_line/command_line.h"
+#include "daemon/formats/model_config.h"
+#include "daemon/model/profile.h"
+
+namespace tempod::inline ctl {
+
+struct ChosenProfile {
+  Profile profile;
+  std::optional<ModelConfig> model;
+  std::string assumed;  // what a report should own up to, as in "the cost of ..."; may be empty
+};
+
+struct ProfileFlags {
+  std::string cost_file;
+  std::string model_file;
+  std::string gpu;
+
+  Option cost_option();
+  Option model_option();
+  Option gpu_option();
+
+  // The file of --cost; else what tempod would choose for --model on --gpu; else the default.
+  ChosenProfile choose() const;
+};
+
+}  // namespace tempod::inline ctl

@@ -1,0 +1,190 @@
+#include "daemon/ctl/offline/setup_flags.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "daemon/ctl/text/text_table.h"
+#include "daemon/formats/input_file.h"
+#include "daemon/formats/output_file.h"
+#include "daemon/model/data_type.h"
+
+namespace tempod::inline ctl {
+namespace {
+
+Baseline baseline_named(const std::string& name) {
+  for (const Baseline baseline : {Baseline::kUniform, Baseline::kNearest}) {
+    if (name == name_of(policy_of(baseline))) return baseline;
+  }
+  refuse("--baseline is ", excerpt(name), "; it must be uniform or nearest");
+}
+
+ScenarioOptions options_of(const SetupFlags& flags, const std::optional<ModelConfig>& model,
+                           const std::optional<ObservedGroup>& group) {
+  ScenarioOptions options = flags.scenario;
+  if (group) {
+    options.routing = group->routing;
+    options.placements = group->placements;
+    options.ranks = group->shape.ranks;
+    options.cluster.ranks_per_node = group->shape.ranks_per_node;
+    if (options.cluster.speeds.empty() && flags.ranks.value_or(options.ranks) == options.ranks) {
+      options.cluster.speeds = group->speeds;
+    }
+  }
+  options.ranks = flags.ranks.value_or(options.ranks);
+  options.cluster.ranks_per_node = flags.ranks_per_node.value_or(options.cluster.ranks_per_node);
+  options.same_tokens =
+      flags.batch && flags.batch->has_same_tokens(group && group->shape.has_same_tokens());
+  options.drift = flags.drift.value_or(options.drift);
+  if (model) {
+    options.model_top_k = model->top_k;
+    options.synthetic_layers = model->moe_layers;
+    options.synthetic_experts = model->experts;
+  }
+  return options;
+}
+
+void note_assumed_ranks(const SetupFlags& flags, Setup& setup) {
+  if (!flags.ranks) setup.assumed.push_back(fmt::format("{} ranks", setup.ranks()));
+  if (!flags.ranks_per_node && !setup.same_tokens && setup.ranks() > setup.cluster.ranks_per_node) {
+    setup.assumed.push_back(fmt::format("{} ranks a node", setup.cluster.ranks_per_node));
+  }
+}
+
+}  // namespace
+
+std::vector<Option> SetupFlags::options(std::vector<Option> own) {
+  own.insert(
+      own.begin(),
+      {{"FILE", "Routing data: SGLang's dump (.pt or JSON), routed experts (.npy) or a recording",
+        &scenario.file},
+       group.name_option(),
+       group.socket_option(),
+       profile.model_option(),
+       profile.gpu_option(),
+       profile.cost_option(),
+       {"--ranks", "GPUs that hold experts (default: 8)", &ranks},
+       {"--slots", "Over all ranks (default: experts + max(experts/8, 2*ranks))", &scenario.slots},
+       {"--placement", "SGLang's, vllm-ascend's or TensorRT-LLM's file (default: EPLB's)",
+        &scenario.placement_file},
+       {"--drift",
+        fmt::format("Of traffic since it was placed, as a log-normal's sigma (default: {})",
+                    scenario.drift),
+        &drift},
+       {"--baseline",
+        "The engine's own split: uniform (default) or nearest",
+        &baseline,
+        false,
+        {"uniform", "nearest"}},
+       {"--top-k", "Experts that a token picks (default: a .npy's or --model's, else 8)",
+        &scenario.top_k},
+       {"--experts", "Experts in a .npy; ids from here up are padding", &scenario.experts},
+       {"--dense-layers", "Layers that come before the routing data's first, and have no experts",
+        &scenario.dense_layers},
+       {"--ranks-per-node", "GPUs in a node (default: 8)", &ranks_per_node},
+       {"--speeds", "A speed factor for each rank, as in 1,1,0.8,1", &scenario.cluster.speeds},
+       {"--steps", "Steps to judge, after the warm-up", &scenario.judged_steps}});
+  return own;
+}
+
+void SetupFlags::check_output(const std::string& path) const {
+  tempod::check_output(path);
+  for (const std::string& input :
+       {scenario.file, profile.cost_file, model_config_file(profile.model_file)}) {
+    refuse_overwriting(path, input);
+  }
+}
+
+ChosenSetup SetupFlags::choose() const {
+  ChosenProfile chosen = profile.choose();
+  const auto real = group.observe(
+      scenario.file, scenario.top_k || !chosen.model ? scenario.top_k : chosen.model->top_k);
+  Baseline engine_split = real ? real->shape.baseline : Baseline::kUniform;
+  if (!baseline.empty()) engine_split = baseline_named(baseline);
+  Setup setup = make_setup(options_of(*this, chosen.model, real));
+  if (setup.same_tokens && baseline.empty()) engine_split = Baseline::kUniform;
+  if (setup.same_tokens && engine_split != Baseline::kUniform) {
+    refuse("ranks that hold the same tokens have no nearest replica; leave --baseline out");
+  }
+  if (real) std::ranges::copy(real->assumed, std::back_inserter(setup.assumed));
+  if (real && profile.cost_file.empty() && profile.gpu.empty()) {
+    chosen.profile = real->profile;
+    chosen.assumed = real->profile.origin == Origin::kMeasured
+                         ? ""
+                         : fmt::format("the group's profile, {} (origin: {})", real->profile.name,
+                                       name_of(real->profile.origin));
+  }
+  setup.profile = chosen.profile;
+
+  if (!chosen.assumed.empty()) setup.assumed.push_back(chosen.assumed);
+  if (chosen.model && (chosen.model->experts != setup.routing.experts() ||
+                       chosen.model->top_k != setup.routing.top_k)) {
+    setup.assumed.push_back(
+        fmt::format("that this routing stands for the model's, which is top-{} of {} experts",
+                    chosen.model->top_k, chosen.model->experts));
+  }
+  if (!drift && setup.drift > 0) {
+    setup.assumed.push_back(fmt::format("a drift of {} after placing", setup.drift));
+  }
+  if (!real) {
+    note_assumed_ranks(*this, setup);
+    return {std::move(setup), engine_split, chosen.model, {}, {}};
+  }
+  const std::vector<int>& sizes = setup.same_tokens ? real->batch_sizes : real->sizes;
+  return {std::move(setup), engine_split, chosen.model, sizes, real->silent_layers};
+}
+
+std::string ChosenSetup::model_text() const {
+  return fmt::format("{} layers of {} experts, top-{}", setup.routing.layers(),
+                     setup.routing.experts(), setup.routing.top_k);
+}
+
+std::string ChosenSetup::group_text() const {
+  if (setup.same_tokens) {
+    return fmt::format("{} ranks with the same tokens, {} slots {}", setup.ranks(), setup.slots(),
+                       setup.placed);
+  }
+  return fmt::format("{} ranks ({} a node), {} slots {}", setup.ranks(),
+                     std::min(setup.cluster.ranks_per_node, setup.ranks()), setup.slots(),
+                     setup.placed);
+}
+
+bool ChosenSetup::knows_shape() const {
+  return model ||
+         (setup.profile->hardware.has_shape() && setup.profile->name != default_profile().name);
+}
+
+// A profile that names a data type tells how the model is served, which may not be how it is
+// stored.
+double ChosenSetup::slot_gigabytes() {
+  const Hardware& costed = setup.profile->hardware;
+  const Hardware shape = model ? model->hardware() : costed;
+  if (!shape.has_shape()) refuse("the cost does not say how large an expert is; add --model");
+  const DataType* type = find_data_type(costed.dtype.empty() ? shape.dtype : costed.dtype);
+  if (type == nullptr) {
+    type = find_data_type("bf16");
+    setup.assumed.emplace_back("weights in bf16");
+  }
+  const int layers = model ? model->moe_layers : setup.routing.layers();
+  return 3.0 * shape.hidden * shape.ffn * type->weight_bytes * layers / 1e9;
+}
+
+void ChosenSetup::describe(nlohmann::ordered_json& object) const {
+  object["baseline"] = name_of(policy_of(baseline));
+  object["modelled"] = true;
+  object["assumed"] = setup.assumed;
+  object["layers"] = setup.routing.layers();
+  object["experts"] = setup.routing.experts();
+  object["top_k"] = setup.routing.top_k;
+  object["ranks"] = setup.ranks();
+  object["ranks_per_node"] = setup.cluster.ranks_per_node;
+  object["slots"] = setup.slots();
+  object["drift"] = setup.drift;
+  object["steps"] = setup.judged_steps;
+  object["speeds"] = setup.cluster.speeds;
+}
+
+std::string assumed_paragraph(const std::vector<std::string>& assumed) {
+  return assumed.empty() ? "" : paragraph("Assumed   ", fmt::to_string(fmt::join(assumed, "; ")));
+}
+
+}  // namespace tempod::inline ctl

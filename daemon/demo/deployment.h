@@ -1,0 +1,61 @@
+// A real tempod and one engine process for each rank, steered as an operator would: by tempoctl.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <functional>
+#include <list>
+#include <string>
+#include <vector>
+
+#include "daemon/ctl/process/process.h"
+#include "daemon/ctl/process/scratch_folder.h"
+#include "daemon/model/policy.h"
+#include "daemon/planner/replay/scenario.h"
+#include "daemon/planner/replay/stock.h"
+
+namespace tempod::inline demo {
+
+// Means over a step's layers. Times are modelled.
+struct Played {
+  double makespan_us = 0;  // of the slots that the kernels picked
+  double stock_us = 0;
+  double searched_share = 0;
+};
+
+class Deployment {
+ public:
+  // `flags` are the demo's own, from which each engine makes the same scenario.
+  Deployment(const Scenario& scenario, const std::vector<std::string>& flags);
+
+  const std::string& device() const { return device_; }
+  // Plays a batch on all ranks. Throws if ranks with the same tokens pick different slots.
+  Played play(int batch);
+  // Fills tempod's history with the workload's warm-up.
+  void warm_up();
+  // After a warm-up. The next step has the new policy's tables on every rank.
+  void switch_to(Policy policy);
+  // What `tempoctl ARGUMENTS` prints.
+  std::string tempoctl(std::vector<std::string> arguments) const;
+  // Throws unless every process exits cleanly.
+  void stop();
+
+ private:
+  // Serves the engines' collectives until all have routed their step.
+  void carry_collectives();
+  Played modelled(std::span<const Count> tokens) const;
+  void await_steps() const;
+  nlohmann::json await_group(const char* what,
+                             const std::function<bool(const nlohmann::json&)>& is) const;
+
+  const Scenario& scenario_;
+  const StockEngine stock_;
+  const ScratchFolder folder_;
+  const std::string socket_;
+  Process daemon_;
+  std::list<Process> engines_;
+  std::string device_;
+  int steps_ = 0;
+};
+
+}  // namespace tempod::inline demo

@@ -1,0 +1,71 @@
+#include "daemon/formats/command_line/command_line.h"
+
+#include <CLI/CLI.hpp>
+
+#include <iostream>
+
+#include "daemon/formats/command_line/command_table.h"
+#include "proto/base/printable.h"
+
+namespace tempod::inline formats {
+namespace {
+
+CLI::Option* add(CLI::App& app, const Option& option, bool* target) {
+  return app.add_flag(option.name, *target, option.help);
+}
+
+template <typename Number>
+CLI::Option* add(CLI::App& app, const Option& option, std::vector<Number>* target) {
+  return app.add_option(option.name, *target, option.help)->delimiter(',')->allow_extra_args(false);
+}
+
+template <typename Value>
+CLI::Option* add(CLI::App& app, const Option& option, Value* target) {
+  CLI::Option* added = app.add_option(option.name, *target, option.help);
+  return option.required ? added : added->capture_default_str();
+}
+
+void declare(CLI::App& app, const Command& command) {
+  app.footer("Example:\n  " + command.example);
+  for (const Option& option : command.options) {
+    std::visit([&](auto* target) { add(app, option, target)->required(option.required); },
+               option.target);
+  }
+  for (const Command& sub : command.subcommands) {
+    declare(*app.add_subcommand(sub.name, sub.summary), sub);
+  }
+  app.require_subcommand(0, 1);
+}
+
+int run(const CLI::App& app, const Command& command) {
+  for (const Command& sub : command.subcommands) {
+    if (app.got_subcommand(sub.name)) return run(*app.get_subcommand(sub.name), sub);
+  }
+  if (command.run) return command.run();
+  std::cerr << app.help();
+  return 2;
+}
+
+}  // namespace
+
+int run_command_line(const Command& program, int argc, char** argv) {
+  if (argc == 2 && argv[1] == std::string_view("--internal-command-table")) {
+    std::cout << command_table(program);
+    return 0;
+  }
+  CLI::App app(program.summary, program.name);
+  try {
+    app.set_version_flag("--version", program.name + " " TEMPOD_VERSION);
+    declare(app, program);
+    app.parse(argc, argv);
+    return run(app, program);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  } catch (const std::exception& error) {
+    std::cout.flush();
+    std::cerr << program.name << ": " << printable(error.what()) << '\n';
+    return 1;
+  }
+}
+
+}  // namespace tempod::inline formats

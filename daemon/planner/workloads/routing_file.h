@@ -1,0 +1,25 @@
+// Reads routing data in whichever format a file has.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/planner/workloads/routing.h"
+
+namespace tempod::inline planner {
+
+inline constexpr int kAssumedTopK = 8;
+
+// What a file may not tell.
+struct RoutingHints {
+  std::optional<int> top_k = {};    // for totals
+  std::optional<int> experts = {};  // for a trace whose largest id is not its last expert
+  bool same_tokens = false;         // a trace is then played as scattered_routing does
+};
+
+// A routed-experts .npy, or logical_count as JSON or .pt. What it must assume joins `assumed`.
+Routing read_routing(const std::string& path, const RoutingHints& hints,
+                     std::vector<std::string>& assumed);
+
+}  // namespace tempod::inline planner

@@ -1,0 +1,96 @@
+#include "daemon/planner/workloads/scattered_workload.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "daemon/planner/workloads/trace_runs.h"
+#include "daemon/solver/math/random.h"
+#include "proto/base/error.h"
+
+namespace tempod::inline planner {
+namespace {
+
+using Totals = std::vector<std::vector<double>>;
+
+constexpr int kLeastPrefillTokens = 512;
+constexpr int kRunTokens = 256;
+constexpr int kLeastBlocks = 8;
+constexpr int kRunStartStream = -3;
+
+// The odd blocks of a trace, numbered as if they were joined.
+struct HeldOut {
+  explicit HeldOut(const Trace& trace)
+      : block(std::clamp<std::int64_t>(trace.tokens() / kLeastBlocks, 1, kRunTokens)),
+        tokens(trace.tokens() / (2 * block) * block) {}
+
+  // In the trace: `most` tokens from `first` on, or up to the end of their block.
+  TokenRange range(std::int64_t first, std::int64_t most) const {
+    const std::int64_t begin = first + (first / block + 1) * block;
+    return {begin, begin + std::min(most, block - first % block)};
+  }
+
+  std::int64_t block;
+  std::int64_t tokens;
+};
+
+Totals totals_without(const Trace& trace, const HeldOut& held_out) {
+  std::vector<Count> counts(trace.layers() * trace.experts());
+  for (std::int64_t first = 0; first < held_out.tokens; first += held_out.block) {
+    trace.add_counts(held_out.range(first, held_out.block), 1, counts);
+  }
+  Totals totals = trace.totals();
+  const Count* count = counts.data();
+  for (std::vector<double>& layer : totals) {
+    for (double& total : layer) total -= *count++;
+  }
+  return totals;
+}
+
+class ScatteredWorkload final : public TraceRuns {
+ public:
+  ScatteredWorkload(const std::shared_ptr<const Trace>& trace, const Totals& totals,
+                    const Excerpt& excerpt)
+      : TraceRuns(trace, excerpt),
+        held_out_(*trace),
+        run_tokens_(tokens_per_rank() < kLeastPrefillTokens ? 1 : kRunTokens) {
+    define(of_layers(totals, excerpt.layers), trace->top_k(), describe());
+  }
+
+ private:
+  TokenRange run_of(int step, std::int64_t first, std::int64_t tokens) const override {
+    const std::int64_t start =
+        Random{kRunStartStream, step, first / run_tokens_}.bits() % held_out_.tokens;
+    const std::int64_t done = first % run_tokens_;
+    return held_out_.range((start + done) % held_out_.tokens, std::min(tokens, run_tokens_ - done));
+  }
+
+  std::string describe() const {
+    return describe_trace(run_tokens_ == 1
+                              ? "drawn singly at random, as in decode"
+                              : fmt::format("drawn in runs of {}, as in prefill", run_tokens_)) +
+           fmt::format(
+               "; {} of them are played, in alternate blocks of {}, and a placement is made from "
+               "the others; tokens are reused, so tables may meet some that they learned from",
+               held_out_.tokens, held_out_.block);
+  }
+
+  HeldOut held_out_;
+  std::int64_t run_tokens_;
+};
+
+}  // namespace
+
+Routing scattered_routing(const std::string& path, std::optional<int> experts) {
+  const auto trace = std::make_shared<const Trace>(path, experts);
+  if (trace->tokens() < 2) refuse("it holds one token, which leaves none to play; record more");
+  const Totals totals = totals_without(*trace, HeldOut(*trace));
+  return {.totals = totals,
+          .dense = trace->dense(),
+          .top_k = trace->top_k(),
+          .play = [trace, totals](const Excerpt& excerpt) {
+            return std::make_unique<ScatteredWorkload>(trace, totals, excerpt);
+          }};
+}
+
+}  // namespace tempod::inline planner

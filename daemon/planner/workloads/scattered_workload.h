@@ -1,0 +1,20 @@
+// Plays a trace as one serving batch a step, for ranks that hold the same tokens.
+//
+// A decode batch has one token from each of many requests, and those are far less alike than
+// neighbours in a trace. So its tokens are drawn singly, and only a prefill chunk's in runs.
+//
+// A trace does not tell where its requests begin, so it is cut into blocks. Every other block is
+// played, and the routing's totals, from which placements are made, are those of the rest.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/planner/workloads/routing.h"
+
+namespace tempod::inline planner {
+
+// `experts` is as for Trace.
+Routing scattered_routing(const std::string& path, std::optional<int> experts);
+
+}  // namespace tempod::inline planner

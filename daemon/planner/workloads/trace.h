@@ -1,0 +1,58 @@
+// A routed-experts file as a replay needs it: without dense layers, with padding made plain, and
+// with counts for any range of tokens. Its memory does not depend on the file's length.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "daemon/formats/routed_experts.h"
+#include "proto/rules/limits.h"
+
+namespace tempod::inline planner {
+
+struct TokenRange {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+};
+
+class Trace {
+ public:
+  // Reads the file through. Without `experts`, the largest id sets their number. With it, larger
+  // ids are padding, as fused shared experts are.
+  Trace(const std::string& path, std::optional<int> experts);
+
+  std::int64_t tokens() const { return file_.tokens(); }
+  int layers() const { return static_cast<int>(file_layers_.size()); }
+  int experts() const { return experts_; }
+  int top_k() const { return file_.top_k(); }
+  // [layers of the file]: true for those that are left out.
+  std::vector<bool> dense() const;
+  // Whether some token names an expert twice. The repeat is padding.
+  bool has_repeats() const { return has_repeats_; }
+  // [layers][experts]
+  const std::vector<std::vector<double>>& totals() const { return totals_; }
+
+  // Appends [tokens of the range][layers][top_k] to `ids`.
+  void append_ids(TokenRange range, std::vector<std::int32_t>& ids) const;
+  // Adds the range's picks, `times` over, to `counts`, which is [layers][experts].
+  void add_counts(TokenRange range, Count times, std::span<Count> counts) const;
+
+ private:
+  template <typename Visit>
+  void for_each_row(TokenRange range, Visit visit) const;
+  void survey(std::optional<int> experts);
+  void make_checkpoints();
+  void add_token_by_token(TokenRange range, Count times, std::span<Count> counts) const;
+  void add_counts_before(std::int64_t token, Count times, std::span<Count> counts) const;
+
+  RoutedExperts file_;
+  std::vector<int> file_layers_;  // [layers]: where each is in the file
+  int experts_ = 0;
+  bool has_repeats_ = false;
+  std::vector<std::vector<double>> totals_;
+  // Checkpoint i is [layers][experts]: the counts before token i * stride_, modulo 2^32.
+  std::vector<std::vector<Count>> checkpoints_;
+  std::int64_t stride_ = 0;
+};
+
+}  // namespace tempod::inline planner

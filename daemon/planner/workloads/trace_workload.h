@@ -1,0 +1,19 @@
+// Plays a trace in reading order: each rank of each step takes the next run of tokens.
+//
+// A trace that runs out must be reused, and tables would then be judged on the very tokens that
+// they learned from. So the trace is cut into parts, one more than a history spans, and the steps
+// between two refreshes stay within one part. No table's history then holds a token of the steps
+// that it serves.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/planner/workloads/routing.h"
+
+namespace tempod::inline planner {
+
+// `experts` is as for Trace.
+Routing trace_routing(const std::string& path, std::optional<int> experts);
+
+}  // namespace tempod::inline planner
