@@ -168,7 +168,7 @@ TEST_CASE("without leave to search, and past the largest batch, the picks are th
   const auto by_table = [](const RouteCall& call, const SameStepCall&) { route_on_cpu(call); };
   Batch batch(4, 300);
   CHECK(batch.on_twin().slots != batch.outcome(by_table).slots);
-  for (const std::uint32_t duties : {0U, kCheckIds | kCheckWeights + 0U}) {
+  for (const auto duties : std::array<std::uint32_t, 2>{0, kCheckIds | kCheckWeights}) {
     batch.duties = duties;
     CHECK(batch.on_twin().slots == batch.outcome(by_table).slots);
   }
