@@ -4,10 +4,10 @@
 
 #include "daemon/planner/recordings/observed_group.h"
 #include "daemon/server/core/hub.h"
+#include "proto/base/eventually.h"
 #include "proto/grpc/convert.h"
 #include "proto/rules/cuts.h"
 #include "tests/fuzz/target.h"
-#include "tests/support/eventually.h"
 
 namespace tempod::fuzz {
 namespace {

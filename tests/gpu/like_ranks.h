@@ -8,8 +8,8 @@
 
 #include "client/sharing.h"
 #include "kernels/backend.h"
+#include "proto/base/eventually.h"
 #include "proto/rules/messages.h"
-#include "tests/support/eventually.h"
 
 namespace tempod {
 

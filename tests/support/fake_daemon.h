@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "client/client.h"
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 
 namespace tempod {
 

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 #include "tests/system/daemon.h"
 
 namespace tempod {

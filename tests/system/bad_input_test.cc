@@ -2,11 +2,11 @@
 #include <catch2/catch.hpp>
 #include <tempod.h>
 
+#include "proto/base/eventually.h"
 #include "proto/grpc/channel.h"
 #include "proto/shm/handshake.h"
 #include "proto/shm/rank_end.h"
 #include "proto/tempod.grpc.pb.h"
-#include "tests/support/eventually.h"
 #include "tests/system/engine.h"
 
 namespace tempod {

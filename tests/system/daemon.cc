@@ -4,8 +4,8 @@
 
 #include <csignal>
 
+#include "proto/base/eventually.h"
 #include "proto/base/socket_path.h"
-#include "tests/support/eventually.h"
 
 namespace tempod {
 

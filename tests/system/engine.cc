@@ -5,7 +5,7 @@
 
 #include <sstream>
 
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 #include "tests/support/random_layer.h"
 
 namespace tempod {

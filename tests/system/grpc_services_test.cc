@@ -4,9 +4,9 @@
 
 #include <deque>
 
+#include "proto/base/eventually.h"
 #include "proto/grpc/channel.h"
 #include "proto/tempod.grpc.pb.h"
-#include "tests/support/eventually.h"
 #include "tests/system/daemon.h"
 
 namespace tempod {

@@ -6,7 +6,7 @@
 
 #include <iostream>
 
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 #include "tests/system/engine.h"
 #include "tests/system/two_nodes.h"
 

@@ -2,7 +2,7 @@
 #include <tempod.h>
 
 #include "daemon/formats/profile_json.h"
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 #include "tests/system/daemon.h"
 
 namespace tempod {

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 #include "tests/system/engine.h"
 
 namespace tempod {

@@ -6,8 +6,8 @@
 #include <array>
 #include <csignal>
 
+#include "proto/base/eventually.h"
 #include "proto/base/socket_path.h"
-#include "tests/support/eventually.h"
 #include "tests/system/daemon.h"
 
 namespace tempod {

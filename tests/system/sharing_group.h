@@ -10,7 +10,7 @@
 #include <list>
 #include <thread>
 
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 #include "tests/support/id_batch.h"
 #include "tests/system/daemon.h"
 

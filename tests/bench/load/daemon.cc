@@ -7,9 +7,9 @@
 #include <fstream>
 #include <iterator>
 
+#include "proto/base/eventually.h"
 #include "proto/grpc/channel.h"
 #include "proto/tempod.grpc.pb.h"
-#include "tests/support/eventually.h"
 
 namespace tempod::load {
 namespace {

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "daemon/solver/forecast/plan.h"
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 
 namespace tempod::load {
 namespace {

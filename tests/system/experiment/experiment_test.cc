@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 #include "tests/system/daemon.h"
 #include "tests/system/experiment/planted_engine.h"
 

@@ -6,7 +6,7 @@
 
 #include "client/sized_struct.h"
 #include "daemon/ctl/process/scratch_folder.h"
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 #include "tests/support/id_batch.h"
 
 namespace {

@@ -6,8 +6,8 @@
 #include <list>
 
 #include "daemon/server/core/hub.h"
+#include "proto/base/eventually.h"
 #include "proto/rules/cuts.h"
-#include "tests/support/eventually.h"
 
 namespace tempod {
 

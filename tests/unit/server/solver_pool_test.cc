@@ -6,7 +6,7 @@
 #include <atomic>
 #include <future>
 
-#include "tests/support/eventually.h"
+#include "proto/base/eventually.h"
 
 namespace tempod {
 

@@ -1,13 +1,13 @@
 // The real client behind a stand-in daemon, for rank.py. Arrays are contiguous.
 #include "client/client.h"
 #include "daemon/solver/batch/same_step.h"
+#include "proto/base/eventually.h"
 #include "proto/rules/cuts.h"
 #include "proto/rules/size_class.h"
 #include "tests/bench/gpu/native/cost_keys.h"
 #include "tests/bench/gpu/native/guarded.h"
 #include "tests/bench/gpu/native/stand_in.h"
 #include "tests/gpu/like_ranks.h"
-#include "tests/support/eventually.h"
 
 namespace tempod {
 
