@@ -1,4 +1,4 @@
-// The engines' placement files. docs/formats.md shows each.
+// The engines' placement files. docs/placement.md lists them.
 #pragma once
 
 #include <cstdint>

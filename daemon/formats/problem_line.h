@@ -1,4 +1,4 @@
-// One line of `tempoctl solve`'s input. docs/formats.md describes it.
+// One line of `tempoctl solve`'s input. docs/reference.md describes it.
 #pragma once
 
 #include <cstdint>

@@ -16,7 +16,7 @@ namespace tempod {
 
 using Clock = std::chrono::steady_clock;
 
-// The protocols that this release speaks. tempod serves 1 for good; see docs/upgrades.md.
+// The protocols that this release speaks. tempod serves 1 for good; see docs/operations.md.
 inline constexpr std::uint32_t kOldestProtocol = 1;
 inline constexpr std::uint32_t kProtocolVersion = 2;
 inline constexpr std::uint32_t kSameStepProtocol = 2;  // the first that has it

@@ -1,5 +1,11 @@
 // Rebuilds the synthetic sweep of the TEMPO paper (arXiv 2608.13057) and prints its figures beside
-// the paper's. docs/figures.md separates what the paper states from what is chosen here.
+// the paper's.
+//
+// The paper gives 16 to 2,048 tokens a rank, Zipf skews of 0 to 1.5, 1.25 and 1.5 slots an expert,
+// 8 to 64 ranks, Dirichlet batches of concentration 2,000, and b and beta. Chosen here, and not
+// adjusted to match its figures: the grid's steps, 256 experts at top-8, no fixed, tile or traffic
+// term, EPLB's placement after log-normal noise of sigma 0.5, and regimes cut where the mean
+// expert's tokens are half and twice b / beta. Every policy sees the batch that it dispatches.
 #include <fmt/core.h>
 
 #include <algorithm>

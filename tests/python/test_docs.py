@@ -1,4 +1,4 @@
-"""Every link in the manual, and every page that the code names, leads somewhere."""
+"""The manual stays short, and its links and the pages that the code names lead somewhere."""
 
 import re
 import subprocess
@@ -23,11 +23,17 @@ def leads_somewhere(folder, target):
 def test_links_in_the_manual():
     links = [
         (page, page.name + target if target.startswith("#") else target)
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
         for target in LINK.findall(page.read_text())
     ]
     assert links
     assert [link for link in links if not leads_somewhere(link[0].parent, link[1])] == []
+
+
+def test_the_manual_stays_short():
+    pages = list(ROOT.glob("docs/*.md"))
+    assert 0 < len(pages) <= 14
+    assert sum(len(page.read_text().split()) for page in pages) <= 15_000
 
 
 def test_pages_that_the_code_names():

@@ -60,7 +60,7 @@ def signature_of(node):
 def test_calls_bind_to_the_real_signatures(monkeypatch, kernel, dtype):
     package, build = KERNELS[kernel]
     if source_of(package) is None:
-        pytest.skip(f"needs {package}'s source; see docs/architecture.md")
+        pytest.skip(f"needs {package}'s source, installed or in TEMPOD_TEST_PACKAGES")
     calls = stand_ins.install(monkeypatch, kernel)
     pipeline = build(Shape(128, 128, dtype), DEVICE)
     for layout in pipeline.layouts:

@@ -1,4 +1,4 @@
-"""Routes an MoE layer's tokens to replicas by tempod's tables. See docs/python.md."""
+"""Routes an MoE layer's tokens to replicas by tempod's tables. See docs/client.md."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-// Compares two policies' step times from pairs of spells. docs/experiment.md has the method.
+// Compares two policies' step times from pairs of spells. docs/monitoring.md has the method.
 //
 // Steps in a spell are correlated, so the unit is the pair. In each size class, a line is fitted to
 // the pairs' log ratios of time against their log ratios of tokens, and read at equal tokens. The

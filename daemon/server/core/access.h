@@ -1,4 +1,4 @@
-// Who is at the other end of a connection, and what they may do. See docs/access.md.
+// Who is at the other end of a connection, and what they may do. See docs/operations.md.
 #pragma once
 
 #include <sys/types.h>

@@ -1,5 +1,5 @@
 // Chooses which experts of a layer to replicate, and where, for the least expected makespan after
-// dispatch, on traffic that has drifted from `load`. docs/algorithms.md describes the search.
+// dispatch, on traffic that has drifted from `load`. objective.h and anneal.h have the search.
 //
 // These are pure functions, and their work is limited by counts, never by a clock. They leave no
 // slot empty, and add no expert to a rank that holds it unless it has more slots than experts.

@@ -1,1 +1,1 @@
-"""The GPU benchmarks and the driver of `make gpu-check`. See docs/architecture.md."""
+"""The GPU benchmarks and the driver of `make gpu-check`. See docs/contributing.md."""
