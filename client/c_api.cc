@@ -62,28 +62,28 @@ Hello hello_for(const tempod_config& config) {
   return hello;
 }
 
-Sharing sharing_for(const tempod_config& config) {
-  Sharing sharing{.reduces = config.transport == TEMPOD_TRANSPORT_REDUCE};
-  sharing.exchange_every = or_else(config.exchange_every, sharing.exchange_every);
-  require_range("exchange_every", sharing.exchange_every, 1, kMaxExchangeEvery);
-  if (!sharing.reduces && config.ranks_per_source <= 1) return sharing;
+ExchangeConfig exchange_config_for(const tempod_config& config) {
+  ExchangeConfig exchange_config{.reduces = config.transport == TEMPOD_TRANSPORT_REDUCE};
+  exchange_config.exchange_every = or_else(config.exchange_every, exchange_config.exchange_every);
+  require_range("exchange_every", exchange_config.exchange_every, 1, kMaxExchangeEvery);
+  if (!exchange_config.reduces && config.ranks_per_source <= 1) return exchange_config;
   if (config.collectives != nullptr)
-    sharing.collectives = copy_in(config.collectives, "collectives");
-  if (!sharing.broadcasts()) {
+    exchange_config.collectives = copy_in(config.collectives, "collectives");
+  if (!exchange_config.broadcasts()) {
     refuse("ranks_per_source and TEMPOD_TRANSPORT_REDUCE need collectives.broadcast");
   }
-  if (sharing.reduces && sharing.collectives.reduce == nullptr) {
+  if (exchange_config.reduces && exchange_config.collectives.reduce == nullptr) {
     refuse("TEMPOD_TRANSPORT_REDUCE needs collectives.reduce");
   }
-  return sharing;
+  return exchange_config;
 }
 
 // Empty if the group can use same-step dispatch. Its ranks all hold the same tokens.
-std::string why_tables_only(const tempod_config& config, const Sharing& sharing) {
+std::string why_tables_only(const tempod_config& config, const ExchangeConfig& exchange_config) {
   if (config.tables_only != nullptr) {
     return *config.tables_only != '\0' ? config.tables_only : "the engine asks for tables";
   }
-  if (sharing.collectives.reduce == nullptr) {
+  if (exchange_config.collectives.reduce == nullptr) {
     return "the engine gives no reduce, by which its ranks would compare their ids";
   }
   if (config.slots == config.experts) return "no expert has a replica";
@@ -105,9 +105,9 @@ tempod_client* open_client(const tempod_config& config) {
   require_range("transport", config.transport, TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_REDUCE);
   require_range("device", config.device, TEMPOD_DEVICE_CPU, TEMPOD_DEVICE_CUDA);
   Hello hello = hello_for(config);
-  const Sharing sharing = sharing_for(config);
+  const ExchangeConfig exchange_config = exchange_config_for(config);
   if (hello.shape.has_same_tokens()) {
-    hello.tables_only = why_tables_only(config, sharing);
+    hello.tables_only = why_tables_only(config, exchange_config);
     hello.shape.same_step = hello.tables_only.empty();
   }
   const Endpoint endpoint = complete({text_or(config.socket), text_or(config.tls)});
@@ -115,7 +115,7 @@ tempod_client* open_client(const tempod_config& config) {
   const Connect connect = by_grpc ? load_grpc_transport() : connect_shm;
   auto backend = config.device == TEMPOD_DEVICE_CUDA ? make_cuda_backend() : make_cpu_backend();
   if (config.gpu == nullptr) hello.hardware.gpu = backend->gpu_name();
-  return new tempod_client(std::move(backend), connect, endpoint, hello, sharing);
+  return new tempod_client(std::move(backend), connect, endpoint, hello, exchange_config);
 }
 
 }  // namespace

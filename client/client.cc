@@ -9,8 +9,8 @@
 namespace tempod::inline client {
 namespace {
 
-int connections_of(const Hello& hello, const Sharing& sharing) {
-  if (sharing.reduces) return hello.rank == 0 ? hello.shape.nodes() : 0;
+int connections_of(const Hello& hello, const ExchangeConfig& exchange_config) {
+  if (exchange_config.reduces) return hello.rank == 0 ? hello.shape.nodes() : 0;
   return hello.rank % hello.shape.ranks_per_source == 0 ? 1 : 0;
 }
 
@@ -27,14 +27,14 @@ IdMatrix<Data> matrix(Data* data, std::int64_t token_stride, std::int64_t k_stri
 }  // namespace
 
 Client::Client(std::unique_ptr<Backend> backend, Connect connect, const Endpoint& endpoint,
-               const Hello& hello, const Sharing& sharing)
+               const Hello& hello, const ExchangeConfig& exchange_config)
     : backend_(std::move(backend)),
       shape_(hello.shape),
-      sharing_(sharing),
+      exchange_config_(exchange_config),
       source_(hello.rank - hello.rank % shape_.ranks_per_source),
       search_(search_layout_of(shape_)),
       layout_(search_ ? search_->layer() : LayerLayout(shape_.experts, shape_.slots)),
-      steps_(*backend_, shape_.step_counts(), connections_of(hello, sharing)),
+      steps_(*backend_, shape_.step_counts(), connections_of(hello, exchange_config)),
       timer_(*backend_, steps_),
       records_(backend_->allocate_device(shape_.layers * layout_.chunks)),
       counts_(backend_->allocate_device(steps_.part_chunks())),
@@ -45,15 +45,15 @@ Client::Client(std::unique_ptr<Backend> backend, Connect connect, const Endpoint
     probation_.emplace(*backend_, shape_.ranks);
     scratch_ = backend_->allocate_device(shape_.micro_batches * scratch_chunks_for(*search_));
   }
-  if (sharing.reduces || search_)
-    reduction_.emplace(*backend_, shape_, sharing, hello.rank, steps_);
-  const FeedContext context{*backend_, shape_, layout_, records_, placements_, steps_, link_};
-  if (sharing.broadcasts()) {
-    feed_ = std::make_unique<SharedTables>(context, sharing, hello.rank,
-                                           reduction_ ? &*reduction_ : nullptr,
-                                           probation_ ? &*probation_ : nullptr);
+  if (exchange_config.reduces || search_)
+    reduction_.emplace(*backend_, shape_, exchange_config, hello.rank, steps_);
+  const UpdaterContext context{*backend_, shape_, layout_, records_, placements_, steps_, link_};
+  if (exchange_config.broadcasts()) {
+    updater_ = std::make_unique<SharedTables>(context, exchange_config, hello.rank,
+                                              reduction_ ? &*reduction_ : nullptr,
+                                              probation_ ? &*probation_ : nullptr);
   } else {
-    feed_ = std::make_unique<DirectTables>(context);
+    updater_ = std::make_unique<DirectTables>(context);
   }
 }
 
@@ -65,14 +65,14 @@ void Client::set_placement(int layer, std::span<const std::int32_t> phy2log, voi
   // Engines report every layer at each rebalance. One that has not moved keeps its table.
   if (placements_[layer] && std::ranges::equal(phy2log, placements_[layer]->phy2log)) return;
 
-  timing_ = false;  // no one version routes a step that is rebalanced midway
+  timing_ = false;  // a step that is rebalanced midway has no single table version
   auto placed = std::make_shared<const PlacedLayer>(shape_, source_, phy2log);
   const auto record = search_
                           ? make_search_record(*search_, placed->replicas, placed->baseline_cuts)
                           : make_layer_record(layout_, placed->replicas, placed->baseline_cuts);
   try {
     backend_->write(records_ + layer * layout_.chunks, record, stream);
-    feed_->on_placement(layer, *placed, stream);
+    updater_->on_placement(layer, *placed, stream);
   } catch (const InputError&) {
     throw;
   } catch (...) {
@@ -87,15 +87,15 @@ void Client::begin_step(std::uint64_t step, std::uint64_t group_tokens, void* st
   timing_ = false;
   const bool timed =
       link_.connections() > 0 && link_.connection(0).wants_time_of(step) && timer_.start(stream);
-  feed_->begin_step({.seed = seed_of_step(step, source_),
-                     .step_seed = step_seed_,
-                     .counts = counts_,
-                     .count_chunks = steps_.part_chunks(),
-                     .new_cuts = nullptr,
-                     .records = records_,
-                     .layout = layout_,
-                     .layers = shape_.layers},
-                    step, size_class_of(group_tokens, shape_.ranks), stream);
+  updater_->begin_step({.seed = seed_of_step(step, source_),
+                        .step_seed = step_seed_,
+                        .counts = counts_,
+                        .count_chunks = steps_.part_chunks(),
+                        .new_cuts = nullptr,
+                        .records = records_,
+                        .layout = layout_,
+                        .layers = shape_.layers},
+                       step, size_class_of(group_tokens, shape_.ranks), stream);
   open_step_ = {step, group_tokens};
   if (timed) describe_timed_step(*open_step_);
   timing_ = timed;
@@ -105,7 +105,7 @@ void Client::describe_timed_step(const OpenStep& step) {
   StepTimer::Timed& timed = timer_.current();
   timed.time = {.step = step.step, .group_tokens = step.group_tokens};
   for (int part = 0; part < link_.connections(); ++part) {
-    timed.routed_by[part] = feed_->routed_by(part);
+    timed.routed_by[part] = updater_->routed_by(part);
   }
 }
 
@@ -156,7 +156,7 @@ void Client::end_step(void* stream) {
   if (!open_step_) refuse("no step is open; call tempod_begin_step first");
   if (std::exchange(timing_, false)) timer_.stop(stream);
   if (probation_) probation_->close_step(stream);
-  if (sharing_.reduces) {
+  if (exchange_config_.reduces) {
     reduction_->end_step(*open_step_, counts_, stream);
   } else if (steps_.parts() > 0) {
     steps_.push(open_step_->step, open_step_->group_tokens, counts_, stream);

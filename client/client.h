@@ -8,15 +8,15 @@
 #include "client/include/tempod.h"
 #include "client/probation.h"
 #include "client/reduction.h"
-#include "client/table_feed.h"
+#include "client/table_updater.h"
 
 namespace tempod::inline client {
 
 class Client {
  public:
-  // `hello` is valid, but that its rank need not be one that reports.
+  // `hello` must be valid, except that its rank need not be a reporter.
   Client(std::unique_ptr<Backend> backend, Connect connect, const Endpoint& endpoint,
-         const Hello& hello, const Sharing& sharing = {});
+         const Hello& hello, const ExchangeConfig& exchange_config = {});
 
   void set_placement(int layer, std::span<const std::int32_t> phy2log, void* stream);
   void begin_step(std::uint64_t step, std::uint64_t group_tokens, void* stream);
@@ -32,23 +32,23 @@ class Client {
 
   const std::unique_ptr<Backend> backend_;
   const GroupShape shape_;
-  const Sharing sharing_;
+  const ExchangeConfig exchange_config_;
   const int source_;                          // the first of the ranks that hold this one's tokens
   const std::optional<SearchLayout> search_;  // with same-step dispatch
   const LayerLayout layout_;
   StepRing steps_;
   StepTimer timer_;
-  Chunk* const records_;  // on the device, as are the next two
-  Chunk* const counts_;
-  std::uint32_t* const step_seed_;
+  Chunk* const records_;            // [layers][layout_.chunks], on the device
+  Chunk* const counts_;             // Count[micro_batches][layers][experts], on the device
+  std::uint32_t* const step_seed_;  // on the device
   Placements placements_;
   std::optional<OpenStep> open_step_;
-  bool timing_ = false;  // the open step
+  bool timing_ = false;  // whether the open step is being timed
   std::optional<Probation> probation_;
   Chunk* scratch_ = nullptr;  // [micro_batches], on the device
   std::optional<Reduction> reduction_;
   LinkThread link_;
-  std::unique_ptr<TableFeed> feed_;
+  std::unique_ptr<TableUpdater> updater_;
 };
 
 }  // namespace tempod::inline client

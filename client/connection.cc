@@ -11,14 +11,14 @@ using namespace std::chrono_literals;
 
 constexpr auto kHeartbeat = 500ms;
 
-struct Patience {
+struct Timeouts {
   Clock::duration retry;
   Clock::duration silence;  // after the lease has ended
 };
 // A TCP attempt costs a TLS handshake. And after a partition, a new connection is back sooner than
 // an old one, whose retransmissions have backed off.
-constexpr Patience patience_for(bool tcp) {
-  return tcp ? Patience{250ms, 3s} : Patience{100ms, 10s};
+constexpr Timeouts timeouts_for(bool tcp) {
+  return tcp ? Timeouts{250ms, 3s} : Timeouts{100ms, 10s};
 }
 
 }  // namespace
@@ -38,13 +38,13 @@ void Connection::or_disconnect(Call call) {
     lease_end_ = Clock::time_point{};
     tables_.publish({});
     has_rows_ = false;
-    note_whether_holding(false);
+    set_has_tables(false);
     wants_times_ = false;
     store_.clear();
     transport_.reset();
     accepted_ = false;
     std::ranges::fill(sent_placements_, nullptr);
-    next_attempt_ = Clock::now() + patience_for(endpoint_.is_tcp()).retry;
+    next_attempt_ = Clock::now() + timeouts_for(endpoint_.is_tcp()).retry;
     set_state({.connected = false, .version = 0, .error = error.what()});
   }
 }
@@ -54,14 +54,14 @@ void Connection::exchange(const Placements& placements) {
     if (!transport_) {
       if (Clock::now() < next_attempt_) return;
       transport_ = connect_(endpoint_, hello_);
-      give_up_at_ = Clock::now() + patience_for(endpoint_.is_tcp()).silence;
+      give_up_at_ = Clock::now() + timeouts_for(endpoint_.is_tcp()).silence;
     }
     // Before the update too: a lease that it renews may have ended while this thread was held up.
-    note_whether_holding(has_rows_ && Clock::now() < lease_end_.load());
+    set_has_tables(has_rows_ && Clock::now() < lease_end_.load());
     const bool new_tables = receive_tables();
     if (!accepted_) return;
     if (send_placements(placements) || new_tables) publish_tables();
-    note_whether_holding(has_rows_ && Clock::now() < lease_end_.load());
+    set_has_tables(has_rows_ && Clock::now() < lease_end_.load());
     send_ack();
     transport_->flush();
   });
@@ -124,7 +124,7 @@ bool Connection::receive_tables() {
   store_.apply(*std::move(update));
   accepted_ = true;
   lease_end_ = now + lease;
-  give_up_at_ = now + lease + patience_for(endpoint_.is_tcp()).silence;
+  give_up_at_ = now + lease + timeouts_for(endpoint_.is_tcp()).silence;
   return changed;
 }
 
@@ -142,16 +142,16 @@ bool Connection::send_placements(const Placements& placements) {
 // Rows that tempod withdraws, or that a rebalance retires, are not fallbacks.
 void Connection::publish_tables() {
   const TableSet tables = store_.usable(sent_placements_);
-  if (tables.newest_invalid > newest_invalid_) note_whether_holding(false);
+  if (tables.newest_invalid > newest_invalid_) set_has_tables(false);
   newest_invalid_ = std::max(newest_invalid_, tables.newest_invalid);
   has_rows_ = tables.has_rows();
-  holding_ &= has_rows_;
+  has_tables_ &= has_rows_;
   tables_.publish(tables);
   set_state({.connected = true, .version = tables.version.number, .error = {}});
 }
 
-void Connection::note_whether_holding(bool holding) {
-  if (std::exchange(holding_, holding) && !holding) ++fallbacks_;
+void Connection::set_has_tables(bool has_tables) {
+  if (std::exchange(has_tables_, has_tables) && !has_tables) ++fallbacks_;
 }
 
 void Connection::send_ack() {

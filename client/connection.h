@@ -1,4 +1,4 @@
-// One rank's conversation with tempod, across reconnections. The link's thread drives it.
+// One rank's connection to tempod, which reconnects by itself. LinkThread drives it.
 #pragma once
 
 #include <atomic>
@@ -43,7 +43,7 @@ class Connection {
   bool receive_tables();
   bool send_placements(const Placements& placements);
   void publish_tables();
-  void note_whether_holding(bool holding);
+  void set_has_tables(bool has_tables);
   void send_ack();
   void set_state(State state);
 
@@ -69,7 +69,7 @@ class Connection {
   bool accepted_ = false;
   TableStore store_;
   bool has_rows_ = false;
-  bool holding_ = false;  // rows, and a lease on them
+  bool has_tables_ = false;  // rows with a valid lease; losing them counts as a fallback
   std::uint64_t newest_invalid_ = 0;
   Placements sent_placements_;
   Ack sent_ack_;

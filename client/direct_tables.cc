@@ -10,9 +10,9 @@ std::uint64_t serial_of(const StoredRow* row) { return row != nullptr ? row->ser
 
 }  // namespace
 
-DirectTables::DirectTables(const FeedContext& context)
+DirectTables::DirectTables(const UpdaterContext& context)
     : client_(context),
-      stagings_(client_.backend, client_.shape.layers * client_.layout.cut_chunks),
+      staging_(client_.backend, client_.shape.layers * client_.layout.cut_chunks),
       chosen_(client_.shape.layers),
       live_serials_(client_.shape.layers) {}
 
@@ -22,7 +22,7 @@ void DirectTables::begin_step(BeginCall call, std::uint64_t, int size_class, voi
   Connection& connection = client_.link.connection(0);
   const TableSet* tables = connection.leased_tables();
   const bool changed = choose_rows(tables, size_class);
-  Chunk* cuts = changed ? stagings_.take(client_.steps) : nullptr;
+  Chunk* cuts = changed ? staging_.take(client_.steps) : nullptr;
   if (cuts != nullptr) stage_chosen_rows(cuts);
   call.new_cuts = cuts;
   client_.backend.begin_step(call, stream);

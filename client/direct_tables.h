@@ -1,16 +1,16 @@
-// The feed of a rank that routes its own tokens and has its own connection. The host chooses each
+// The TableUpdater of a rank that has its own tokens and its own connection. The host chooses each
 // layer's cuts, and the device reads them as it begins the step.
 #pragma once
 
 #include <vector>
 
-#include "client/table_feed.h"
+#include "client/table_updater.h"
 
 namespace tempod::inline client {
 
-class DirectTables final : public TableFeed {
+class DirectTables final : public TableUpdater {
  public:
-  explicit DirectTables(const FeedContext& context);
+  explicit DirectTables(const UpdaterContext& context);
 
   void on_placement(int layer, const PlacedLayer& placed, void* stream) override;
   void begin_step(BeginCall call, std::uint64_t step, int size_class, void* stream) override;
@@ -20,8 +20,8 @@ class DirectTables final : public TableFeed {
   bool choose_rows(const TableSet* tables, int size_class);
   void stage_chosen_rows(Chunk* cuts) const;
 
-  const FeedContext client_;
-  Stagings<4> stagings_;
+  const UpdaterContext client_;
+  StagingBuffers<4> staging_;
   std::vector<const StoredRow*> chosen_;     // [layers], for the step that begins; null: baseline
   std::vector<std::uint64_t> live_serials_;  // [layers], of the rows on the device; 0: baseline
   TableVersion routed_by_;

@@ -70,8 +70,8 @@ Ack LinkThread::acknowledged() const {
   return connections_.empty() ? Ack{} : connections_.front().acknowledged();
 }
 
-// The ranks behind the other connections have no way to tell their times. They run in step with
-// this one, whose time stands for theirs.
+// The other nodes' ranks cannot report their step times. They run in lockstep with this rank, so
+// its time is sent for them too.
 void LinkThread::send_times() {
   for (; const StepTimer::Timed* timed = timer_.front(); timer_.pop()) {
     if (timed->time.nanoseconds == 0) continue;

@@ -16,8 +16,8 @@ class LinkThread {
  public:
   using State = Connection::State;
 
-  // A connection for each part of `steps`, the first as `hello.rank` and the others as the
-  // reporters after it. With none, there is no thread.
+  // Opens a connection for each part of `steps`: the first as `hello.rank`, and the others as the
+  // reporters that follow it. With no parts, no thread is started.
   LinkThread(Connect connect, const Endpoint& endpoint, Hello hello, StepRing& steps,
              StepTimer& timer);
   ~LinkThread();

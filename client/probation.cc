@@ -11,12 +11,13 @@ Probation::Probation(Backend& backend, int ranks)
           reinterpret_cast<RankChecks*>(backend.allocate_device(chunks_for(sizeof(RankChecks))))),
       host_copy_(reinterpret_cast<Agreement*>(backend.allocate_host(1))) {}
 
-void Probation::offer(Chunk* offer, void* stream) {
-  backend_.run(OfferChecksumJob{checks_, offer}, stream);
+void Probation::write_checksum(Chunk* out, void* stream) {
+  backend_.run(WriteChecksumJob{checks_, out}, stream);
 }
 
-void Probation::judge(const Chunk* sums, Chunk* header, void* stream) {
-  backend_.run(JudgeJob{checks_, sums, header, static_cast<std::uint32_t>(ranks_)}, stream);
+void Probation::compare_checksums(const Chunk* sums, Chunk* header, void* stream) {
+  backend_.run(CompareChecksumsJob{checks_, sums, header, static_cast<std::uint32_t>(ranks_)},
+               stream);
 }
 
 void Probation::open_step(const Chunk* header, int size_class, void* stream) {

@@ -1,5 +1,6 @@
-// A rank's part in earning same-step dispatch, and in losing it: see kernels/same_step/checks.h.
-// All of it runs on the device in stream order, so every rank changes its ways at the same step.
+// Launches the jobs of kernels/same_step/checks.h, which decide whether same-step dispatch may be
+// used. They run on the device in stream order, so all ranks start and stop searching at the same
+// step.
 #pragma once
 
 #include "kernels/backend.h"
@@ -12,11 +13,12 @@ class Probation {
 
   RankChecks* checks() const { return checks_; }
 
-  // An exchange: all ranks offer, the reduce adds the offers up, and the root judges the sums.
-  void offer(Chunk* offer, void* stream);
-  void judge(const Chunk* sums, Chunk* header, void* stream);
+  // In an exchange, every rank writes its checksum, the reduce adds them up, and the root compares
+  // the sums with its own.
+  void write_checksum(Chunk* out, void* stream);
+  void compare_checksums(const Chunk* sums, Chunk* header, void* stream);
 
-  // `header` is the latest parcel's.
+  // `header` is that of the latest broadcast message.
   void open_step(const Chunk* header, int size_class, void* stream);
   void close_step(void* stream);
 

@@ -1,4 +1,4 @@
-// The engine's reduce, which has one buffer for all that goes to the root.
+// Fills the one buffer that the engine's reduce sums to the root.
 //
 // With the reduce transport, that is all ranks' counts, with steps and nodes kept apart. Only the
 // last few steps before each exchange are taken, so that the buffer stays small on many nodes.
@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "client/sharing.h"
+#include "client/exchange_config.h"
 #include "client/step_ring.h"
 
 namespace tempod::inline client {
@@ -20,8 +20,8 @@ struct OpenStep {
 
 class Reduction {
  public:
-  Reduction(Backend& backend, const GroupShape& shape, const Sharing& sharing, int rank,
-            StepRing& steps);
+  Reduction(Backend& backend, const GroupShape& shape, const ExchangeConfig& exchange_config,
+            int rank, StepRing& steps);
 
   void end_step(const OpenStep& step, const Chunk* counts, void* stream);
   void exchange(void* stream);
@@ -29,15 +29,15 @@ class Reduction {
 
  private:
   Backend& backend_;
-  const Sharing sharing_;
+  const ExchangeConfig exchange_config_;
   StepRing& steps_;
-  const bool counts_;  // of the ranks that hold the same tokens, only the first does
+  const bool sends_counts_;  // false if an earlier rank holds the same tokens
   const int node_;
   const int row_chunks_;
-  std::vector<std::optional<OpenStep>> held_;  // the step in each row
+  std::vector<std::optional<OpenStep>> row_steps_;  // the step in each row
   const int count_chunks_;
   const int chunks_;
-  Chunk* const rows_;  // [held][nodes][counts], on the device
+  Chunk* const rows_;  // [steps][nodes][a rank's counts], then the checksums; on the device
 };
 
 }  // namespace tempod::inline client

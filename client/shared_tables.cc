@@ -17,76 +17,78 @@ void write_row(Chunk* row, std::uint64_t epoch, std::span<const std::uint16_t> c
 
 }  // namespace
 
-SharedTables::SharedTables(const FeedContext& context, const Sharing& sharing, int rank,
-                           Reduction* reduction, Probation* probation)
+SharedTables::SharedTables(const UpdaterContext& context, const ExchangeConfig& exchange_config,
+                           int rank, Reduction* reduction, Probation* probation)
     : client_(context),
-      sharing_(sharing),
+      exchange_config_(exchange_config),
       reduction_(reduction),
       probation_(probation),
       row_chunks_(1 + client_.layout.table_chunks),
       class_chunks_(client_.shape.layers * row_chunks_),
-      own_part_(sharing.reduces ? rank / client_.shape.ranks_per_node : 0),
-      parcel_chunks_(1 + (sharing.reduces ? client_.shape.nodes() : 1) * class_chunks_),
-      parcel_(client_.backend.allocate_device(parcel_chunks_)),
-      bank_(client_.backend.allocate_device(kSizeClasses * class_chunks_)),
+      own_part_(exchange_config.reduces ? rank / client_.shape.ranks_per_node : 0),
+      message_chunks_(1 + (exchange_config.reduces ? client_.shape.nodes() : 1) * class_chunks_),
+      message_(client_.backend.allocate_device(message_chunks_)),
+      cache_(client_.backend.allocate_device(kSizeClasses * class_chunks_)),
       baselines_(client_.backend.allocate_device(class_chunks_)),
       parts_(client_.link.connections(),
              {.rows = std::vector<Part::Row>(kSizeClasses * client_.shape.layers)}) {
-  if (!parts_.empty()) stagings_.emplace(client_.backend, parcel_chunks_);
+  if (!parts_.empty()) staging_.emplace(client_.backend, message_chunks_);
 }
 
 void SharedTables::on_placement(int layer, const PlacedLayer& placed, void* stream) {
   std::vector<Chunk> row(row_chunks_);
   write_row(row.data(), placed.epoch, placed.baseline_cuts);
   client_.backend.write(baselines_ + layer * row_chunks_, row, stream);
-  chosen_class_ = -1;
+  selected_class_ = -1;
 }
 
 void SharedTables::begin_step(BeginCall call, std::uint64_t step, int size_class, void* stream) {
   client_.backend.begin_step(call, stream);
-  if (sharing_.is_exchange(step)) exchange(size_class, stream);
-  if (probation_ != nullptr) probation_->open_step(parcel_, size_class, stream);
+  if (exchange_config_.is_exchange(step)) exchange(size_class, stream);
+  if (probation_ != nullptr) probation_->open_step(message_, size_class, stream);
   const Agreement agreement = probation_ != nullptr ? probation_->agreement() : 0;
-  if (chosen_class_ == size_class && acknowledged_ == agreement) return;
-  if (chosen_class_ != size_class) choose(size_class, stream);
+  if (selected_class_ == size_class && acknowledged_ == agreement) return;
+  if (selected_class_ != size_class) select_tables(size_class, stream);
   acknowledge(size_class, agreement);
 }
 
-void SharedTables::choose(int size_class, void* stream) {
-  client_.backend.run(ChooseJob{.rows = bank_ + size_class * class_chunks_,
-                                .baselines = baselines_,
-                                .records = client_.records,
-                                .layout = client_.layout,
-                                .items = client_.shape.layers * client_.layout.table_chunks},
+void SharedTables::select_tables(int size_class, void* stream) {
+  client_.backend.run(SelectTablesJob{.rows = cache_ + size_class * class_chunks_,
+                                      .baselines = baselines_,
+                                      .records = client_.records,
+                                      .layout = client_.layout,
+                                      .items = client_.shape.layers * client_.layout.table_chunks},
                       stream);
-  chosen_class_ = size_class;
+  selected_class_ = size_class;
 }
 
-// A parcel holds one class, so the step's own may still be waiting for its turn.
+// A message holds one size class, so the step's own class may not have been sent yet.
 TableVersion SharedTables::routed_by(int part) const {
   const Part& known = parts_[part];
-  const bool is_current = known.prints[chosen_class_] == known.latest_print(chosen_class_);
+  const bool is_current =
+      known.fingerprints[selected_class_] == known.latest_fingerprint(selected_class_);
   return is_current ? known.version : TableVersion{};
 }
 
 void SharedTables::exchange(int size_class, void* stream) {
-  if (probation_ != nullptr) probation_->offer(reduction_->checksums(), stream);
+  if (probation_ != nullptr) probation_->write_checksum(reduction_->checksums(), stream);
   if (reduction_ != nullptr) reduction_->exchange(stream);
   if (!parts_.empty()) {
     pack(size_class, stream);
-    if (probation_ != nullptr) probation_->judge(reduction_->checksums(), parcel_, stream);
+    if (probation_ != nullptr)
+      probation_->compare_checksums(reduction_->checksums(), message_, stream);
   }
-  const tempod_collectives& engine = sharing_.collectives;
+  const tempod_collectives& engine = exchange_config_.collectives;
   check_collective(
-      engine.broadcast(engine.context, parcel_, parcel_chunks_ * sizeof(Chunk), stream),
+      engine.broadcast(engine.context, message_, message_chunks_ * sizeof(Chunk), stream),
       "broadcast");
-  client_.backend.run(AdoptJob{.header = parcel_,
-                               .rows = parcel_ + 1 + own_part_ * class_chunks_,
-                               .bank = bank_,
-                               .size_classes = kSizeClasses,
-                               .items = class_chunks_},
+  client_.backend.run(CacheRowsJob{.header = message_,
+                                   .rows = message_ + 1 + own_part_ * class_chunks_,
+                                   .cache = cache_,
+                                   .size_classes = kSizeClasses,
+                                   .items = class_chunks_},
                       stream);
-  chosen_class_ = -1;
+  selected_class_ = -1;
 }
 
 void SharedTables::pack(int size_class, void* stream) {
@@ -97,42 +99,44 @@ void SharedTables::pack(int size_class, void* stream) {
   }
   Chunk header{.x = kNoClass, .y = withdraw_empty_classes(), .z = 0, .w = 0};
   const int next = next_class_to_send(size_class);
-  Chunk* staging = next != kNoClass ? stagings_->take(client_.steps) : nullptr;
-  if (staging == nullptr) return client_.backend.write(parcel_, {&header, 1}, stream);
+  Chunk* staging = next != kNoClass ? staging_->take(client_.steps) : nullptr;
+  if (staging == nullptr) return client_.backend.write(message_, {&header, 1}, stream);
   header.x = last_sent_ = next;
   staging[0] = header;
   stage(next, staging + 1);
-  client_.backend.run(CopyJob{parcel_, staging, parcel_chunks_}, stream);
+  client_.backend.run(CopyJob{message_, staging, message_chunks_}, stream);
 }
 
 // Returns a bit for each class that stays.
 std::uint32_t SharedTables::withdraw_empty_classes() {
   std::uint32_t kept = 0;
   for (int size_class = 0; size_class < kSizeClasses; ++size_class) {
-    const auto has_rows = [&](const Part& part) { return part.latest_print(size_class) != 0; };
+    const auto has_rows = [&](const Part& part) {
+      return part.latest_fingerprint(size_class) != 0;
+    };
     if (std::ranges::any_of(parts_, has_rows)) {
       kept |= 1U << size_class;
       continue;
     }
     for (Part& part : parts_) {
-      if (std::exchange(part.prints[size_class], 0) == 0) continue;
+      if (std::exchange(part.fingerprints[size_class], 0) == 0) continue;
       std::fill_n(&part.rows[size_class * client_.shape.layers], client_.shape.layers, Part::Row{});
     }
   }
   return kept;
 }
 
-// The class in use goes first, but not twice running, so that every class has its turn.
+// The class in use goes first, but not twice in a row, so that no class starves.
 int SharedTables::next_class_to_send(int current) {
   const auto changed = [&](int size_class) {
     return std::ranges::any_of(parts_, [&](const Part& part) {
-      return part.latest_print(size_class) != part.prints[size_class];
+      return part.latest_fingerprint(size_class) != part.fingerprints[size_class];
     });
   };
   if (current != last_sent_ && changed(current)) return current;
   for (int tried = 0; tried < kSizeClasses; ++tried) {
-    turn_ = (turn_ + 1) % kSizeClasses;
-    if (changed(turn_)) return turn_;
+    next_in_rotation_ = (next_in_rotation_ + 1) % kSizeClasses;
+    if (changed(next_in_rotation_)) return next_in_rotation_;
   }
   return kNoClass;
 }
@@ -140,7 +144,7 @@ int SharedTables::next_class_to_send(int current) {
 void SharedTables::stage(int size_class, Chunk* rows) {
   const int layers = client_.shape.layers;
   for (Part& part : parts_) {
-    part.prints[size_class] = part.latest_print(size_class);
+    part.fingerprints[size_class] = part.latest_fingerprint(size_class);
     for (int at = size_class * layers; at < (size_class + 1) * layers; ++at, rows += row_chunks_) {
       const StoredRow* row = part.tables != nullptr ? part.tables->rows[at].get() : nullptr;
       static const StoredRow kWithdrawn{};

@@ -1,4 +1,5 @@
-// Steps' counts on their way from the device to the link thread, in host memory.
+// A ring in pinned host memory that carries each step's counts from the device to the link thread.
+// Each push has a ticket, a sequence number that the device stores once it has finished that push.
 #pragma once
 
 #include <array>
@@ -13,7 +14,8 @@ class StepRing {
  public:
   static constexpr std::size_t kRows = 16;
 
-  // A step has a part for each reporter that this rank stands for, perhaps none.
+  // A step has one part, of `step_counts` counts, for each connection that this rank has to tempod:
+  // none, one, or with the reduce transport one for each node.
   StepRing(Backend& backend, std::size_t step_counts, int parts)
       : backend_(backend),
         step_counts_(step_counts),

@@ -14,7 +14,7 @@ namespace tempod::inline client {
 class StepTimer {
  public:
   struct Timed {
-    StepTime time;                        // but for its version
+    StepTime time;                        // its version is set from routed_by when it is sent
     std::vector<TableVersion> routed_by;  // [parts]
     std::uint64_t ticket = 0;
   };
@@ -39,7 +39,7 @@ class StepTimer {
   // With the reduce transport, tickets are queued only at exchanges.
   static constexpr int kRows = 2 * kMaxExchangeEvery;
 
-  static int start_mark(std::uint64_t index) { return static_cast<int>(index % kRows) * 2; }
+  static int start_event(std::uint64_t index) { return static_cast<int>(index % kRows) * 2; }
   void collect_finished();
 
   Backend& backend_;

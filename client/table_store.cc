@@ -35,16 +35,16 @@ TableSet TableStore::usable(const Placements& placements) const {
   for (std::size_t i = 0; i < tables.rows.size(); ++i) {
     auto& row = tables.rows[i];
     const auto& placed = placements[i % shape_.layers];
-    const bool is_meant = row && placed && row->epoch == placed->epoch;
+    const bool has_same_epoch = row && placed && row->epoch == placed->epoch;
     const bool fits =
-        is_meant && std::ssize(row->cuts) == shape_.slots &&
+        has_same_epoch && std::ssize(row->cuts) == shape_.slots &&
         are_valid_cuts(placed->replicas, row->cuts) &&
         (row->search.empty() || (shape_.same_step && is_valid_search(row->search, shape_.ranks)));
-    std::uint64_t& print = tables.prints[i / shape_.layers];
+    std::uint64_t& fingerprint = tables.fingerprints[i / shape_.layers];
     if (fits) {
-      print = hash_step(print, row->serial) | 1;
+      fingerprint = hash_step(fingerprint, row->serial) | 1;
     } else {
-      if (is_meant) tables.newest_invalid = std::max(tables.newest_invalid, row->serial);
+      if (has_same_epoch) tables.newest_invalid = std::max(tables.newest_invalid, row->serial);
       row = nullptr;
     }
   }

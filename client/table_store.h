@@ -17,14 +17,14 @@ struct PlacedLayer {
   std::vector<std::int32_t> phy2log;
   Replicas replicas;
   std::uint64_t epoch;
-  std::vector<std::uint16_t> baseline_cuts;
+  std::vector<std::uint16_t> baseline_cuts;  // [slots]; see proto/rules/cuts.h
 };
 using Placements = std::vector<std::shared_ptr<const PlacedLayer>>;  // [layers]; null if not set
 
 struct StoredRow {
   std::uint64_t serial;  // from 1 up, and never reused
   std::uint64_t epoch;
-  std::vector<std::uint16_t> cuts;
+  std::vector<std::uint16_t> cuts;  // [slots]
   SearchWords search;
 };
 
@@ -37,11 +37,12 @@ struct TableVersion {
 struct TableSet {
   TableVersion version;
   std::vector<std::shared_ptr<const StoredRow>> rows;  // [size classes][layers], or empty
-  // Changes whenever a class's rows do, and is 0 if it has none.
-  std::array<std::uint64_t, kSizeClasses> prints = {};
-  std::uint64_t newest_invalid = 0;  // the serial of a row that is for its placement, but unfit
+  // A hash of each size class's rows, which changes whenever they do. 0 if it has none.
+  std::array<std::uint64_t, kSizeClasses> fingerprints = {};
+  // The serial of the newest row that has the right epoch but failed validation.
+  std::uint64_t newest_invalid = 0;
 
-  bool has_rows() const { return prints != decltype(prints){}; }
+  bool has_rows() const { return fingerprints != decltype(fingerprints){}; }
 };
 
 class TableStore {

@@ -14,7 +14,7 @@ class Transport {
  public:
   virtual ~Transport() = default;
 
-  // The first update accepts the rank. Nothing is sent before it.
+  // The first update means that tempod has accepted the rank. Send nothing before it.
   virtual std::optional<TableUpdate> receive() = 0;
 
   virtual void send_placement(int layer, std::span<const std::int32_t> phy2log) = 0;

@@ -32,10 +32,10 @@ struct RouteCall {
   int tokens;
   int top_k;
   const std::int32_t* valid_tokens;  // later rows are mapped but not counted; may be null
-  const Chunk* record;
+  const Chunk* record;               // the layer's; see LayerLayout
   LayerLayout layout;
   const std::uint32_t* step_seed;
-  std::uint32_t pass;
+  std::uint32_t pass;                            // micro_batch * layers + layer
   std::uint32_t* counts;                         // [experts], added to
   std::uint32_t* slot_counts = nullptr;          // [slots], added to; may be null
   const std::uint8_t* slot_counts_on = nullptr;  // null means on
@@ -50,7 +50,7 @@ struct RouteCall {
   }
 };
 
-// What a RouteCall needs besides, in a group that can use same-step dispatch.
+// The further arguments of a route in a group that can use same-step dispatch.
 struct SameStepCall {
   SearchLayout layout;
   RankChecks* checks;
@@ -64,7 +64,7 @@ struct SameStepCall {
   }
 };
 
-// The kernel keeps its segments' counts there, and the twin its search.
+// The kernel keeps its segments' counts in the scratch memory, and the CPU twin its SearchMemory.
 inline int scratch_chunks_for(const SearchLayout& layout) {
   return std::max(chunks_for(sizeof(std::uint32_t) * kMostSegments * layout.experts),
                   layout.chunks);
@@ -74,9 +74,9 @@ TEMPOD_HOST_DEVICE int segments_of(const RouteCall& call) {
   return (call.tokens + kSegmentTokens - 1) / kSegmentTokens;
 }
 
-TEMPOD_HOST_DEVICE bool is_searched(const RouteCall& call, std::uint32_t duties,
+TEMPOD_HOST_DEVICE bool is_searched(const RouteCall& call, std::uint32_t step_flags,
                                     const SearchView& view) {
-  return (duties & kSearch) != 0 && view.tile() != 0 && segments_of(call) <= kMostSegments;
+  return (step_flags & kSearch) != 0 && view.tile() != 0 && segments_of(call) <= kMostSegments;
 }
 
 // Sets the seed, clears the counts and, if there are new cuts, puts them in every layer's record.
@@ -112,10 +112,10 @@ class Backend {
   virtual Chunk* allocate_device(std::size_t chunks) = 0;
   virtual Chunk* allocate_host(std::size_t chunks) = 0;
 
-  // Marks note when the device reaches them. They are made once, and numbered from 0.
-  virtual void allocate_marks(int marks) = 0;
-  virtual void mark(int index, void* stream) = 0;
-  // For marks that the device has passed. 0 if the time cannot be read.
+  // Timing events, as in CUDA. They are created once, and numbered from 0.
+  virtual void create_events(int events) = 0;
+  virtual void record_event(int index, void* stream) = 0;
+  // Both events must have completed. 0 if the time cannot be read.
   virtual std::uint64_t nanoseconds_between(int first, int second) = 0;
 
   // `source` may be freed as soon as this returns.

@@ -23,10 +23,12 @@ class CpuBackend final : public Backend {
     return reinterpret_cast<Chunk*>(memory_.emplace_back(chunks * sizeof(Chunk)).data());
   }
 
-  void allocate_marks(int marks) override { marks_.resize(marks); }
-  void mark(int index, void*) override { marks_[index] = std::chrono::steady_clock::now(); }
+  void create_events(int events) override { events_.resize(events); }
+  void record_event(int index, void*) override {
+    events_[index] = std::chrono::steady_clock::now();
+  }
   std::uint64_t nanoseconds_between(int first, int second) override {
-    return std::chrono::nanoseconds(marks_[second] - marks_[first]).count();
+    return std::chrono::nanoseconds(events_[second] - events_[first]).count();
   }
 
   void write(Chunk* destination, std::span<const Chunk> source, void*) override {
@@ -66,7 +68,7 @@ class CpuBackend final : public Backend {
 
  private:
   std::vector<std::vector<std::byte>> memory_;
-  std::vector<std::chrono::steady_clock::time_point> marks_;
+  std::vector<std::chrono::steady_clock::time_point> events_;
 };
 
 }  // namespace

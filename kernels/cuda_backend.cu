@@ -110,7 +110,7 @@ class CudaBackend final : public Backend {
     cudaSetDevice(device_);
     cudaDeviceSynchronize();
     memory_.clear();
-    marks_.clear();
+    events_.clear();
     // Setting a device makes a context there, and 0 is also what a thread without one reports.
     if (before != device_ && (before != 0 || std::this_thread::get_id() == opener_)) {
       cudaSetDevice(before);
@@ -141,17 +141,17 @@ class CudaBackend final : public Backend {
     return static_cast<Chunk*>(std::memset(memory, 0, chunks * sizeof(Chunk)));
   }
 
-  void allocate_marks(int marks) override {
-    for (int made = 0; made < marks; ++made) {
+  void create_events(int events) override {
+    for (int made = 0; made < events; ++made) {
       cudaEvent_t event = nullptr;
       check(cudaEventCreate(&event));
-      marks_.emplace_back(event, cudaEventDestroy);
+      events_.emplace_back(event, cudaEventDestroy);
     }
   }
 
-  void mark(int index, void* stream) override {
+  void record_event(int index, void* stream) override {
     require_eager(stream);
-    check(cudaEventRecord(marks_[index].get(), static_cast<cudaStream_t>(stream)));
+    check(cudaEventRecord(events_[index].get(), static_cast<cudaStream_t>(stream)));
   }
 
   // A failure costs one time. If the context is broken, the next launch says so.
@@ -160,7 +160,8 @@ class CudaBackend final : public Backend {
     cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     cudaThreadExchangeStreamCaptureMode(&mode);
     float ms = 0;
-    const cudaError_t status = cudaEventElapsedTime(&ms, marks_[first].get(), marks_[second].get());
+    const cudaError_t status =
+        cudaEventElapsedTime(&ms, events_[first].get(), events_[second].get());
     cudaThreadExchangeStreamCaptureMode(&mode);
     if (status != cudaSuccess) cudaGetLastError();  // so that no later check finds it
     return status == cudaSuccess && ms > 0 ? static_cast<std::uint64_t>(ms * 1e6) : 0;
@@ -232,7 +233,7 @@ class CudaBackend final : public Backend {
   const int device_ = current_device();
   const std::thread::id opener_ = std::this_thread::get_id();
   std::vector<std::unique_ptr<void, cudaError_t (*)(void*)>> memory_;
-  std::vector<std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>> marks_;
+  std::vector<std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>> events_;
   unsigned* blocks_done_;
 };
 

@@ -11,7 +11,8 @@
 #define TEMPOD_HOST_DEVICE __attribute__((always_inline)) inline
 #endif
 
-// For loops that run a few times. Kernels are fetched cold, so their size is time.
+// For loops that run only a few times. The instruction cache is cold at each launch, so unrolled
+// code is slower.
 #ifdef __CUDA_ARCH__
 #define TEMPOD_ROLLED _Pragma("unroll 1")
 #else
@@ -102,8 +103,9 @@ TEMPOD_HOST_DEVICE std::uint32_t seed_of_pass(std::uint32_t step_seed, std::uint
   return mix(step_seed ^ mix(pass + 1));
 }
 
-// A draw depends on the token and the expert's entry. It does not depend on the layout, nor on the
-// order within a token's top-k, which routers do not promise to keep the same on all ranks.
+// The random numbers that pick a replica. A draw depends on the token and on the expert's entry. It
+// does not depend on the memory layout, nor on the order within a token's top-k, which routers do
+// not promise to keep the same on all ranks.
 class Draws {
  public:
   TEMPOD_HOST_DEVICE Draws(std::uint32_t step_seed, std::uint32_t pass, std::uint32_t top_k)

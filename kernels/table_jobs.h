@@ -2,8 +2,8 @@
 // so the device must choose. A job is a number of independent items, written once for the kernel
 // and its twin.
 //
-// A *row* is one layer's table: a chunk whose x and y are the epoch, then what it replaces in
-// the layer's record.
+// A row is one layer's table: a chunk whose x and y are the epoch, then the cuts and the search
+// parameters that it replaces in the layer's record.
 #pragma once
 
 #include <variant>
@@ -23,29 +23,30 @@ struct CopyJob {
   }
 };
 
-// Takes a parcel into the bank. In its header, x is the size class of its rows, or none of them,
-// y has a bit for each class whose rows stay valid, and z is the ranks' Agreement.
-struct AdoptJob {
+// Copies broadcast rows into the table cache. In the message's header, x is the size class of its
+// rows (`size_classes` if it has none), y has a bit for each class whose cached rows stay valid,
+// and z is the ranks' Agreement.
+struct CacheRowsJob {
   const Chunk* header;
   const Chunk* rows;  // [layers]
-  Chunk* bank;        // [size classes][layers] rows
+  Chunk* cache;       // [size classes][layers] rows
   int size_classes;
   int items;  // the chunks of one class's rows
 
   TEMPOD_HOST_DEVICE void operator()(int i) const {
-    const Chunk said = *header;
+    const Chunk fields = *header;
     for (int size_class = 0; size_class < size_classes; ++size_class) {
-      if (static_cast<std::uint32_t>(size_class) == said.x) {
-        bank[size_class * items + i] = rows[i];
-      } else if ((said.y >> size_class & 1) == 0) {
-        bank[size_class * items + i] = Chunk{};
+      if (static_cast<std::uint32_t>(size_class) == fields.x) {
+        cache[size_class * items + i] = rows[i];
+      } else if ((fields.y >> size_class & 1) == 0) {
+        cache[size_class * items + i] = Chunk{};
       }
     }
   }
 };
 
-// Gives each layer the cuts of its row if that is for its placement, and else its baseline's.
-struct ChooseJob {
+// Copies each layer's cached row into its record if the epochs match, and otherwise its baseline.
+struct SelectTablesJob {
   const Chunk* rows;       // [layers]
   const Chunk* baselines;  // [layers] rows, with the epoch of the placement in force
   Chunk* records;
@@ -62,7 +63,7 @@ struct ChooseJob {
   }
 };
 
-using Job = std::variant<CopyJob, AdoptJob, ChooseJob, OpenStepJob, CloseStepJob, OfferChecksumJob,
-                         JudgeJob>;
+using Job = std::variant<CopyJob, CacheRowsJob, SelectTablesJob, OpenStepJob, CloseStepJob,
+                         WriteChecksumJob, CompareChecksumsJob>;
 
 }  // namespace tempod::inline kernels

@@ -42,17 +42,18 @@ void raise_file_limit() {
 
 // Returns why it was refused, or nothing.
 std::string reload(const Flags& flags, const Config& started_with, const SocketFile& socket_file,
-                   Hub& hub) {
+                   GroupRegistry& registry) {
   try {
     const Config config = config_for(flags);
     check_reloadable(started_with, config);
-    hub.reconfigure(config);
+    registry.reconfigure(config);
     socket_file.open_to_others(config.access.admits_others());
     spdlog::set_level(spdlog::level::from_str(config.log_level));
     spdlog::info("the configuration is reloaded");
     return {};
   } catch (const std::exception& error) {
-    hub.refusals().add(std::string("a reload, so tempod keeps its configuration: ") + error.what());
+    registry.refusals().add(std::string("a reload, so tempod keeps its configuration: ") +
+                            error.what());
     return error.what();
   }
 }
@@ -74,12 +75,14 @@ int serve(const Flags& flags) {
 
   const SocketFile socket_file(config.socket);
   socket_file.open_to_others(config.access.admits_others());
-  Hub hub(config);
-  const Exporter exporter(config.metrics, [&](const auto& asked) { return hub.status({}, asked); });
-  GrpcServer grpc_server(hub, config.tcp);
-  Listener listener(hub, socket_file.socket(), grpc_server);
+  GroupRegistry registry(config);
+  const Exporter exporter(config.metrics,
+                          [&](const auto& asked) { return registry.status({}, asked); });
+  GrpcServer grpc_server(registry, config.tcp);
+  Listener listener(registry, socket_file.socket(), grpc_server);
   spdlog::info("version {} listens on {}, with policy {} and mode {}", TEMPOD_VERSION,
-               config.socket, hub.policies({}).default_policy(), hub.modes({}).default_mode());
+               config.socket, registry.policies({}).default_policy(),
+               registry.modes({}).default_mode());
 
   ServiceManager manager;
   const std::string listening = "Listening on " + config.socket;
@@ -88,14 +91,14 @@ int serve(const Flags& flags) {
     checked(::read(signals.get(), &signal, sizeof signal), "cannot read a signal");
     if (signal.ssi_signo != SIGHUP) return false;
     manager.reloading();
-    const std::string refusal = reload(flags, config, socket_file, hub);
+    const std::string refusal = reload(flags, config, socket_file, registry);
     manager.ready(refusal.empty() ? listening : "Kept its old configuration: " + refusal);
     return true;
   };
   manager.ready(listening);
-  listener.run(signals, go_on, [&] { manager.tick(hub.last_published()); });
+  listener.run(signals, go_on, [&] { manager.tick(registry.last_published()); });
   manager.stopping();
-  hub.announce_stop();
+  registry.announce_stop();
   spdlog::info("stopping; engines go back to their own split");
   return 0;
 }

@@ -23,8 +23,8 @@ class ServiceManager {
   void reloading() const;
   void stopping() const;
 
-  // Call it from the listener's loop. The watchdog is fed only if the hub has published since the
-  // last call, so a stall of either thread has tempod restarted.
+  // Call it from the listener's loop. It pings the watchdog only if the publisher has finished a
+  // cycle since the last call, so systemd restarts tempod if either thread stalls.
   void tick(Time last_published);
 
  private:

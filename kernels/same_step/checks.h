@@ -9,14 +9,15 @@
 
 namespace tempod::inline kernels {
 
-// What a step's routes do beyond the table's work. Outside a step, and once latched, nothing.
-enum Duty : std::uint32_t { kCheckIds = 1, kCheckWeights = 2, kSearch = 4 };
+// What a step's routes do besides routing by the table. All are clear outside a step, and after a
+// mismatch has latched the group.
+enum StepFlag : std::uint32_t { kCheckIds = 1, kCheckWeights = 2, kSearch = 4 };
 
 struct alignas(16) RankChecks {
-  std::uint32_t duties;
-  std::uint32_t step_checksum;
+  std::uint32_t step_flags;           // StepFlag bits
+  std::uint32_t step_checksum;        // of the open step
   std::uint32_t checksum;             // of all steps that have ended
-  Agreement verdict;                  // the root's own
+  Agreement verdict;                  // used on the root only
   std::uint32_t steps[kSizeClasses];  // that had ids to check, up to kProbationSteps
 };
 
@@ -26,7 +27,8 @@ TEMPOD_HOST_DEVICE std::uint32_t checksum_term(const Draws& draws, std::uint32_t
   return draws.hash(position, expert + weight_bits * 0x9e3779b1U);
 }
 
-// The agreement is the z of the latest parcel's header, so it is the same on all ranks.
+// Sets the step's flags from the Agreement in the latest broadcast header, which is the same on all
+// ranks.
 struct OpenStepJob {
   RankChecks* checks;
   const Chunk* header;
@@ -36,38 +38,41 @@ struct OpenStepJob {
 
   TEMPOD_HOST_DEVICE void operator()(int) const {
     const Agreement agreement = *host_copy = header->z;
-    const std::uint32_t duty = (agreement >> size_class & 1) != 0 ? kSearch : kCheckWeights;
-    checks->duties = agreement == kLatched ? 0 : kCheckIds | duty;
+    const std::uint32_t phase = (agreement >> size_class & 1) != 0 ? kSearch : kCheckWeights;
+    checks->step_flags = agreement == kLatched ? 0 : kCheckIds | phase;
     checks->step_checksum = 0;
   }
 };
 
+// Folds the step's checksum into the running one, and counts the step towards probation.
 struct CloseStepJob {
   RankChecks* checks;
   int size_class;
   int items = 1;
 
   TEMPOD_HOST_DEVICE void operator()(int) const {
-    checks->duties = 0;
+    checks->step_flags = 0;
     checks->checksum = mix(checks->checksum + size_class) + checks->step_checksum;
     std::uint32_t& steps = checks->steps[size_class];
     steps += checks->step_checksum != 0 && steps < kProbationSteps;
   }
 };
 
-// In halves, so that the reduce's sum cannot overflow.
-struct OfferChecksumJob {
+// Writes this rank's input to the reduce: its checksum in 16-bit halves, so that the sums cannot
+// overflow, and a 1 that counts the ranks.
+struct WriteChecksumJob {
   const RankChecks* checks;
-  Chunk* offer;
+  Chunk* out;
   int items = 1;
 
   TEMPOD_HOST_DEVICE void operator()(int) const {
-    *offer = {checks->checksum & 0xffff, checks->checksum >> 16, 1, 0};
+    *out = {checks->checksum & 0xffff, checks->checksum >> 16, 1, 0};
   }
 };
 
-// For the root, between the reduce and the broadcast. A reduce that left a rank out latches too.
-struct JudgeJob {
+// Runs on the root between the reduce and the broadcast, and puts the Agreement in the header. A
+// reduce that left out a rank counts as a mismatch.
+struct CompareChecksumsJob {
   RankChecks* checks;
   const Chunk* sums;
   Chunk* header;

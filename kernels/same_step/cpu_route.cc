@@ -18,7 +18,7 @@ template <typename Id>
 std::uint32_t count(const RouteCall& call, const SameStepCall& step, std::uint32_t* counts,
                     bool vectors) {
   const bool with_weights =
-      (step.checks->duties & kCheckWeights) != 0 && step.weights.data != nullptr;
+      (step.checks->step_flags & kCheckWeights) != 0 && step.weights.data != nullptr;
   const Draws draws(*call.step_seed, call.pass, call.top_k);
   std::uint32_t checksum = 0;
   const int done = vectors && !with_weights ? count_with_avx2(call, counts, checksum) : 0;
@@ -63,12 +63,12 @@ void follow_plan(const RouteCall& call, const BatchSearch& search, const SearchM
 
 template <typename Id>
 void route(const RouteCall& call, const SameStepCall& step, bool vectors) {
-  const std::uint32_t duties = step.checks->duties;
+  const std::uint32_t step_flags = step.checks->step_flags;
   const SearchView view(call.record, call.layout, step.layout.links);
   const SearchMemory memory(step.scratch, step.layout.at);
-  const bool searches = is_searched(call, duties, view);
+  const bool searches = is_searched(call, step_flags, view);
   if (searches) std::memset(step.scratch, 0, step.layout.zeroed_chunks * sizeof(Chunk));
-  if (duties != 0) {
+  if (step_flags != 0) {
     step.checks->step_checksum +=
         count<Id>(call, step, searches ? memory.counts : nullptr, vectors);
   }
@@ -78,7 +78,7 @@ void route(const RouteCall& call, const SameStepCall& step, bool vectors) {
     call.counts[expert] += memory.counts[expert];
   }
   const BatchSearch search(step.layout, {call.record, call.layout}, view, memory, memory.counts);
-  search.weigh(CpuTeam{});
+  search.compute_loads(CpuTeam{});
   search.run(CpuTeam{});
   follow_plan<Id>(call, search, memory, vectors);
 }

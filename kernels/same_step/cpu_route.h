@@ -1,4 +1,4 @@
-// The same-step kernel's twin.
+// The same-step kernel's CPU twin, which gives the same bits.
 #pragma once
 
 #include "kernels/backend.h"
@@ -6,14 +6,14 @@
 
 namespace tempod::inline kernels {
 
-// It uses AVX2 where it can and may, which gives the same bits.
+// With `vectors`, it uses AVX2 if the processor has it.
 void route_same_step_on_cpu(const RouteCall& call, const SameStepCall& step, bool vectors = true);
 
 // Numbers a split expert's tokens as the kernel does, when it is shown them in order. A token that
 // repeats an id gets one slot for both.
 class SplitPicker {
  public:
-  // It keeps its place in memory that only the kernel needs, which must start as zeros.
+  // Its state reuses `token_bits`, which only the GPU kernel needs, and which must start as zeros.
   SplitPicker(const BatchSearch& search, const SearchMemory& memory)
       : search_(search), places_(memory.token_bits) {}
 

@@ -24,7 +24,9 @@ struct CpuTeam {
   static void sync() {}
 
   static void add(std::uint32_t* word, std::uint32_t value) { *word += value; }
-  static void raise(std::uint32_t* word, std::uint32_t value) { *word = std::max(*word, value); }
+  static void update_max(std::uint32_t* word, std::uint32_t value) {
+    *word = std::max(*word, value);
+  }
   static void set_bits(std::uint32_t* word, std::uint32_t bits) { *word |= bits; }
 
   static Lanes numbers_from(std::uint32_t first) { return Lanes{0, 1, 2, 3} + first; }

@@ -28,7 +28,9 @@ struct BlockTeam {
   __device__ void sync() const { __barrier_sync_count(1, size); }
 
   static __device__ void add(std::uint32_t* word, std::uint32_t value) { atomicAdd(word, value); }
-  static __device__ void raise(std::uint32_t* word, std::uint32_t value) { atomicMax(word, value); }
+  static __device__ void update_max(std::uint32_t* word, std::uint32_t value) {
+    atomicMax(word, value);
+  }
   static __device__ void set_bits(std::uint32_t* word, std::uint32_t bits) { atomicOr(word, bits); }
 
   static __device__ Lanes numbers_from(std::uint32_t first) { return first; }
@@ -91,7 +93,7 @@ __global__ void __launch_bounds__(kMostRouteThreads)
   extern __shared__ Chunk shared[];  // NOLINT(readability-redundant-declaration): on threads only
   const SegmentIds<Id> ids(call);
   const std::uint32_t counted = call.counted_tokens() * call.top_k;
-  if (!is_searched(call, step.checks->duties, {call.record, call.layout, step.layout.links}))
+  if (!is_searched(call, step.checks->step_flags, {call.record, call.layout, step.layout.links}))
     return;
   const BlockTeam block{static_cast<int>(blockDim.x)};
   const int experts = call.layout.experts;
@@ -153,7 +155,7 @@ __global__ void __launch_bounds__(kMostRouteThreads)
   const Chunk staged = call.record[smaller(thread, call.layout.chunks - 1)];
   const SegmentIds<Id> ids(call);
   const std::uint32_t step_seed = *call.step_seed;
-  const std::uint32_t duties = step.checks->duties;
+  const std::uint32_t step_flags = step.checks->step_flags;
   const std::uint32_t counted = call.counted_tokens() * top_k;
   const bool counts_slots = call.counts_slots();
   Chunk* const own = shared + call.layout.chunks;
@@ -167,8 +169,8 @@ __global__ void __launch_bounds__(kMostRouteThreads)
   const SearchView view(shared, call.layout, step.layout.links);
   const SearchMemory memory(own, step.layout.at);
   const Draws draws(step_seed, call.pass, top_k);
-  const bool searches = is_searched(call, duties, view);
-  const bool checks_weights = (duties & kCheckWeights) != 0 && step.weights.data != nullptr;
+  const bool searches = is_searched(call, step_flags, view);
+  const bool checks_weights = (step_flags & kCheckWeights) != 0 && step.weights.data != nullptr;
   std::uint32_t checksum = 0;
   ids.each(counted, [&](std::uint32_t position, Id id) {
     if (!is_routed(id, experts)) return;
@@ -187,7 +189,7 @@ __global__ void __launch_bounds__(kMostRouteThreads)
                            gridDim.x > 1 ? memory.totals : memory.counts);
   if (searches) {
     __syncthreads();
-    search.weigh(block);
+    search.compute_loads(block);
     __syncthreads();
     // Idle warps would only compete for the schedulers.
     const BlockTeam team{smaller(block.size, kMostStarts)};
@@ -216,7 +218,7 @@ __global__ void __launch_bounds__(kMostRouteThreads)
   if (!searches || counts_slots) __syncthreads();
   flush(memory.counts, experts, call.counts);
   if (counts_slots) flush(memory.by_slot, step.layout.slots, call.slot_counts);
-  if (thread == 0 && (duties & kCheckIds) != 0) {
+  if (thread == 0 && (step_flags & kCheckIds) != 0) {
     atomicAdd(&step.checks->step_checksum, memory.scalars->checksum);
   }
 }

@@ -1,7 +1,8 @@
 // Where same-step dispatch keeps things: in a layer's record, and in the memory of one search.
 //
-// A *link* is one replica of a replicated expert. An expert's links are consecutive, and it has at
-// least two, so half of its first link's number is an index of its own: its *choice*.
+// A link is one replica of an expert that has several: an edge between that expert and a rank. An
+// expert's links are consecutive and it has at least two, so first_link / 2 is unique to it. Arrays
+// of shape [replicated] are indexed by that number.
 #pragma once
 
 #include <bit>
@@ -34,15 +35,15 @@ struct alignas(2 * sizeof(Number)) Lines {
 };
 using LineTimes = Lines<std::uint32_t>;
 
-// An expert placed whole on one link.
+// The effect of sending all of an expert's tokens to one link.
 struct alignas(16) WholeExpert {
-  LineTimes added;
-  std::uint32_t row;   // its rank's, in start_lines
-  std::uint32_t link;  // with its expert's replicas in the upper half
+  LineTimes added;     // to its rank's times
+  std::uint32_t row;   // where its rank's row starts in start_lines
+  std::uint32_t link;  // its expert's number of replicas << 16 | the link
 };
 
 struct alignas(16) TokenMove {
-  std::uint32_t bid;  // 0 for no move
+  std::uint32_t priority;  // 0 for no move
   std::uint32_t to_link, to_rank, tokens;
 };
 
@@ -75,9 +76,9 @@ struct SearchLayout {
 
   // A search's memory, in chunks. See SearchMemory.
   struct Offsets {
-    int counts, totals, earlier, by_slot, token_bits, fixed, times, active, bids, scalars;
-    int targets, table_tokens, tokens, plan, wholes, turns, moves, start_lines, start_picks,
-        start_times;
+    int counts, totals, earlier, by_slot, token_bits, fixed, times, active, priorities, scalars;
+    int targets, table_tokens, tokens, plan, whole_experts, active_experts, moves, start_lines,
+        start_picks, start_times;
   } at = {};
   int zeroed_chunks = 0;  // those before `targets`, which must start as zeros
   int chunks = 0;
@@ -90,26 +91,26 @@ struct SearchLayout {
       chunks += chunks_for(words * sizeof(std::uint32_t));
       return start;
     };
-    const int choices = links / 2;
+    const int most_replicated = links / 2;
     at = {.counts = take(experts),
           .totals = take(experts),
-          .earlier = take(choices),
+          .earlier = take(most_replicated),
           .by_slot = take(slots),
-          .token_bits = take(choices * kSegmentTokens / 32),
+          .token_bits = take(most_replicated * kSegmentTokens / 32),
           .fixed = take(2 * ranks),
           .times = take(2 * ranks),
-          .active = take(choices / 32 + 1),
-          .bids = take(2 * ranks),
+          .active = take(most_replicated / 32 + 1),
+          .priorities = take(2 * ranks),
           .scalars = take(4),
           .targets = take(experts),
           .table_tokens = take(links),
           .tokens = take(links),
           .plan = take(links),
-          .wholes = take(4 * links),
-          .turns = take(4 * links),
+          .whole_experts = take(4 * links),
+          .active_experts = take(4 * links),
           .moves = take(4 * links),
           .start_lines = take(2 * ranks * starts),
-          .start_picks = take(choices * starts / 2),
+          .start_picks = take(most_replicated * starts / 2),
           .start_times = take(starts)};
     zeroed_chunks = at.targets;
   }
@@ -133,7 +134,7 @@ struct SearchView {
   const std::uint16_t* firsts;
 };
 
-// In a target, it stands above the first link of an expert whose tokens go to several slots.
+// A target of kSplitTarget + first_link marks an expert whose tokens go to several slots.
 inline constexpr std::uint32_t kSplitTarget = 2 << 16;
 
 struct SearchMemory {
@@ -153,14 +154,14 @@ struct SearchMemory {
         fixed(as<LineTimes>(memory + at.fixed)),
         times(as<LineTimes>(memory + at.times)),
         active(as<std::uint32_t>(memory + at.active)),
-        bids(as<std::uint32_t>(memory + at.bids)),
+        priorities(as<std::uint32_t>(memory + at.priorities)),
         scalars(as<Scalars>(memory + at.scalars)),
         targets(as<std::uint32_t>(memory + at.targets)),
         table_tokens(as<std::uint32_t>(memory + at.table_tokens)),
         tokens(as<std::uint32_t>(memory + at.tokens)),
         plan(as<std::uint32_t>(memory + at.plan)),
-        wholes(as<WholeExpert>(memory + at.wholes)),
-        turns(as<WholeExpert>(memory + at.turns)),
+        whole_experts(as<WholeExpert>(memory + at.whole_experts)),
+        active_experts(as<WholeExpert>(memory + at.active_experts)),
         moves(as<TokenMove>(memory + at.moves)),
         start_lines(as<LineTimes>(memory + at.start_lines)),
         start_picks(as<std::uint16_t>(memory + at.start_picks)),
@@ -173,23 +174,23 @@ struct SearchMemory {
 
   std::uint32_t* counts;      // [experts], in this segment
   std::uint32_t* totals;      // [experts], in a batch of several segments
-  std::uint32_t* earlier;     // [choices]: its tokens in the segments before this one
+  std::uint32_t* earlier;     // [replicated]: tokens in the segments before this one
   std::uint32_t* by_slot;     // [slots], in this segment
-  std::uint32_t* token_bits;  // [choices][kSegmentTokens bits]: which tokens picked it
+  std::uint32_t* token_bits;  // [replicated][kSegmentTokens bits]: the tokens that picked it
   LineTimes* fixed;           // [ranks]: what the experts with one slot add
-  LineTimes* times;           // [ranks]: what the table's split adds, and later the search's times
-  std::uint32_t* active;      // [choices bits]: those with tokens
-  std::uint32_t* bids;        // [2][ranks]: the best move that touches each, in even and odd rounds
+  LineTimes* times;           // [ranks]: what the table's split adds; later the search's times
+  std::uint32_t* active;      // [replicated bits]: the experts with tokens
+  std::uint32_t* priorities;  // [2][ranks]: of each one's best move, in even and odd rounds
   Scalars* scalars;
   std::uint32_t* targets;       // [experts]: the slot for all its tokens, or see kSplitTarget
   std::uint32_t* table_tokens;  // [links]
   std::uint32_t* tokens;        // [links]: the search's split so far
   std::uint32_t* plan;          // [links]: the better of those two
-  WholeExpert* wholes;          // [links]
-  WholeExpert* turns;           // [active choices][2]: each one's first two, to save a lookup
+  WholeExpert* whole_experts;   // [links]
+  WholeExpert* active_experts;  // [active][2]: their first two links, to save a lookup
   TokenMove* moves;             // [links]: the best from each in this round
-  LineTimes* start_lines;       // [ranks][starts], in an order within a row that the team chooses
-  std::uint16_t* start_picks;   // [active choices][starts]: a link
+  LineTimes* start_lines;       // [ranks][starts]; the team chooses the order within a row
+  std::uint16_t* start_picks;   // [active][starts]: the link that each start chose
   std::uint32_t* start_times;   // [starts]
 };
 

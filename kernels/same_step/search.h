@@ -1,19 +1,22 @@
 // Splits one batch's tokens among replicas, so that the slowest rank ends soon. The kernel and its
 // CPU twin both run this source.
 //
-// 1. Many starts. Each goes once over the replicated experts with tokens, and puts each whole on
-//    the rank that would end soonest. Starts differ in their order and in the noise that they add
-//    to that comparison.
-// 2. Rounds of moves, from the best start. Each link offers its expert's least busy rank all its
-//    tokens, its last tile, or enough to even out the two ranks' compute. A move must lower the
-//    slower of the two, and is made if it is the best offer for both. So the makespan never rises.
+// 1. Many greedy starts. Each goes once over the replicated experts with tokens, and gives all of
+// an
+//    expert's tokens to the rank that would finish soonest. Starts differ in their order and in the
+//    noise that they add to that comparison.
+// 2. Rounds of moves, from the best start. Each link (see layout.h) proposes a move to its expert's
+//    least busy rank: all its tokens, its last tile, or enough to even out the two ranks' compute.
+//    A move must speed up the slower of the two, and is made if it has the highest priority on
+//    both. So the makespan never rises.
 // 3. If the table's split is still faster, that is the plan.
 //
 // A start costs O(ranks + links), and a round O(links * replicas) over all threads.
 //
-// A Team is the threads that run it: `each` and `each_start` share out items that do not depend on
-// one another, `sync` ends a phase, and `add`, `raise` and `set_bits` are atomic. They commute, so
-// the result does not depend on the team. Its Lanes hold one or more starts, side by side.
+// A Team is the threads that run it: `each` and `each_start` share out independent items, `sync`
+// ends a phase, and `add`, `update_max` and `set_bits` are atomic. Those commute, so the result
+// does not depend on the team. Team::Lanes holds one value for each start that a thread runs at
+// once: one on a GPU, and a SIMD vector on a CPU.
 #pragma once
 
 #include "kernels/same_step/layout.h"
@@ -48,11 +51,12 @@ class BatchSearch {
                                  const std::uint32_t* counts)
       : layout_(layout), layer_(layer), view_(view), memory_(memory), counts_(counts) {}
 
-  // The first phase, which a larger team may share. Sync before the next.
+  // The first phase, which a larger team may share: each rank's load from experts with one slot,
+  // and from the table's split. Sync before run().
   template <typename Team>
-  TEMPOD_HOST_DEVICE void weigh(const Team& team) const {
+  TEMPOD_HOST_DEVICE void compute_loads(const Team& team) const {
     team.each(layout_.links + layout_.experts, [&](int item) {
-      item < layout_.links ? weigh_link(team, item) : weigh_expert(team, item - layout_.links);
+      item < layout_.links ? load_link(team, item) : load_expert(team, item - layout_.links);
     });
   }
 
@@ -66,15 +70,16 @@ class BatchSearch {
     finish(team, rounds > 0);
   }
 
-  // run()'s parts, for those who watch the plan improve.
+  // The three phases of run(), for callers that read the plan after each round.
   template <typename Team>
   TEMPOD_HOST_DEVICE void start(const Team& team) const {
-    team.each(layout_.links, [&](int link) { list_turn(link); });
+    team.each(layout_.links, [&](int link) { list_active_expert(link); });
     team.each(layout_.ranks, [&](int rank) {
-      team.raise(&memory_.scalars->table_time, time_of(memory_.times[rank] + fixed_times(rank)));
+      team.update_max(&memory_.scalars->table_time,
+                      time_of(memory_.times[rank] + fixed_times(rank)));
     });
     team.sync();
-    team.each_start(layout_.starts, [&](int first) { place_whole(team, first); });
+    team.each_start(layout_.starts, [&](int first) { run_greedy_start(team, first); });
     team.sync();
     adopt_best_start(team);
   }
@@ -82,25 +87,27 @@ class BatchSearch {
   // Returns whether any tokens moved.
   template <typename Team>
   TEMPOD_HOST_DEVICE bool improve(const Team& team, int round) const {
-    std::uint32_t* const bids = memory_.bids + round % 2 * layout_.ranks;
+    std::uint32_t* const priorities = memory_.priorities + round % 2 * layout_.ranks;
     team.each(layout_.links, [&](int from) {
       const TokenMove move = memory_.moves[from] = best_move(from);
-      if (move.bid == 0) return;
-      team.raise(&bids[view_.links[from].rank], move.bid);
-      team.raise(&bids[move.to_rank], move.bid);
-      team.raise(&memory_.scalars->rounds_with_moves, round + 1);
+      if (move.priority == 0) return;
+      team.update_max(&priorities[view_.links[from].rank], move.priority);
+      team.update_max(&priorities[move.to_rank], move.priority);
+      team.update_max(&memory_.scalars->rounds_with_moves, round + 1);
     });
     team.sync();
     if (memory_.scalars->rounds_with_moves <= static_cast<std::uint32_t>(round)) return false;
     team.each(layout_.links, [&](int from) {
       const TokenMove move = memory_.moves[from];
       const int rank = view_.links[from].rank;
-      if (move.bid == 0 || bids[rank] != move.bid || bids[move.to_rank] != move.bid) return;
+      if (move.priority == 0 || priorities[rank] != move.priority ||
+          priorities[move.to_rank] != move.priority)
+        return;
       set_tokens(from, rank, memory_.tokens[from] - move.tokens);
       set_tokens(move.to_link, move.to_rank, memory_.tokens[move.to_link] + move.tokens);
     });
-    std::uint32_t* const next_bids = memory_.bids + (round + 1) % 2 * layout_.ranks;
-    team.each(layout_.ranks, [&](int rank) { next_bids[rank] = 0; });
+    std::uint32_t* const next_priorities = memory_.priorities + (round + 1) % 2 * layout_.ranks;
+    team.each(layout_.ranks, [&](int rank) { next_priorities[rank] = 0; });
     team.sync();
     return true;
   }
@@ -156,7 +163,7 @@ class BatchSearch {
   }
 
   template <typename Team>
-  TEMPOD_HOST_DEVICE void weigh_expert(const Team& team, int expert) const {
+  TEMPOD_HOST_DEVICE void load_expert(const Team& team, int expert) const {
     const std::uint32_t count = counts_[expert];
     const std::uint32_t first = view_.firsts[expert];
     const std::uint32_t slot = layer_.slots[layer_.entries[expert] & 0xffff];
@@ -168,7 +175,7 @@ class BatchSearch {
 
   // Gives the link the table's share, to the nearest token.
   template <typename Team>
-  TEMPOD_HOST_DEVICE void weigh_link(const Team& team, int index) const {
+  TEMPOD_HOST_DEVICE void load_link(const Team& team, int index) const {
     const ReplicaLink link = view_.links[index];
     const std::uint32_t count = link.replicas > 0 ? counts_[link.expert] : 0;
     memory_.table_tokens[index] = 0;
@@ -181,9 +188,9 @@ class BatchSearch {
                                  (is_first ? 0 : tokens_below(layer_.cuts[link.position - 1]));
     const RankCost cost = view_.costs[link.rank];
     memory_.table_tokens[index] = tokens;
-    memory_.wholes[index] = {slot_times(cost, count),
-                             static_cast<std::uint32_t>(link.rank * layout_.starts),
-                             std::uint32_t{link.replicas} << 16 | index};
+    memory_.whole_experts[index] = {slot_times(cost, count),
+                                    static_cast<std::uint32_t>(link.rank * layout_.starts),
+                                    std::uint32_t{link.replicas} << 16 | index};
     add_times(team, memory_.times[link.rank], slot_times(cost, tokens));
     if (is_first) team.set_bits(&memory_.active[index / 64], 1U << index / 2 % 32);
   }
@@ -192,18 +199,18 @@ class BatchSearch {
     return link.replicas > 0 && counts_[link.expert] > 0;
   }
 
-  TEMPOD_HOST_DEVICE void list_turn(int index) const {
+  TEMPOD_HOST_DEVICE void list_active_expert(int index) const {
     const ReplicaLink link = view_.links[index];
     if (index != link.first || !is_active(link)) return;
-    const int turn = bits_before(memory_.active, index / 2);
-    memory_.turns[2 * turn] = memory_.wholes[index];
-    memory_.turns[2 * turn + 1] = memory_.wholes[index + 1];
+    const int position = bits_before(memory_.active, index / 2);
+    memory_.active_experts[2 * position] = memory_.whole_experts[index];
+    memory_.active_experts[2 * position + 1] = memory_.whole_experts[index + 1];
   }
 
   // Runs the starts from `first` on. Those of one warp share an order, so that on a GPU they never
   // diverge, and on a CPU they are one vector.
   template <typename Team>
-  TEMPOD_HOST_DEVICE void place_whole(const Team& team, int first) const {
+  TEMPOD_HOST_DEVICE void run_greedy_start(const Team& team, int first) const {
     using Lanes = Team::Lanes;
     struct Placed {
       Lanes key, memory, compute, row, link;
@@ -233,46 +240,51 @@ class BatchSearch {
       return Placed{larger(memory, compute) + noise, memory, compute, Lanes{} + whole.row,
                     Lanes{} + whole.link};
     };
-    const auto better = [&](const Placed& x, const WholeExpert& rival) {
+    const auto better = [&](const Placed& x, const WholeExpert& other) {
       random = random * 1664525U + 1013904223U;
-      const Placed y = placed_on(rival, (random >> 24) * amplitude);
+      const Placed y = placed_on(other, (random >> 24) * amplitude);
       const auto second = y.key < x.key;
       return Placed{second ? y.key : x.key, second ? y.memory : x.memory,
                     second ? y.compute : x.compute, second ? y.row : x.row,
                     second ? y.link : x.link};
     };
 
-    // Warps go forwards and backwards, from the ends and from the middle.
-    const int turns = bits_before(memory_.active, layout_.links / 2);
+    // Each warp visits the experts in its own order: forwards or backwards, from an end or from the
+    // middle.
+    const int active_experts = bits_before(memory_.active, layout_.links / 2);
     const int warp = first / kStartsInWarp;
-    const int stride = warp % 2 == 0 ? 1 : turns - 1;
-    const auto wrapped = [turns](int turn) { return turn < turns ? turn : turn - turns; };
-    int next = wrapped(warp / 2 * (turns / 2) + warp % 2 * stride);
+    const int stride = warp % 2 == 0 ? 1 : active_experts - 1;
+    const auto wrapped = [active_experts](int position) {
+      return position < active_experts ? position : position - active_experts;
+    };
+    int next = wrapped(warp / 2 * (active_experts / 2) + warp % 2 * stride);
     WholeExpert one = {}, two = {};
-    if (turns > 0) one = memory_.turns[2 * next], two = memory_.turns[2 * next + 1];
+    if (active_experts > 0)
+      one = memory_.active_experts[2 * next], two = memory_.active_experts[2 * next + 1];
     TEMPOD_ROLLED
-    for (int left = turns; left > 0; --left) {
+    for (int left = active_experts; left > 0; --left) {
       Placed best = better(placed_on(one, mean_noise), two);
       const std::uint32_t links = one.link;
-      const int turn = next;
-      // Fetched a turn ahead, so that a GPU waits only for the ranks' times.
-      next = wrapped(turn + stride);
-      one = memory_.turns[2 * next], two = memory_.turns[2 * next + 1];
+      const int position = next;
+      // Prefetches the next expert, so that a GPU waits only for the ranks' times.
+      next = wrapped(position + stride);
+      one = memory_.active_experts[2 * next], two = memory_.active_experts[2 * next + 1];
       TEMPOD_ROLLED
       for (std::uint32_t replica = 2; replica < links >> 16; ++replica) {
-        best = better(best, memory_.wholes[(links & 0xffff) + replica]);
+        best = better(best, memory_.whole_experts[(links & 0xffff) + replica]);
       }
       Team::scatter_lines(lines, best.row, {best.memory, best.compute});
-      Team::store_low_halves(picks + turn * starts, best.link);
+      Team::store_low_halves(picks + position * starts, best.link);
       most_memory = larger(most_memory, best.memory);
       most_compute = larger(most_compute, best.compute);
     }
     const Lanes makespan = larger(most_memory, most_compute);
     Team::store(memory_.start_times + first, makespan);
-    // Moves mend uneven compute far more easily than too many active slots, so those count twice.
+    // Later moves fix uneven compute far more easily than too many active slots, so the memory line
+    // counts twice.
     const Lanes score = makespan + most_memory;
-    team.raise(&memory_.scalars->best_start,
-               Team::largest(~((score & ~(kMostStarts - 1U)) | number)));
+    team.update_max(&memory_.scalars->best_start,
+                    Team::largest(~((score & ~(kMostStarts - 1U)) | number)));
   }
 
   TEMPOD_HOST_DEVICE int best_start() const {
@@ -284,9 +296,9 @@ class BatchSearch {
     const int best = best_start();
     team.each(layout_.links, [&](int index) {
       const ReplicaLink link = view_.links[index];
-      const int turn = bits_before(memory_.active, link.first / 2);
+      const int position = bits_before(memory_.active, link.first / 2);
       const bool picked =
-          is_active(link) && memory_.start_picks[turn * layout_.starts + best] == index;
+          is_active(link) && memory_.start_picks[position * layout_.starts + best] == index;
       memory_.tokens[index] = picked ? counts_[link.expert] : 0;
     });
     team.each(layout_.ranks, [&](int rank) {
@@ -294,15 +306,15 @@ class BatchSearch {
     });
   }
 
-  // Of the expert's links on other ranks. It is the link itself if there is none.
+  // The expert's link on the least busy other rank, or `from` if it has none on another rank.
   TEMPOD_HOST_DEVICE int least_busy_link(int from, const ReplicaLink& source) const {
     int best = from;
     std::uint32_t best_time = ~0U;
     TEMPOD_ROLLED
     for (int link = source.first; link < source.first + source.replicas; ++link) {
       const int rank = view_.links[link].rank;
-      const std::uint32_t waking = memory_.tokens[link] == 0 ? view_.costs[rank].b : 0;
-      const std::uint32_t time = time_of(memory_.times[rank] + LineTimes{waking, 0});
+      const std::uint32_t activation = memory_.tokens[link] == 0 ? view_.costs[rank].b : 0;
+      const std::uint32_t time = time_of(memory_.times[rank] + LineTimes{activation, 0});
       if (rank != source.rank && time < best_time) best = link, best_time = time;
     }
     return best;
@@ -314,27 +326,28 @@ class BatchSearch {
     const int to = held > 0 ? least_busy_link(from, source) : from;
     if (to == from) return {};
     const std::uint32_t to_rank = view_.links[to].rank, had = memory_.tokens[to];
-    const RankCost giver = view_.costs[source.rank], taker = view_.costs[to_rank];
-    const LineTimes giver_times = memory_.times[source.rank], taker_times = memory_.times[to_rank];
-    const LineTimes giver_rest = giver_times - slot_times(giver, held);
-    const LineTimes taker_rest = taker_times - slot_times(taker, had);
+    const RankCost from_cost = view_.costs[source.rank], to_cost = view_.costs[to_rank];
+    const LineTimes from_times = memory_.times[source.rank], to_times = memory_.times[to_rank];
+    const LineTimes from_rest = from_times - slot_times(from_cost, held);
+    const LineTimes to_rest = to_times - slot_times(to_cost, had);
 
-    const std::uint32_t before = larger(time_of(giver_times), time_of(taker_times));
+    const std::uint32_t before = larger(time_of(from_times), time_of(to_times));
     std::uint32_t after = before - (before >> kLeastGainShift), moved = 0;
     const auto try_moving = [&](std::uint32_t tokens) {
       tokens = smaller(tokens, held);
-      const std::uint32_t time = larger(time_of(giver_rest + slot_times(giver, held - tokens)),
-                                        time_of(taker_rest + slot_times(taker, had + tokens)));
+      const std::uint32_t time = larger(time_of(from_rest + slot_times(from_cost, held - tokens)),
+                                        time_of(to_rest + slot_times(to_cost, had + tokens)));
       if (time < after) after = time, moved = tokens;
     };
     try_moving(held);
     try_moving(held - multiply_high(held, view_.tile_reciprocal()) * view_.tile());
-    try_moving((larger(giver_times.compute, taker_times.compute) - taker_times.compute) /
-               larger(giver.beta + taker.beta, 1U));
+    try_moving((larger(from_times.compute, to_times.compute) - to_times.compute) /
+               larger(from_cost.beta + to_cost.beta, 1U));
     if (moved == 0) return {};
-    // Slow pairs and large gains go first. The low bits hold the link, so no two bids are equal.
-    const std::uint32_t bid = ((2 * before - after) & ~layout_.link_mask) | (from + 1);
-    return {bid, static_cast<std::uint32_t>(to), to_rank, moved};
+    // Slow pairs of ranks and large gains go first. The low bits hold the link, so no two
+    // priorities are equal.
+    const std::uint32_t priority = ((2 * before - after) & ~layout_.link_mask) | (from + 1);
+    return {priority, static_cast<std::uint32_t>(to), to_rank, moved};
   }
 
   TEMPOD_HOST_DEVICE void set_tokens(std::uint32_t link, std::uint32_t rank,

@@ -47,7 +47,7 @@ class SearchedLayer {
     const Cluster cluster{.cost = kDefaultCost};
     const int rounds = tokens > kSegmentTokens ? kFullRounds : 0;
     write_search(layer_, search_words(placement, cluster, rounds), &record_[layer_.cuts_at]);
-    checks_.duties = kCheckIds | kSearch;
+    checks_.step_flags = kCheckIds | kSearch;
   }
 
   void route(RouteCall call, bool vectors) {

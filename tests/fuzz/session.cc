@@ -3,7 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "daemon/planner/recordings/observed_group.h"
-#include "daemon/server/core/hub.h"
+#include "daemon/server/core/registry.h"
 #include "proto/base/eventually.h"
 #include "proto/grpc/convert.h"
 #include "proto/rules/cuts.h"
@@ -46,10 +46,10 @@ class KnownPlacements {
   std::map<std::uint64_t, std::vector<std::int32_t>> rows_;
 };
 
-class Connection final : Outlet {
+class Connection final : UpdateSink {
  public:
-  Connection(Hub& hub, const Hello& hello, KnownPlacements& known)
-      : hello_(hello), known_(known), session_(hub, hello, {}, "tcp", *this) {}
+  Connection(GroupRegistry& registry, const Hello& hello, KnownPlacements& known)
+      : hello_(hello), known_(known), session_(registry, hello, {}, "tcp", *this) {}
 
   void receive(const v1::RankMessage& message) {
     if (message.has_placement()) {
@@ -78,7 +78,7 @@ class Connection final : Outlet {
     for (const TableRow& row : update.rows) known_.check_row(row, hello_.shape);
     EXPECT(version_.exchange(update.version) <= update.version);
   }
-  void dismiss(const std::string& /*reason*/) override {}
+  void disconnect(const std::string& /*reason*/) override {}
 
   const Hello hello_;
   KnownPlacements& known_;
@@ -86,33 +86,33 @@ class Connection final : Outlet {
   Session session_;
 };
 
-class Run final : SpellReader {
+class Run final : PeriodSink {
  public:
   void obey(char sender, const std::string& bytes) {
     if (sender >= '0' && sender <= '3') receive(sender - '0', parsed<v1::RankMessage>(bytes));
     if (sender >= 'a' && sender <= 'd') connections_[sender - 'a'].reset();
     if (sender == 'P') {
       const auto request = parsed<v1::SetPolicyRequest>(bytes);
-      hub_.set_policy(request.group(), parse_policy(request.policy()),
-                      std::vector(request.layers().begin(), request.layers().end()));
+      registry_.set_policy(request.group(), parse_policy(request.policy()),
+                           std::vector(request.layers().begin(), request.layers().end()));
     }
-    if (sender == 'M') hub_.set_mode("", parse_mode(bytes));
-    if (sender == 'F') hub_.set_frozen("", bytes.empty());
+    if (sender == 'M') registry_.set_mode("", parse_mode(bytes));
+    if (sender == 'F') registry_.set_frozen("", bytes.empty());
     if (sender == 'X') {
       const auto request = parsed<v1::ExperimentRequest>(bytes);
-      hub_.running_group({}, request.group())->start_experiment(request, *this);
+      registry_.running_group({}, request.group())->start_experiment(request, *this);
     }
   }
 
   // Every solve ends and its tables are sent; then what watchers get must make sense.
   void finish() {
-    const std::shared_ptr<Group> running = hub_.running_group({}, "");
+    const std::shared_ptr<Group> running = registry_.running_group({}, "");
     running->tables().refresh_older_than(Clock::now());
     EXPECT(eventually([this] { return has_settled(); }, std::chrono::seconds(100)));
     v1::StatusRequest request;
     request.set_with_counts(true);
     request.set_with_model(true);
-    const v1::Status status = unrefused([&] { return hub_.status({}, request); });
+    const v1::Status status = unrefused([&] { return registry_.status({}, request); });
     for (const v1::GroupStatus& group : status.groups()) {
       EXPECT(group.ranks_connected() <= group.ranks() && is_printable(group.note()));
       EXPECT(std::isfinite(group.modelled_gain()) && group.modelled_gain() <= 1);
@@ -126,11 +126,11 @@ class Run final : SpellReader {
     if (connection) return connection->receive(message);
     const Hello hello = from_proto(message.hello());
     hello.validate();
-    if (is_small(hello.shape)) connection.emplace(hub_, hello, known_);
+    if (is_small(hello.shape)) connection.emplace(registry_, hello, known_);
   }
 
   bool has_settled() {
-    return std::ranges::all_of(hub_.status({}, {}).groups(), [this](const auto& group) {
+    return std::ranges::all_of(registry_.status({}, {}).groups(), [this](const auto& group) {
       return group.solves_pending() == 0 &&
              std::ranges::none_of(connections_, [&](const std::optional<Connection>& connection) {
                return connection && connection->is_behind(group);
@@ -138,7 +138,7 @@ class Run final : SpellReader {
     });
   }
 
-  bool on_spell(const v1::Spell& /*spell*/) override { return true; }
+  bool on_period(const v1::Spell& /*period*/) override { return true; }
   void on_abort(const std::string& /*reason*/) override {}
 
   static Config one_solver() {
@@ -148,7 +148,7 @@ class Run final : SpellReader {
   }
 
   KnownPlacements known_;
-  Hub hub_{one_solver()};
+  GroupRegistry registry_{one_solver()};
   std::array<std::optional<Connection>, 4> connections_;
 };
 

@@ -80,7 +80,7 @@ void check_config(std::string_view text) {
 void check_state(const OperatorChoices& choices) {
   for (const std::string& name : choices.group_names()) {
     unrefused([&] { check_name("a name", name); });
-    for (const auto& entry : choices.steering_of(name, {}).layer_policies) {
+    for (const auto& entry : choices.settings_for(name, {}).layer_policies) {
       EXPECT(entry.first >= 0 && entry.first < kMaxLayers);
     }
   }

@@ -6,7 +6,7 @@
 #include <array>
 #include <atomic>
 
-#include "client/sharing.h"
+#include "client/exchange_config.h"
 #include "kernels/backend.h"
 #include "proto/base/eventually.h"
 #include "proto/rules/messages.h"
@@ -25,7 +25,7 @@ class LikeRanks {
       : backend_(std::move(backend)), ranks_(ranks), host_(backend_->allocate_host(2)) {}
 
   // Every step is an exchange, so tables take effect in the next one.
-  Sharing sharing() {
+  ExchangeConfig exchange_config() {
     const auto broadcast = [](void*, void*, std::size_t, void*) { return 0; };
     const auto reduce = [](void* self, std::int32_t* buffer, std::size_t, void* stream) {
       return static_cast<LikeRanks*>(self)->add_up(reinterpret_cast<Chunk*>(buffer), stream);

@@ -75,9 +75,9 @@ struct Twins {
   LikeRanks gpu_ranks{make_device_backend(), shape.ranks};
   LikeRanks cpu_ranks{make_cpu_backend(), shape.ranks};
   std::unique_ptr<Client> gpu = gpu_daemon.open_client(
-      make_device_backend(), shape.same_step ? gpu_ranks.sharing() : Sharing{});
-  std::unique_ptr<Client> cpu =
-      cpu_daemon.open_client(make_cpu_backend(), shape.same_step ? cpu_ranks.sharing() : Sharing{});
+      make_device_backend(), shape.same_step ? gpu_ranks.exchange_config() : ExchangeConfig{});
+  std::unique_ptr<Client> cpu = cpu_daemon.open_client(
+      make_cpu_backend(), shape.same_step ? cpu_ranks.exchange_config() : ExchangeConfig{});
   std::size_t steps = 0;
 };
 

@@ -23,9 +23,9 @@ class FakeDaemon {
 
   // The client must end first.
   std::unique_ptr<Client> open_client(std::unique_ptr<Backend> backend,
-                                      const Sharing& sharing = {}) {
+                                      const ExchangeConfig& exchange_config = {}) {
     auto client =
-        std::make_unique<Client>(std::move(backend), connect, Endpoint{}, hello_, sharing);
+        std::make_unique<Client>(std::move(backend), connect, Endpoint{}, hello_, exchange_config);
     plant(*client, {});
     return client;
   }

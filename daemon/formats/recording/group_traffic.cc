@@ -58,7 +58,7 @@ void GroupTraffic::describe_recent(v1::Snapshot& snapshot) const {
   snapshot.clear_recent_counts();
   snapshot.clear_sizes();
   snapshot.set_steps(steps_);
-  // Upwards, because an engine's total may include padding, which is not counted.
+  // Rounded up, because an engine's token count may include padding, whose picks are not counted.
   if (tokens_ > 0) {
     snapshot.set_top_k(
         static_cast<int>(std::clamp<double>(std::ceil(picks_ / tokens_ - 0.05), 1, kMaxTopK)));

@@ -1,4 +1,4 @@
-// What a group's steps add up to: since it began, and of late.
+// A group's token counts by layer and expert: totals since it began, and recent totals that decay.
 #pragma once
 
 #include <array>
@@ -13,8 +13,8 @@ namespace tempod::inline formats {
 
 class GroupTraffic {
  public:
-  // If it fades, recent figures are halved this often, so that a placement made from them fits
-  // today's traffic.
+  // With `fades`, recent totals are halved this often, so that a placement made from them fits the
+  // current traffic.
   static constexpr int kHalfLifeSteps = 2048;
 
   GroupTraffic(const GroupShape& shape, bool fades);
@@ -32,7 +32,7 @@ class GroupTraffic {
 
   struct Size {
     double batches = 0;  // of one layer and micro-batch
-    double picks = 0;
+    double picks = 0;    // tokens times top-k, added over those batches
   };
 
   void fade();
@@ -41,7 +41,7 @@ class GroupTraffic {
   const bool fades_;
   std::int64_t steps_ = 0;
   std::vector<std::uint64_t> totals_;  // [layers][experts]
-  std::vector<std::uint64_t> faded_;   // the part of each total that is no longer recent
+  std::vector<std::uint64_t> faded_;   // [layers][experts]: the part of each total that has decayed
   std::vector<int> quiet_steps_;       // [layers]
   std::array<Size, kSizeClasses> sizes_{};
   double picks_ = 0, tokens_ = 0;  // over the layers and steps whose tokens are known

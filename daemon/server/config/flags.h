@@ -1,4 +1,4 @@
-// tempod's command line, which goes before its configuration file.
+// tempod's command line, which overrides its configuration file.
 #pragma once
 
 #include <string>

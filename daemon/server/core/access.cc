@@ -51,7 +51,7 @@ bool UserList::has(uid_t uid, const std::vector<gid_t>& gids) const {
 
 Role Access::role_of(uid_t uid, const std::vector<gid_t>& gids) const {
   if (uid == 0 || uid == ::geteuid() || operators.has(uid, gids)) return Role::kOperator;
-  return engines.has(uid, gids) ? Role::kEngine : Role::kStranger;
+  return engines.has(uid, gids) ? Role::kEngine : Role::kNoAccess;
 }
 
 bool Owners::would_admit(const Caller& caller, const GroupShape& shape) const {

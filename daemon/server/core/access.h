@@ -12,7 +12,7 @@
 
 namespace tempod::inline server {
 
-enum class Role { kStranger, kEngine, kOperator };
+enum class Role { kNoAccess, kEngine, kOperator };
 
 struct Caller {
   std::optional<uid_t> uid = {};  // none over TCP, where all callers count as one user
@@ -43,13 +43,13 @@ struct Access {
   Role role_of(uid_t uid, const std::vector<gid_t>& gids) const;
 };
 
-// Whose a group is. One that spans nodes may have both a local user's ranks and ranks over TCP.
+// The users who own a group. A group that spans nodes may have two: one local user, and TCP.
 class Owners {
  public:
   explicit Owners(const GroupShape& shape) : spans_nodes_(shape.nodes() > 1) {}
 
   bool has(const Caller& caller) const { return caller.uid ? caller.uid == local_ : tcp_; }
-  // With a rank of this shape, in this launch or another under its name.
+  // Whether `caller` may add a rank of this shape, to this launch or to another of the same name.
   bool would_admit(const Caller& caller, const GroupShape& shape) const;
   void add(const Caller& caller);
   std::string text() const;

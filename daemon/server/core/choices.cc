@@ -39,13 +39,13 @@ std::set<std::string> OperatorChoices::group_names() const {
   return names;
 }
 
-Steering OperatorChoices::steering_of(const std::string& group, const Config& config) const {
+GroupSettings OperatorChoices::settings_for(const std::string& group, const Config& config) const {
   const GroupConfig own = config.group(group);
-  Steering steering{.policy = policies.of(group).value_or(own.policy.value_or(config.policy)),
-                    .mode = modes.of(group).value_or(own.mode.value_or(config.mode)),
-                    .frozen = frozen.of(group).value_or(false)};
-  if (layer_policies.contains(group)) steering.layer_policies = layer_policies.at(group);
-  return steering;
+  GroupSettings settings{.policy = policies.of(group).value_or(own.policy.value_or(config.policy)),
+                         .mode = modes.of(group).value_or(own.mode.value_or(config.mode)),
+                         .frozen = frozen.of(group).value_or(false)};
+  if (layer_policies.contains(group)) settings.layer_policies = layer_policies.at(group);
+  return settings;
 }
 
 }  // namespace tempod::inline server

@@ -1,5 +1,5 @@
-// What the operator has chosen with tempoctl. It goes before the configuration, and by a group's
-// name, so it outlives a launch.
+// What the operator has chosen with tempoctl. Choices override the configuration. They are kept by
+// group name, so they outlive a launch.
 #pragma once
 
 #include <map>
@@ -9,12 +9,13 @@
 #include <string>
 
 #include "daemon/server/core/config.h"
-#include "daemon/server/core/steering.h"
+#include "daemon/server/core/group_settings.h"
 
 namespace tempod::inline server {
 
+// A choice for all groups, with exceptions by group name.
 template <typename Value>
-struct Choices {
+struct PerGroup {
   std::optional<Value> all = {};
   std::map<std::string, Value> by_name = {};
 
@@ -36,18 +37,18 @@ struct Choices {
 };
 
 struct OperatorChoices {
-  Choices<Policy> policies = {};
-  Choices<Mode> modes = {};
-  Choices<bool> frozen = {};
+  PerGroup<Policy> policies = {};
+  PerGroup<Mode> modes = {};
+  PerGroup<bool> frozen = {};
   std::map<std::string, std::map<int, Policy>> layer_policies = {};  // by group
 
-  // As Choices::set. With no `layers`, it replaces the choices for single ones too.
+  // As PerGroup::set. With no `layers`, it also clears the choices for single layers.
   void set_policy(const std::string& group, std::span<const int> layers,
                   std::optional<Policy> policy);
   void set_frozen(const std::string& group, bool value);
 
   std::set<std::string> group_names() const;
-  Steering steering_of(const std::string& group, const Config& config) const;
+  GroupSettings settings_for(const std::string& group, const Config& config) const;
 };
 
 }  // namespace tempod::inline server

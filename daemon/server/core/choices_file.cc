@@ -44,10 +44,10 @@ std::map<std::string, Value> by_name_from(const Json& groups, Value (*read)(cons
 }
 
 template <typename Value>
-Choices<Value> choices_from(const Json& state, const char* key, Value (*read)(const Json&)) {
+PerGroup<Value> choices_from(const Json& state, const char* key, Value (*read)(const Json&)) {
   if (!state.contains(key)) return {};
   const Json& object = state[key];
-  Choices<Value> choices{.by_name = by_name_from(required_member(object, "groups", key), read)};
+  PerGroup<Value> choices{.by_name = by_name_from(required_member(object, "groups", key), read)};
   if (object.contains("all")) choices.all = read(object["all"]);
   return choices;
 }
@@ -72,7 +72,7 @@ Written written(const std::map<std::string, Value>& by_name) {
 }
 
 template <typename Value>
-Written written(const Choices<Value>& choices) {
+Written written(const PerGroup<Value>& choices) {
   Written object{{"groups", written(choices.by_name)}};
   if (choices.all) object["all"] = written(*choices.all);
   return object;

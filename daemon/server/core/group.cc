@@ -11,7 +11,7 @@
 namespace tempod::inline server {
 namespace {
 
-constexpr std::size_t kMaxTaps = 4;
+constexpr std::size_t kMaxRecordings = 4;
 
 void fill(v1::Placement& message, int layer, const Placement& placement) {
   message.set_layer(layer);
@@ -33,11 +33,11 @@ Group::Group(const Hello& first, std::shared_ptr<const GroupCosts> costs, double
              SolverPool& pool)
     : first_(first),
       shape_(first.shape),
-      tables_(std::make_shared<TableBoard>(shape_, std::move(costs), pool)),
-      seats_(shape_.ranks),
+      tables_(std::make_shared<GroupTables>(shape_, std::move(costs), pool)),
+      connected_(shape_.ranks),
       owners_(shape_),
-      fallbacks_heard_(shape_.ranks),
-      votes_(shape_.layers, PlacementVote(shape_)),
+      last_fallbacks_(shape_.ranks),
+      placements_(shape_.layers, MajorityPlacement(shape_)),
       sampler_(shape_, node_bytes_per_s),
       assembler_(shape_, [this](const WholeStep& step) { record(step); }),
       traffic_(shape_, /*fades=*/true) {}
@@ -47,9 +47,9 @@ Owners Group::owners() const {
   return owners_;
 }
 
-void Group::steer(const Steering& steering) {
+void Group::apply_settings(const GroupSettings& settings) {
   const std::lock_guard lock(mutex_);
-  if (tables_->steer(shape_.same_step ? steering : steering.for_tables_alone()))
+  if (tables_->apply_settings(shape_.same_step ? settings : settings.without_same_step()))
     abort_experiment("someone has changed the group's policy or mode, or frozen it");
 }
 
@@ -59,10 +59,10 @@ void Group::join(const Hello& hello, const Caller& caller, std::string transport
            "); give each group its own name");
   }
   const std::lock_guard lock(mutex_);
-  if (seats_[hello.rank]) {
+  if (connected_[hello.rank]) {
     refuse("that rank is already connected; give each start of an engine its own launch id");
   }
-  seats_[hello.rank] = Seat{hello, std::move(transport)};
+  connected_[hello.rank] = ConnectedRank{hello, std::move(transport)};
   ++reporters_;
   owners_.add(caller);
   assembler_.set_live(hello.rank, true);
@@ -70,15 +70,15 @@ void Group::join(const Hello& hello, const Caller& caller, std::string transport
 
 void Group::leave(int rank) {
   const std::lock_guard lock(mutex_);
-  seats_[rank].reset();
+  connected_[rank].reset();
   --reporters_;
   assembler_.set_live(rank, false);
   for (int layer = 0; layer < shape_.layers; ++layer) {
-    votes_[layer].withdraw(rank);
-    follow_vote(layer);
+    placements_[layer].remove(rank);
+    follow_majority(layer);
   }
   if (is_empty()) {
-    std::ranges::for_each(taps_, &Tap::on_end);
+    std::ranges::for_each(recordings_, &RecordingSink::on_end);
     abort_experiment("the group's last rank has left");
   }
   last_leave_ = Clock::now();
@@ -87,16 +87,16 @@ void Group::leave(int rank) {
 void Group::on_placement(int rank, int layer, std::span<const std::int32_t> phy2log) {
   require_range("a placement's layer", layer, 0, shape_.layers - 1);
   const std::lock_guard lock(mutex_);
-  votes_[layer].cast(rank, phy2log);
-  follow_vote(layer);
+  placements_[layer].set(rank, phy2log);
+  follow_majority(layer);
 }
 
-void Group::follow_vote(int layer) {
-  const auto& winner = votes_[layer].winner();
-  if (!tables_->set_placement(layer, winner) || taps_.empty()) return;
+void Group::follow_majority(int layer) {
+  const auto& majority = placements_[layer].majority();
+  if (!tables_->set_placement(layer, majority) || recordings_.empty()) return;
   v1::Recorded entry;
-  fill(*entry.mutable_placement(), layer, *winner);
-  for (Tap* tap : taps_) tap->on_entry(entry);
+  fill(*entry.mutable_placement(), layer, *majority);
+  for (RecordingSink* sink : recordings_) sink->on_entry(entry);
 }
 
 void Group::on_step(int rank, const StepReport& step, std::size_t network_bytes) {
@@ -104,11 +104,11 @@ void Group::on_step(int rank, const StepReport& step, std::size_t network_bytes)
   last_report_ = Clock::now();
   if (!sampler_.admit(rank, step.step, network_bytes)) return;
   assembler_.add(rank, step, last_report_);
-  Seat& seat = *seats_[rank];
-  ++seat.steps;
-  if (seat.ack.version < published_ && seat.steps_behind < lag_steps()) {
-    if (seat.steps_behind == 0) seat.behind_since = last_report_;
-    ++seat.steps_behind;
+  ConnectedRank& state = *connected_[rank];
+  ++state.steps;
+  if (state.ack.version < published_ && state.steps_behind < lag_steps()) {
+    if (state.steps_behind == 0) state.behind_since = last_report_;
+    ++state.steps_behind;
   }
 }
 
@@ -123,12 +123,12 @@ void Group::on_ack(int rank, const Ack& ack) {
       abort_experiment("the group's ranks have differed, which ends same-step for this launch");
     }
   }
-  Seat& seat = *seats_[rank];
-  if (ack.version > seat.ack.version) seat.steps_behind = 0;
-  seat.ack = ack;
-  // A count that has fallen is that of a new process.
-  const std::uint64_t heard = std::exchange(fallbacks_heard_[rank], ack.fallbacks);
-  fallbacks_ += static_cast<double>(ack.fallbacks - (ack.fallbacks >= heard ? heard : 0));
+  ConnectedRank& state = *connected_[rank];
+  if (ack.version > state.ack.version) state.steps_behind = 0;
+  state.ack = ack;
+  // A lower count than before means that the rank has restarted.
+  const std::uint64_t before = std::exchange(last_fallbacks_[rank], ack.fallbacks);
+  fallbacks_ += static_cast<double>(ack.fallbacks - (ack.fallbacks >= before ? before : 0));
 }
 
 void Group::on_time(const StepTime& time) {
@@ -139,12 +139,12 @@ void Group::on_time(const StepTime& time) {
 void Group::record(const WholeStep& step) {
   traffic_.record(step);
   tables_->record(step);
-  if (taps_.empty()) return;
+  if (recordings_.empty()) return;
   v1::Recorded entry;
   entry.mutable_step()->set_group_tokens(step.group_tokens);
   entry.mutable_step()->set_ranks(step.ranks);
   entry.mutable_step()->mutable_counts()->Add(step.counts.begin(), step.counts.end());
-  for (Tap* tap : taps_) tap->on_entry(entry);
+  for (RecordingSink* sink : recordings_) sink->on_entry(entry);
 }
 
 std::uint64_t Group::advance(Clock::time_point now) {
@@ -155,25 +155,25 @@ std::uint64_t Group::advance(Clock::time_point now) {
   return published_ = tables_->publish();
 }
 
-Clock::time_point Group::next_spell() const {
+Clock::time_point Group::next_period() const {
   const std::lock_guard lock(mutex_);
-  return experiment_ ? experiment_->turn_end() : Clock::time_point{};
+  return experiment_ ? experiment_->period_end() : Clock::time_point{};
 }
 
 TableUpdate Group::update_for(int rank, std::uint64_t since,
                               std::chrono::milliseconds lease) const {
-  return with_terms(tables_->update_for(rank, since), lease);
+  return with_lease(tables_->update_for(rank, since), lease);
 }
 
 TableUpdate Group::renewal(std::uint64_t version, std::chrono::milliseconds lease) const {
-  return with_terms({.version = version}, lease);
+  return with_lease({.version = version}, lease);
 }
 
-TableUpdate Group::with_terms(TableUpdate update, std::chrono::milliseconds lease) const {
+TableUpdate Group::with_lease(TableUpdate update, std::chrono::milliseconds lease) const {
   const std::lock_guard lock(mutex_);
-  // Tables that have long not been checked against the traffic may well lose.
-  update.lease_ms = assembler_.is_blind() ? 0 : lease.count();
-  update.sample_every = sampler_.asked();
+  // A lease of 0 withdraws tables that have not been checked against the traffic for a long time.
+  update.lease_ms = assembler_.has_lost_track() ? 0 : lease.count();
+  update.sample_every = sampler_.sample_every();
   update.wants_times = experiment_.has_value();
   return update;
 }
@@ -200,48 +200,49 @@ v1::Snapshot Group::snapshot_locked() const {
   snapshot.set_profile_json(json_text(profile_to_json(costs->choice.profile)));
   snapshot.mutable_speeds()->Add(costs->speeds.begin(), costs->speeds.end());
   for (int layer = 0; layer < shape_.layers; ++layer) {
-    if (const auto& winner = votes_[layer].winner())
-      fill(*snapshot.add_placements(), layer, *winner);
+    if (const auto& majority = placements_[layer].majority())
+      fill(*snapshot.add_placements(), layer, *majority);
   }
   traffic_.describe_recent(snapshot);
   return snapshot;
 }
 
-void Group::add_tap(Tap& tap) {
+void Group::add_recording(RecordingSink& sink) {
   const std::lock_guard lock(mutex_);
-  if (taps_.size() == kMaxTaps) refuse(kMaxTaps, " recordings of the group are running; stop one");
+  if (recordings_.size() == kMaxRecordings)
+    refuse(kMaxRecordings, " recordings of the group are running; stop one");
   v1::Recorded entry;
   *entry.mutable_snapshot() = snapshot_locked();
-  taps_.push_back(&tap);
-  tap.on_entry(entry);
-  if (is_empty()) tap.on_end();
+  recordings_.push_back(&sink);
+  sink.on_entry(entry);
+  if (is_empty()) sink.on_end();
 }
 
-void Group::remove_tap(Tap& tap) {
+void Group::remove_recording(RecordingSink& sink) {
   const std::lock_guard lock(mutex_);
-  std::erase(taps_, &tap);
+  std::erase(recordings_, &sink);
 }
 
-void Group::start_experiment(const v1::ExperimentRequest& request, SpellReader& reader) {
+void Group::start_experiment(const v1::ExperimentRequest& request, PeriodSink& sink) {
   const std::lock_guard lock(mutex_);
   if (experiment_) refuse("an experiment is running in the group; wait for it, or stop it");
   if (is_empty()) refuse("the group's last rank has left");
-  experiment_.emplace(request, first_, *tables_, reader);
+  experiment_.emplace(request, first_, *tables_, sink);
 }
 
-void Group::stop_experiment(const SpellReader& reader) {
+void Group::stop_experiment(const PeriodSink& sink) {
   const std::lock_guard lock(mutex_);
-  if (experiment_ && &experiment_->reader() == &reader) experiment_.reset();
+  if (experiment_ && &experiment_->sink() == &sink) experiment_.reset();
 }
 
 void Group::abort_streams(const std::string& reason) {
   const std::lock_guard lock(mutex_);
-  for (Tap* tap : taps_) tap->on_abort(reason);
+  for (RecordingSink* sink : recordings_) sink->on_abort(reason);
   abort_experiment(reason);
 }
 
 void Group::abort_experiment(const std::string& reason) {
-  if (experiment_) experiment_->reader().on_abort(reason);
+  if (experiment_) experiment_->sink().on_abort(reason);
   experiment_.reset();
 }
 

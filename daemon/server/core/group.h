@@ -10,12 +10,12 @@
 #include "daemon/formats/recording/group_traffic.h"
 #include "daemon/server/core/access.h"
 #include "daemon/server/core/experiment.h"
+#include "daemon/server/core/group_tables.h"
 #include "daemon/server/core/health.h"
-#include "daemon/server/core/placement_vote.h"
+#include "daemon/server/core/majority_placement.h"
+#include "daemon/server/core/recording_sink.h"
 #include "daemon/server/core/step_assembler.h"
 #include "daemon/server/core/step_sampler.h"
-#include "daemon/server/core/table_board.h"
-#include "daemon/server/core/tap.h"
 
 namespace tempod::inline server {
 
@@ -24,12 +24,13 @@ class Group {
   Group(const Hello& first, std::shared_ptr<const GroupCosts> costs, double node_bytes_per_s,
         SolverPool& pool);
 
+  // The hello of the rank that created the group.
   const Hello& first() const { return first_; }
-  TableBoard& tables() { return *tables_; }
+  GroupTables& tables() { return *tables_; }
 
   Owners owners() const;
-  // A change ends an experiment.
-  void steer(const Steering& steering);
+  // Any change of the settings aborts a running experiment.
+  void apply_settings(const GroupSettings& settings);
 
   // Refuses a rank whose shape is not the group's, or whose number is taken.
   void join(const Hello& hello, const Caller& caller, std::string transport);
@@ -43,11 +44,11 @@ class Group {
 
   // Drops overdue steps and gives changed tables a version, which it returns.
   std::uint64_t advance(Clock::time_point now);
-  // When its experiment's next spell is due. Without one, that is in the past.
-  Clock::time_point next_spell() const;
-  // As TableBoard::update_for, with the lease and what the group asks of its ranks.
+  // When the experiment's next period is due. Without an experiment, a time in the past.
+  Clock::time_point next_period() const;
+  // GroupTables::update_for, plus the lease, the sampling rate and whether to send step times.
   TableUpdate update_for(int rank, std::uint64_t since, std::chrono::milliseconds lease) const;
-  // One with no rows, for a rank that has `version`.
+  // An update with no rows, which only renews the lease of a rank that has `version`.
   TableUpdate renewal(std::uint64_t version, std::chrono::milliseconds lease) const;
   // When its last rank left, if none is connected.
   std::optional<Clock::time_point> empty_since() const;
@@ -55,18 +56,18 @@ class Group {
   v1::Snapshot snapshot() const;
   Clock::time_point last_report() const;
 
-  // The tap gets a snapshot at once. Refuses one too many.
-  void add_tap(Tap& tap);
-  void remove_tap(Tap& tap);
+  // The sink gets a snapshot at once. Refuses more than a few recordings at a time.
+  void add_recording(RecordingSink& sink);
+  void remove_recording(RecordingSink& sink);
 
-  // Refuses a second one. It lasts until it is stopped, or the reader is told why it was aborted.
-  void start_experiment(const v1::ExperimentRequest& request, SpellReader& reader);
-  void stop_experiment(const SpellReader& reader);
-  // Its recordings and its experiment.
+  // Refuses a second experiment. It runs until it is stopped, or until the sink's on_abort.
+  void start_experiment(const v1::ExperimentRequest& request, PeriodSink& sink);
+  void stop_experiment(const PeriodSink& sink);
+  // Aborts the group's recordings and its experiment.
   void abort_streams(const std::string& reason);
 
  private:
-  struct Seat {
+  struct ConnectedRank {
     Hello hello;
     std::string transport;
     std::int64_t steps = 0;
@@ -76,32 +77,34 @@ class Group {
     Clock::time_point behind_since = {};
   };
 
-  TableUpdate with_terms(TableUpdate update, std::chrono::milliseconds lease) const;
+  TableUpdate with_lease(TableUpdate update, std::chrono::milliseconds lease) const;
   void record(const WholeStep& step);
-  void follow_vote(int layer);
+  void follow_majority(int layer);
   v1::Snapshot snapshot_locked() const;
   bool is_empty() const { return reporters_ == 0; }
   void abort_experiment(const std::string& reason);
-  // A rank lags once these steps and some time have passed: time alone would blame an idle one.
+  // A rank counts as lagging after this many steps on old tables, and some time. Time alone would
+  // flag an idle rank.
   int lag_steps() const { return shape_.ranks_per_reporter > 1 ? 2 * kMaxExchangeEvery : 8; }
-  void describe_ranks(v1::GroupStatus& status, Symptoms& symptoms) const;
+  void describe_ranks(v1::GroupStatus& status, HealthInputs& inputs) const;
   void describe_model(v1::GroupStatus& status) const;
 
   const Hello first_;
   const GroupShape shape_;
-  const std::shared_ptr<TableBoard> tables_;
+  const std::shared_ptr<GroupTables> tables_;
 
   mutable std::mutex mutex_;
-  std::vector<std::optional<Seat>> seats_;  // [ranks]
-  int reporters_ = 0;                       // the seats that are taken
+  std::vector<std::optional<ConnectedRank>> connected_;  // [ranks]
+  int reporters_ = 0;                                    // the entries of connected_ that are set
   Owners owners_;
-  std::vector<std::uint64_t> fallbacks_heard_;  // [ranks]; it outlives a seat
+  // [ranks]: each one's latest count of fallbacks, kept across reconnections.
+  std::vector<std::uint64_t> last_fallbacks_;
   double fallbacks_ = 0;
-  std::vector<PlacementVote> votes_;  // [layers]
+  std::vector<MajorityPlacement> placements_;  // [layers]
   StepSampler sampler_;
   StepAssembler assembler_;
   GroupTraffic traffic_;
-  std::vector<Tap*> taps_;
+  std::vector<RecordingSink*> recordings_;
   std::optional<Experiment> experiment_;
   std::uint64_t published_ = 0;
   Clock::time_point last_report_;

@@ -13,7 +13,7 @@ namespace tempod::inline server {
 
 struct GroupCosts {
   ProfileChoice choice;
-  std::vector<double> speeds;
+  std::vector<double> speeds;  // [ranks], or empty if all are equal
   std::array<Cluster, kSizeClasses> clusters;
 };
 

@@ -1,4 +1,4 @@
-// A group's side for those who watch it.
+// The parts of Group that fill in its status.
 #include "daemon/server/core/group.h"
 #include "daemon/server/core/same_step_status.h"
 
@@ -8,7 +8,8 @@ namespace {
 constexpr std::chrono::seconds kIdleAfter{2};
 constexpr std::chrono::milliseconds kSlowStep{100};
 constexpr std::chrono::seconds kLagTime{1};
-// A model is kept this many times as long as it took, so watchers cost a small share of a core.
+// The step model is cached for this many times as long as it took to compute, so that status
+// requests cost a small share of a core.
 constexpr int kModelLifeOverCost = 30;
 constexpr std::chrono::seconds kLongestModelling{60};
 
@@ -35,46 +36,47 @@ void Group::describe(v1::GroupStatus& status, const v1::StatusRequest& request) 
   status.set_fallbacks(fallbacks_);
   status.set_steps_recorded(static_cast<double>(traffic_.steps()));
   status.set_steps_dropped(static_cast<double>(assembler_.dropped()));
-  status.set_sample_every(static_cast<int>(sampler_.asked()));
+  status.set_sample_every(static_cast<int>(sampler_.sample_every()));
   for (int layer = 0; layer < shape_.layers; ++layer) {
-    if (votes_[layer].winner() && traffic_.is_silent(layer)) {
+    if (placements_[layer].majority() && traffic_.is_silent(layer)) {
       status.add_silent_layers(layer);
     }
   }
-  Symptoms symptoms{.tables = tables_->describe(status),
-                    .stepping = now - last_report_ < kIdleAfter + sampler_.asked() * kSlowStep,
-                    .dropping = assembler_.trouble(),
-                    .lagging_rank = {}};
-  describe_ranks(status, symptoms);
+  HealthInputs inputs{
+      .tables = tables_->describe(status),
+      .stepping = now - last_report_ < kIdleAfter + sampler_.sample_every() * kSlowStep,
+      .drop_reason = assembler_.drop_reason(),
+      .lagging_rank = {}};
+  describe_ranks(status, inputs);
   if (request.with_counts()) traffic_.describe_totals(status);
-  if (shape_.has_same_tokens()) describe_same_step(first_, symptoms.tables, status);
-  diagnose(status, symptoms);
+  if (shape_.has_same_tokens()) describe_same_step(first_, inputs.tables, status);
+  set_health(status, inputs);
 }
 
-void Group::describe_ranks(v1::GroupStatus& status, Symptoms& symptoms) const {
+void Group::describe_ranks(v1::GroupStatus& status, HealthInputs& inputs) const {
   for (int rank = 0; rank < shape_.ranks; ++rank) {
-    if (!seats_[rank]) continue;
-    const Seat& seat = *seats_[rank];
+    if (!connected_[rank]) continue;
+    const ConnectedRank& state = *connected_[rank];
     v1::RankStatus& shown = *status.add_connected();
     shown.set_rank(rank);
     shown.set_speaks_for(shape_.ranks_behind(rank));
     status.set_ranks_connected(status.ranks_connected() + shown.speaks_for());
-    shown.set_transport(seat.transport);
-    shown.set_steps(static_cast<double>(seat.steps));
-    shown.set_applied_version(static_cast<double>(seat.ack.version));
-    shown.set_layers_on_table(static_cast<int>(seat.ack.layers_on_table));
-    shown.set_layers_searched(static_cast<int>(seat.ack.layers_searched));
-    shown.set_client_version(seat.hello.client_version);
-    shown.set_engine(seat.hello.engine);
-    shown.set_protocol(static_cast<int>(seat.hello.protocol));
-    shown.set_fallbacks(static_cast<double>(seat.ack.fallbacks));
-    if (seat.steps_behind == lag_steps() && Clock::now() - seat.behind_since > kLagTime) {
-      symptoms.lagging_rank = rank;
+    shown.set_transport(state.transport);
+    shown.set_steps(static_cast<double>(state.steps));
+    shown.set_applied_version(static_cast<double>(state.ack.version));
+    shown.set_layers_on_table(static_cast<int>(state.ack.layers_on_table));
+    shown.set_layers_searched(static_cast<int>(state.ack.layers_searched));
+    shown.set_client_version(state.hello.client_version);
+    shown.set_engine(state.hello.engine);
+    shown.set_protocol(static_cast<int>(state.hello.protocol));
+    shown.set_fallbacks(static_cast<double>(state.ack.fallbacks));
+    if (state.steps_behind == lag_steps() && Clock::now() - state.behind_since > kLagTime) {
+      inputs.lagging_rank = rank;
     }
   }
 }
 
-// A second caller gets the last model, and does not wait.
+// While one caller computes the model, others get the previous one and do not wait.
 void Group::describe_model(v1::GroupStatus& status) const {
   std::unique_lock lock(model_mutex_);
   const auto start = Clock::now();

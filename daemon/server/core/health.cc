@@ -7,8 +7,8 @@ namespace {
 
 constexpr std::chrono::seconds kLongestSolveWait{5};
 
-struct Diagnosis {
-  const char* health;
+struct Health {
+  const char* name;
   std::string note;
 };
 
@@ -23,44 +23,44 @@ std::string as_ranges(const google::protobuf::RepeatedField<int>& ascending) {
   return text;
 }
 
-std::optional<Diagnosis> fault(const v1::GroupStatus& status, const Symptoms& symptoms) {
-  if (status.connected().empty()) return Diagnosis{"gone", "no rank is connected"};
+std::optional<Health> fault(const v1::GroupStatus& status, const HealthInputs& inputs) {
+  if (status.connected().empty()) return Health{"gone", "no rank is connected"};
   if (status.ranks_connected() < status.ranks()) {
     int missing = 0;
     for (const v1::RankStatus& rank : status.connected()) {
       if (rank.rank() == missing) missing += rank.speaks_for();
     }
-    return Diagnosis{"incomplete", fmt::format("{} of {} ranks are connected; rank {} is not",
-                                               status.ranks_connected(), status.ranks(), missing)};
+    return Health{"incomplete", fmt::format("{} of {} ranks are connected; rank {} is not",
+                                            status.ranks_connected(), status.ranks(), missing)};
   }
-  if (!symptoms.stepping) return Diagnosis{"idle", "no steps are arriving"};
-  if (!symptoms.dropping.empty()) {
-    return Diagnosis{"stalled", "steps are dropped: " + symptoms.dropping};
+  if (!inputs.stepping) return Health{"idle", "no steps are arriving"};
+  if (!inputs.drop_reason.empty()) {
+    return Health{"stalled", "steps are dropped: " + inputs.drop_reason};
   }
-  if (!symptoms.tables.has_placements) {
-    return Diagnosis{"stalled", "no rank has set a placement"};
+  if (!inputs.tables.has_placements) {
+    return Health{"stalled", "no rank has set a placement"};
   }
   if (!status.silent_layers().empty()) {
-    return Diagnosis{"silent", fmt::format("no counts come from layers {}, so the engine routes "
-                                           "them some other way; see its log",
-                                           as_ranges(status.silent_layers()))};
+    return Health{"silent", fmt::format("no counts come from layers {}, so the engine routes "
+                                        "them some other way; see its log",
+                                        as_ranges(status.silent_layers()))};
   }
-  if (symptoms.tables.longest_wait > kLongestSolveWait) {
-    return Diagnosis{"stalled", "solves do not finish; see the log, or raise solver_threads"};
+  if (inputs.tables.longest_wait > kLongestSolveWait) {
+    return Health{"stalled", "solves do not finish; see the log, or raise solver_threads"};
   }
-  if (symptoms.lagging_rank) {
-    return Diagnosis{"stalled", fmt::format("rank {} does not apply the tables that it is sent",
-                                            *symptoms.lagging_rank)};
+  if (inputs.lagging_rank) {
+    return Health{"stalled", fmt::format("rank {} does not apply the tables that it is sent",
+                                         *inputs.lagging_rank)};
   }
   return std::nullopt;
 }
 
-Diagnosis use_of_tables(const v1::GroupStatus& status, const Symptoms& symptoms) {
+Health use_of_tables(const v1::GroupStatus& status, const HealthInputs& inputs) {
   int applying = 0;
   for (const v1::RankStatus& rank : status.connected()) {
     if (rank.layers_on_table() > 0) applying += rank.speaks_for();
   }
-  if (!symptoms.tables.has_replicas) {
+  if (!inputs.tables.has_replicas) {
     return {"baseline", "there is nothing to win: no expert has a replica; add redundant experts"};
   }
   if (applying == 0 && status.mode() != name_of(Mode::kOn)) {
@@ -90,10 +90,10 @@ Diagnosis use_of_tables(const v1::GroupStatus& status, const Symptoms& symptoms)
 
 }  // namespace
 
-void diagnose(v1::GroupStatus& status, const Symptoms& symptoms) {
-  const Diagnosis diagnosis = fault(status, symptoms).value_or(use_of_tables(status, symptoms));
-  status.set_health(diagnosis.health);
-  status.set_note(diagnosis.note);
+void set_health(v1::GroupStatus& status, const HealthInputs& inputs) {
+  const Health health = fault(status, inputs).value_or(use_of_tables(status, inputs));
+  status.set_health(health.name);
+  status.set_note(health.note);
 }
 
 }  // namespace tempod::inline server

@@ -4,18 +4,18 @@
 #include <optional>
 #include <string>
 
-#include "daemon/server/core/table_board.h"
+#include "daemon/server/core/group_tables.h"
 
 namespace tempod::inline server {
 
-struct Symptoms {
-  TableBoard::Progress tables;
+struct HealthInputs {
+  GroupTables::Summary tables;
   bool stepping = false;            // a rank has reported a step lately
-  std::string dropping;             // why steps are being dropped, if they are
+  std::string drop_reason;          // why steps are being dropped, if they are
   std::optional<int> lagging_rank;  // one that has not applied tables published a while ago
 };
 
-// Sets `health` and `note`, from the rest of `status` and the symptoms.
-void diagnose(v1::GroupStatus& status, const Symptoms& symptoms);
+// Sets `health` and `note`, from `inputs` and the other fields of `status`.
+void set_health(v1::GroupStatus& status, const HealthInputs& inputs);
 
 }  // namespace tempod::inline server

@@ -19,7 +19,7 @@ bool is_chosen(const v1::GroupStatus& status) {
                      [&](const auto& layer) { return layer.second == name; });
 }
 
-State state_of(const Hello& group, const TableBoard::Progress& tables,
+State state_of(const Hello& group, const GroupTables::Summary& tables,
                const v1::GroupStatus& status) {
   if (!group.shape.same_step) {
     return {"unavailable", group.tables_only.empty() ? "the engine's client does not offer it"
@@ -47,7 +47,7 @@ State state_of(const Hello& group, const TableBoard::Progress& tables,
 
 }  // namespace
 
-void describe_same_step(const Hello& group, const TableBoard::Progress& tables,
+void describe_same_step(const Hello& group, const GroupTables::Summary& tables,
                         v1::GroupStatus& status) {
   const State state = state_of(group, tables, status);
   status.mutable_same_step()->set_state(state.name);

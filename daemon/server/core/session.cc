@@ -2,14 +2,15 @@
 
 #include <spdlog/spdlog.h>
 
-#include "daemon/server/core/hub.h"
+#include "daemon/server/core/registry.h"
 
 namespace tempod::inline server {
 namespace {
 
-// Well above the pause of a rebalance, which is not a death.
+// Well above the pause that a rebalance causes.
 constexpr std::chrono::seconds kLongestSilence{10};
-// Silence is the only sign of a partition, and a rank cannot return until its old seat is free.
+// Silence is the only sign of a network partition, and a rank cannot reconnect until its old
+// session has ended.
 constexpr std::chrono::seconds kLongestTcpSilence{4};
 
 std::string label_of(const Hello& hello) {
@@ -20,10 +21,10 @@ std::string label_of(const Hello& hello) {
 }  // namespace
 
 template <typename Call>
-void Session::hear(Call call) {
-  last_heard_ = Clock::now();
+void Session::handle_message(Call call) {
+  last_message_ = Clock::now();
   try {
-    if (!messages_.admit(last_heard_)) {
+    if (!messages_.admit(last_message_)) {
       refuse("it sends more than ", kMaxMessagesPerSecond, " messages a second");
     }
     call();
@@ -32,65 +33,65 @@ void Session::hear(Call call) {
   }
 }
 
-Session::Session(Hub& hub, const Hello& hello, const Caller& caller, const char* transport,
-                 Outlet& outlet)
-    : hub_(hub),
-      outlet_(outlet),
+Session::Session(GroupRegistry& registry, const Hello& hello, const Caller& caller,
+                 const char* transport, UpdateSink& sink)
+    : registry_(registry),
+      sink_(sink),
       rank_(hello.rank),
       protocol_(hello.protocol),
       label_(label_of(hello)),
       longest_silence_(caller.uid ? kLongestSilence : kLongestTcpSilence) {
-  hear([&] { group_ = hub.join(hello, caller, transport); });
-  hub.serve(*this, *group_, rank_);
+  handle_message([&] { group_ = registry.join(hello, caller, transport); });
+  registry.add_session(*this, *group_, rank_);
   spdlog::debug("{} joined by {}", label_, transport);
 }
 
 Session::~Session() {
-  hub_.forget(*group_, rank_);
+  registry_.remove_session(*group_, rank_);
   group_->leave(rank_);
   spdlog::debug("{} left", label_);
 }
 
 void Session::on_placement(int layer, std::span<const std::int32_t> phy2log) {
-  hear([&] { group_->on_placement(rank_, layer, phy2log); });
+  handle_message([&] { group_->on_placement(rank_, layer, phy2log); });
 }
 
 void Session::on_step(const StepReport& step, std::size_t network_bytes) {
-  hear([&] { group_->on_step(rank_, step, network_bytes); });
+  handle_message([&] { group_->on_step(rank_, step, network_bytes); });
 }
 
 void Session::on_ack(const Ack& ack) {
-  hear([&] { group_->on_ack(rank_, ack); });
+  handle_message([&] { group_->on_ack(rank_, ack); });
 }
 
 void Session::on_time(const StepTime& time) {
-  hear([&] { group_->on_time(time); });
+  handle_message([&] { group_->on_time(time); });
 }
 
 void Session::on_unknown() {
-  hear([] {});
+  handle_message([] {});
 }
 
 // Renewals are nearly all that an idle engine costs, so it gets only those that it needs.
-bool Session::needs_renewal(const Round& round) const {
+bool Session::needs_renewal(const PublishCycle& cycle) const {
   return !accepted_ ||
-         (round.next_renewal && (!round.is_idle || *round.next_renewal > lease_half_over_));
+         (cycle.next_renewal && (!cycle.is_idle || *cycle.next_renewal > lease_half_over_));
 }
 
-bool Session::serve(const Round& round, bool with_tables) {
-  if (Clock::now() - last_heard_.load() > longest_silence_) {
-    last_heard_ = Clock::now();
+bool Session::serve(const PublishCycle& cycle, bool with_tables) {
+  if (Clock::now() - last_message_.load() > longest_silence_) {
+    last_message_ = Clock::now();
     const std::string reason = fmt::format("{}: silent for {} s", label_, longest_silence_.count());
     spdlog::warn("{}", reason);
-    outlet_.dismiss(reason);
+    sink_.disconnect(reason);
     return false;
   }
-  const bool lacks_tables = round.version != sent_version_;
-  if (!(lacks_tables || needs_renewal(round)) || !outlet_.ready()) return false;
+  const bool lacks_tables = cycle.version != sent_version_;
+  if (!(lacks_tables || needs_renewal(cycle)) || !sink_.ready()) return false;
   if (lacks_tables && with_tables) {
-    send(group_->update_for(rank_, sent_version_, round.lease));
-  } else if (needs_renewal(round)) {
-    send(group_->renewal(sent_version_, round.lease));
+    send(group_->update_for(rank_, sent_version_, cycle.lease));
+  } else if (needs_renewal(cycle)) {
+    send(group_->renewal(sent_version_, cycle.lease));
   }
   return lacks_tables && !with_tables;
 }
@@ -100,7 +101,7 @@ void Session::send(TableUpdate update) {
   accepted_ = true;
   sent_version_ = update.version;
   lease_half_over_ = Clock::now() + std::chrono::milliseconds(update.lease_ms / 2);
-  outlet_.send(update);
+  sink_.send(update);
 }
 
 }  // namespace tempod::inline server

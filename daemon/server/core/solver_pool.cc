@@ -23,8 +23,8 @@ SolverPool::~SolverPool() {
 bool SolverPool::submit(const void* key, Job job) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[key];
-  if (std::exchange(entry.is_chore, false)) {
-    std::erase(ready_chores_, key);
+  if (std::exchange(entry.is_background, false)) {
+    std::erase(ready_background_, key);
     entry.waiting = nullptr;
   }
   if (std::exchange(entry.waiting, std::move(job))) return true;
@@ -33,18 +33,18 @@ bool SolverPool::submit(const void* key, Job job) {
   return false;
 }
 
-void SolverPool::submit_chore(const void* key, Job chore) {
+void SolverPool::submit_background(const void* key, Job job) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[key];
   if (entry.waiting) return;
-  entry.waiting = std::move(chore);
-  entry.is_chore = true;
+  entry.waiting = std::move(job);
+  entry.is_background = true;
   queue(key, entry);
 }
 
 void SolverPool::queue(const void* key, const Entry& entry) {
   if (entry.running) return;
-  (entry.is_chore ? ready_chores_ : ready_).push_back(key);
+  (entry.is_background ? ready_background_ : ready_).push_back(key);
   wake_.notify_one();
 }
 
@@ -52,14 +52,14 @@ void SolverPool::work() {
   pthread_setname_np(pthread_self(), "tempod-solver");
   std::unique_lock lock(mutex_);
   while (true) {
-    wake_.wait(lock, [this] { return stopping_ || !ready_.empty() || !ready_chores_.empty(); });
+    wake_.wait(lock, [this] { return stopping_ || !ready_.empty() || !ready_background_.empty(); });
     if (stopping_) return;
-    auto& keys = ready_.empty() ? ready_chores_ : ready_;
+    auto& keys = ready_.empty() ? ready_background_ : ready_;
     const void* key = keys.front();
     keys.pop_front();
     Entry& entry = entries_.at(key);
     const Job job = std::exchange(entry.waiting, nullptr);
-    const bool is_chore = std::exchange(entry.is_chore, false);
+    const bool is_background = std::exchange(entry.is_background, false);
     entry.running = true;
     lock.unlock();
     job();
@@ -70,7 +70,7 @@ void SolverPool::work() {
     } else {
       entries_.erase(key);
     }
-    if (!is_chore && --jobs_ == 0) {
+    if (!is_background && --jobs_ == 0) {
       lock.unlock();
       on_drained_();
       lock.lock();

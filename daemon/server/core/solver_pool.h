@@ -16,20 +16,22 @@ class SolverPool {
  public:
   using Job = std::function<void()>;  // must not throw
 
-  // `on_drained` runs, on one of the threads, whenever the last job has finished, chores aside.
+  // `on_drained` runs on a pool thread whenever the last job has finished. Background jobs do not
+  // count.
   SolverPool(int threads, std::function<void()> on_drained);
   // Finishes the running jobs and drops the others.
   ~SolverPool();
 
   // Returns whether it replaced a waiting job.
   bool submit(const void* key, Job job);
-  // A chore runs when no job is ready. A job for its key, earlier or later, takes its place.
-  void submit_chore(const void* key, Job chore);
+  // A background job runs only when no ordinary job is ready. An ordinary job with the same key,
+  // submitted earlier or later, replaces it.
+  void submit_background(const void* key, Job job);
 
  private:
   struct Entry {
     Job waiting;
-    bool is_chore = false;  // of the waiting one
+    bool is_background = false;  // describes `waiting`
     bool running = false;
   };
 
@@ -41,7 +43,7 @@ class SolverPool {
   std::condition_variable wake_;
   std::unordered_map<const void*, Entry> entries_;
   std::deque<const void*> ready_;  // keys that wait and do not run, oldest first
-  std::deque<const void*> ready_chores_;
+  std::deque<const void*> ready_background_;
   int jobs_ = 0;  // waiting or running
   bool stopping_ = false;
   std::vector<std::thread> threads_;

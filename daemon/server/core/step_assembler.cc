@@ -24,7 +24,7 @@ void StepAssembler::add(int rank, const StepReport& report, Clock::time_point no
   });
   if (step == open_.end()) step = open(report, now);
   step->reported[rank] = true;
-  step->disputed |= step->sum.size_class != size_class_of(report.group_tokens, shape_.ranks);
+  step->sizes_differ |= step->sum.size_class != size_class_of(report.group_tokens, shape_.ranks);
   step->sum.ranks += shape_.ranks_behind(rank);
 
   const int experts = shape_.experts;
@@ -43,7 +43,7 @@ void StepAssembler::expire(Clock::time_point now) {
   while (!open_.empty() && open_.front().deadline <= now) drop(open_.begin());
 }
 
-std::string StepAssembler::trouble() const { return dropped_in_a_row_ >= 3 ? last_cause_ : ""; }
+std::string StepAssembler::drop_reason() const { return dropped_in_a_row_ >= 3 ? last_cause_ : ""; }
 
 void StepAssembler::validate(const StepReport& report) const {
   if (report.counts.size() != shape_.step_counts()) {
@@ -68,7 +68,7 @@ StepAssembler::Steps::iterator StepAssembler::open(const StepReport& report,
       open_.end(), {.step = report.step,
                     .deadline = now + kDeadline,
                     .reported = std::vector<bool>(shape_.ranks),
-                    .disputed = false,
+                    .sizes_differ = false,
                     .sum = {.size_class = size_class_of(report.group_tokens, shape_.ranks),
                             .group_tokens = report.group_tokens,
                             .counts = std::vector<Count>(shape_.step_counts() * shape_.nodes())}});
@@ -83,14 +83,14 @@ int StepAssembler::first_missing_rank(const OpenStep& step) const {
 
 void StepAssembler::close_if_whole(Steps::iterator step) {
   if (first_missing_rank(*step) >= 0) return;
-  if (step->disputed) return drop(step);
+  if (step->sizes_differ) return drop(step);
   on_whole_(step->sum);
   open_.erase(step);
   dropped_in_a_row_ = 0;
 }
 
 void StepAssembler::drop(Steps::iterator step) {
-  last_cause_ = step->disputed
+  last_cause_ = step->sizes_differ
                     ? "ranks disagree on group_tokens; pass the whole group's total on every rank"
                     : "rank " + std::to_string(first_missing_rank(*step)) +
                           " does not report them; every rank, idle ones too, must begin and end "

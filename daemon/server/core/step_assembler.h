@@ -17,8 +17,8 @@ class StepAssembler {
  public:
   static constexpr std::chrono::seconds kDeadline{1};
   static constexpr std::size_t kMaxOpenSteps = 32;
-  // More than are dropped while a dead rank keeps its seat.
-  static constexpr int kBlindAfterSteps = 2048;
+  // More steps than are dropped before a dead rank's session times out.
+  static constexpr int kLostTrackAfterSteps = 2048;
 
   StepAssembler(const GroupShape& shape, std::function<void(const WholeStep&)> on_whole);
 
@@ -31,16 +31,16 @@ class StepAssembler {
 
   std::int64_t dropped() const { return dropped_; }
   // Why steps are being dropped, if the last few all were; else empty.
-  std::string trouble() const;
-  // Whether so many in a row were dropped that nothing is known of today's traffic.
-  bool is_blind() const { return dropped_in_a_row_ >= kBlindAfterSteps; }
+  std::string drop_reason() const;
+  // Whether so many steps in a row were dropped that the current traffic is unknown.
+  bool has_lost_track() const { return dropped_in_a_row_ >= kLostTrackAfterSteps; }
 
  private:
   struct OpenStep {
     std::uint64_t step;
     Clock::time_point deadline;
     std::vector<bool> reported;  // [ranks]
-    bool disputed;               // the ranks disagree on its size class
+    bool sizes_differ;           // the ranks disagree on its size class
     WholeStep sum;
   };
   using Steps = std::list<OpenStep>;

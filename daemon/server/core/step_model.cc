@@ -78,7 +78,7 @@ v1::Model model_step(const GroupShape& shape, const ServedSizeClass& served) {
     makespan_us += shown.makespan_us();
     bound_us += shown.bound_us();
   }
-  // The sampler works in floats, and may land a hair below the bound.
+  // The sampler works in floats, so its makespan can be slightly below the bound.
   if (bound_us > 0) model.set_gap_to_bound(std::max(makespan_us / bound_us - 1, 0.0));
   return model;
 }

@@ -1,5 +1,5 @@
-// Puts a group's latest batches through the cost model again, for those who watch it: where the
-// time goes, and how much of it any other split could save.
+// Runs a group's latest batches through the cost model, for status and metrics: where the time
+// goes, and how much of it any other split could save.
 #pragma once
 
 #include <memory>

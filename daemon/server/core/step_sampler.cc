@@ -13,7 +13,7 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr Seconds kShortestWindow{0.2};
 constexpr Seconds kMemory{2};
-constexpr Seconds kTimeToHear{1};
+constexpr Seconds kTimeToReachRanks{1};
 constexpr double kRoomToDouble = 0.8;
 
 }  // namespace
@@ -22,17 +22,17 @@ StepSampler::StepSampler(const GroupShape& shape, double node_bytes_per_s)
     : ranks_per_node_(shape.ranks_per_node), budget_(node_bytes_per_s), bytes_(shape.nodes()) {}
 
 bool StepSampler::admit(int rank, std::uint64_t step, std::size_t network_bytes) {
-  if (!is_sampled(step, admitted_)) return false;
-  bytes_[rank / ranks_per_node_] += static_cast<double>(network_bytes) * admitted_;
+  if (!is_sampled(step, admit_every_)) return false;
+  bytes_[rank / ranks_per_node_] += static_cast<double>(network_bytes) * admit_every_;
   return true;
 }
 
 void StepSampler::adjust(Clock::time_point now) {
-  if (now - last_change_ > kTimeToHear) admitted_ = asked_;
+  if (now - last_change_ > kTimeToReachRanks) admit_every_ = sample_every_;
   const Seconds window = now - window_start_;
   const double total = std::accumulate(bytes_.begin(), bytes_.end(), 0.0);
   // An idle engine says nothing of its pace, so the rate stays what it was.
-  if (total == 0 && (demand_ == 0 || window > kMemory * admitted_)) window_start_ = now;
+  if (total == 0 && (demand_ == 0 || window > kMemory * admit_every_)) window_start_ = now;
   if (total == 0 || window < kShortestWindow) return;
 
   const double busiest = std::max(std::ranges::max(bytes_), total / kNodesInGroupBudget);
@@ -41,11 +41,11 @@ void StepSampler::adjust(Clock::time_point now) {
   std::ranges::fill(bytes_, 0);
   window_start_ = now;
 
-  const std::uint32_t before = asked_;
-  while (demand_ > asked_ && asked_ < kMaxSampleEvery) asked_ *= 2;
-  while (asked_ > 1 && demand_ < kRoomToDouble * asked_ / 2) asked_ /= 2;
-  if (asked_ != before) last_change_ = now;
-  admitted_ = std::max(admitted_, asked_);
+  const std::uint32_t before = sample_every_;
+  while (demand_ > sample_every_ && sample_every_ < kMaxSampleEvery) sample_every_ *= 2;
+  while (sample_every_ > 1 && demand_ < kRoomToDouble * sample_every_ / 2) sample_every_ /= 2;
+  if (sample_every_ != before) last_change_ = now;
+  admit_every_ = std::max(admit_every_, sample_every_);
 }
 
 }  // namespace tempod::inline server

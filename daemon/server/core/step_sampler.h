@@ -19,15 +19,18 @@ class StepSampler {
   bool admit(int rank, std::uint64_t step, std::size_t network_bytes);
   void adjust(Clock::time_point now);
 
-  std::uint32_t asked() const { return asked_; }
+  // Ranks are asked to send one step in this many.
+  std::uint32_t sample_every() const { return sample_every_; }
 
  private:
   const int ranks_per_node_;
   const double budget_;
-  std::uint32_t asked_ = 1;
-  std::uint32_t admitted_ = 1;  // above asked_ until every rank has heard that it fell
-  std::vector<double> bytes_;   // [nodes], in this window, had every step been sent
-  double demand_ = 0;           // a moving mean, in budgets
+  std::uint32_t sample_every_ = 1;
+  // After sample_every_ falls, this keeps the old value until all ranks have had time to learn of
+  // it.
+  std::uint32_t admit_every_ = 1;
+  std::vector<double> bytes_;  // [nodes], in this window, scaled up to all steps
+  double demand_ = 0;          // a moving mean of bytes_ a second, over the budget
   Clock::time_point window_start_, last_change_;
 };
 

@@ -1,12 +1,14 @@
 #include "daemon/server/net/control_service.h"
 
+#include <fmt/core.h>
+
 #include <future>
 #include <list>
 
 #include "daemon/model/choice.h"
 #include "daemon/server/core/rate_limit.h"
-#include "daemon/server/net/experimenter.h"
-#include "daemon/server/net/recorder.h"
+#include "daemon/server/net/experiment_stream.h"
+#include "daemon/server/net/record_stream.h"
 #include "proto/tempod.grpc.pb.h"
 
 namespace tempod::inline server {
@@ -22,43 +24,45 @@ enum class Effect { kReads, kChanges };
 
 class ControlService final : public v1::Control::CallbackService {
  public:
-  ControlService(Hub& hub, const Caller& caller) : hub_(hub), caller_(caller) {}
+  ControlService(GroupRegistry& registry, const Caller& caller)
+      : registry_(registry), caller_(caller) {}
 
   Answer* GetStatus(Context* context, const v1::StatusRequest* request,
                     v1::Status* reply) override {
-    return answer(context, Effect::kReads, [=, this] { *reply = hub_.status(caller_, *request); });
+    return answer(context, Effect::kReads,
+                  [=, this] { *reply = registry_.status(caller_, *request); });
   }
 
   Answer* GetPolicies(Context* context, const v1::GetPoliciesRequest*,
                       v1::Policies* reply) override {
-    return answer(context, Effect::kReads, [=, this] { *reply = hub_.policies(caller_); });
+    return answer(context, Effect::kReads, [=, this] { *reply = registry_.policies(caller_); });
   }
 
   Answer* SetPolicy(Context* context, const v1::SetPolicyRequest* request,
                     v1::Policies* reply) override {
     return answer(context, Effect::kChanges, [=, this] {
       const std::vector layers(request->layers().begin(), request->layers().end());
-      hub_.set_policy(request->group(), parse_choice(request->policy(), parse_policy), layers);
-      *reply = hub_.policies(caller_);
+      registry_.set_policy(request->group(), parse_choice(request->policy(), parse_policy), layers);
+      *reply = registry_.policies(caller_);
     });
   }
 
   Answer* GetModes(Context* context, const v1::GetModesRequest*, v1::Modes* reply) override {
-    return answer(context, Effect::kReads, [=, this] { *reply = hub_.modes(caller_); });
+    return answer(context, Effect::kReads, [=, this] { *reply = registry_.modes(caller_); });
   }
 
   Answer* SetMode(Context* context, const v1::SetModeRequest* request, v1::Modes* reply) override {
     return answer(context, Effect::kChanges, [=, this] {
-      hub_.set_mode(request->group(), parse_choice(request->mode(), parse_mode));
-      *reply = hub_.modes(caller_);
+      registry_.set_mode(request->group(), parse_choice(request->mode(), parse_mode));
+      *reply = registry_.modes(caller_);
     });
   }
 
   Answer* SetFrozen(Context* context, const v1::SetFrozenRequest* request,
                     v1::Modes* reply) override {
     return answer(context, Effect::kChanges, [=, this] {
-      hub_.set_frozen(request->group(), request->frozen());
-      *reply = hub_.modes(caller_);
+      registry_.set_frozen(request->group(), request->frozen());
+      *reply = registry_.modes(caller_);
     });
   }
 
@@ -70,20 +74,20 @@ class ControlService final : public v1::Control::CallbackService {
 
   grpc::ServerWriteReactor<v1::Recorded>* Record(Context*,
                                                  const v1::GroupRequest* request) override {
-    return stream<Recorder>(Effect::kReads,
-                            [&](Recorder& call) { call.attach(group(request->group())); });
+    return stream<RecordStream>(Effect::kReads,
+                                [&](RecordStream& call) { call.attach(group(request->group())); });
   }
 
   grpc::ServerWriteReactor<v1::Spell>* Experiment(Context*,
                                                   const v1::ExperimentRequest* request) override {
-    return stream<Experimenter>(Effect::kChanges, [&](Experimenter& call) {
+    return stream<ExperimentStream>(Effect::kChanges, [&](ExperimentStream& call) {
       call.attach(group(request->group()), *request);
     });
   }
 
  private:
   std::shared_ptr<Group> group(const std::string& name) {
-    return hub_.running_group(caller_, name);
+    return registry_.running_group(caller_, name);
   }
 
   bool is_within_rate() {
@@ -92,7 +96,7 @@ class ControlService final : public v1::Control::CallbackService {
   }
 
   grpc::Status refused(grpc::StatusCode code, const std::string& reason) {
-    hub_.refusals().add(reason, caller_);
+    registry_.refusals().add(reason, caller_);
     return {code, reason};
   }
 
@@ -156,7 +160,7 @@ class ControlService final : public v1::Control::CallbackService {
     return call;
   }
 
-  Hub& hub_;
+  GroupRegistry& registry_;
   const Caller caller_;
   std::mutex mutex_;
   RateLimit calls_{kMaxCallsPerSecond};
@@ -165,8 +169,8 @@ class ControlService final : public v1::Control::CallbackService {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_control_service(Hub& hub, const Caller& caller) {
-  return std::make_unique<ControlService>(hub, caller);
+std::unique_ptr<grpc::Service> make_control_service(GroupRegistry& registry, const Caller& caller) {
+  return std::make_unique<ControlService>(registry, caller);
 }
 
 }  // namespace tempod::inline server

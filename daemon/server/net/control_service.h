@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "daemon/server/core/hub.h"
+#include "daemon/server/core/registry.h"
 
 namespace grpc {
 class Service;
@@ -13,6 +13,6 @@ namespace tempod::inline server {
 inline constexpr int kMaxCallsPerSecond = 200;
 
 // tempod.proto's Control service, for the calls of one user.
-std::unique_ptr<grpc::Service> make_control_service(Hub& hub, const Caller& caller);
+std::unique_ptr<grpc::Service> make_control_service(GroupRegistry& registry, const Caller& caller);
 
 }  // namespace tempod::inline server

@@ -1,5 +1,6 @@
 #include "daemon/server/net/grpc_peer.h"
 
+#include <fmt/core.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 
 #include <mutex>
@@ -11,18 +12,18 @@
 namespace tempod::inline server {
 namespace {
 
-class GrpcPeer final : public AttachReactor, Outlet {
+class GrpcPeer final : public AttachReactor, UpdateSink {
  public:
-  GrpcPeer(Hub& hub, const Caller& caller, grpc::CallbackServerContext& context,
+  GrpcPeer(GroupRegistry& registry, const Caller& caller, grpc::CallbackServerContext& context,
            std::atomic<std::size_t>& open_calls)
-      : hub_(hub), caller_(caller), context_(context), open_calls_(open_calls) {
-    if (++open_calls_ <= Hub::kMaxSessions) {
+      : registry_(registry), caller_(caller), context_(context), open_calls_(open_calls) {
+    if (++open_calls_ <= GroupRegistry::kMaxSessions) {
       StartRead(&incoming_);
       return;
     }
     const std::string reason = fmt::format("{} has {} Attach calls open; start another tempod",
-                                           caller_.user(), Hub::kMaxSessions);
-    hub_.refusals().add(reason, caller_);
+                                           caller_.user(), GroupRegistry::kMaxSessions);
+    registry_.refusals().add(reason, caller_);
     finish({grpc::RESOURCE_EXHAUSTED, reason});
   }
 
@@ -32,7 +33,7 @@ class GrpcPeer final : public AttachReactor, Outlet {
     try {
       handle_incoming();
     } catch (const std::exception& error) {
-      hub_.refusals().add(error.what(), caller_);
+      registry_.refusals().add(error.what(), caller_);
       return finish({grpc::INVALID_ARGUMENT, error.what()});
     }
     const std::lock_guard lock(mutex_);
@@ -61,8 +62,8 @@ class GrpcPeer final : public AttachReactor, Outlet {
     }
     switch (message.kind_case()) {
       case v1::RankMessage::kHello:
-        session_.emplace(hub_, from_proto(message.hello()), caller_, caller_.uid ? "grpc" : "tcp",
-                         static_cast<Outlet&>(*this));
+        session_.emplace(registry_, from_proto(message.hello()), caller_,
+                         caller_.uid ? "grpc" : "tcp", static_cast<UpdateSink&>(*this));
         return;
       case v1::RankMessage::kPlacement:
         return session_->on_placement(message.placement().layer(),
@@ -100,8 +101,8 @@ class GrpcPeer final : public AttachReactor, Outlet {
     StartWrite(&outgoing_);
   }
 
-  // A status would queue behind a write that the rank does not read, and hold its seat.
-  void dismiss(const std::string& reason) override {
+  // If a write is stuck, a status would queue behind it and keep the session open, so this cancels.
+  void disconnect(const std::string& reason) override {
     if (ready()) return finish({grpc::ABORTED, reason});
     context_.TryCancel();
   }
@@ -111,7 +112,7 @@ class GrpcPeer final : public AttachReactor, Outlet {
     if (!std::exchange(finished_, true)) Finish(status);
   }
 
-  Hub& hub_;
+  GroupRegistry& registry_;
   const Caller caller_;
   grpc::CallbackServerContext& context_;
   std::atomic<std::size_t>& open_calls_;
@@ -120,14 +121,16 @@ class GrpcPeer final : public AttachReactor, Outlet {
   grpc::ByteBuffer outgoing_;
   bool writing_ = false;
   bool finished_ = false;
-  std::optional<Session> session_;  // last, so that the hub lets go before the rest is destroyed
+  // Last, so that the publisher stops using this object before its other members are destroyed.
+  std::optional<Session> session_;
 };
 
 }  // namespace
 
-AttachReactor* start_grpc_peer(Hub& hub, const Caller& caller, grpc::CallbackServerContext& context,
+AttachReactor* start_grpc_peer(GroupRegistry& registry, const Caller& caller,
+                               grpc::CallbackServerContext& context,
                                std::atomic<std::size_t>& open_calls) {
-  return new GrpcPeer(hub, caller, context, open_calls);
+  return new GrpcPeer(registry, caller, context, open_calls);
 }
 
 }  // namespace tempod::inline server

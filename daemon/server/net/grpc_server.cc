@@ -5,6 +5,7 @@
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
+#include <spdlog/spdlog.h>
 
 #include "daemon/server/net/control_service.h"
 #include "daemon/server/net/grpc_peer.h"
@@ -18,14 +19,15 @@ namespace {
 class DispatchService final
     : public v1::Dispatch::WithRawCallbackMethod_Attach<v1::Dispatch::Service> {
  public:
-  DispatchService(Hub& hub, const Caller& caller) : hub_(hub), caller_(caller) {}
+  DispatchService(GroupRegistry& registry, const Caller& caller)
+      : registry_(registry), caller_(caller) {}
 
   AttachReactor* Attach(grpc::CallbackServerContext* context) override {
-    return start_grpc_peer(hub_, caller_, *context, open_calls_);
+    return start_grpc_peer(registry_, caller_, *context, open_calls_);
   }
 
  private:
-  Hub& hub_;
+  GroupRegistry& registry_;
   const Caller caller_;
   std::atomic<std::size_t> open_calls_ = 0;
 };
@@ -42,9 +44,11 @@ std::shared_ptr<grpc::ServerCredentials> credentials_for(const std::string& tls)
 
 }  // namespace
 
-struct GrpcServer::UsersServer {
-  UsersServer(Hub& hub, const Caller& caller, const TcpConfig& tcp)
-      : caller(caller), dispatch(hub, caller), control(make_control_service(hub, caller)) {
+struct GrpcServer::PerUserServer {
+  PerUserServer(GroupRegistry& registry, const Caller& caller, const TcpConfig& tcp)
+      : caller(caller),
+        dispatch(registry, caller),
+        control(make_control_service(registry, caller)) {
     grpc::ServerBuilder builder;
     builder.RegisterService(&dispatch).RegisterService(control.get());
     builder.SetMaxReceiveMessageSize(kMaxGrpcMessageBytes);
@@ -62,8 +66,8 @@ struct GrpcServer::UsersServer {
     }
     if (!server) throw std::runtime_error("cannot start the gRPC server");
   }
-  UsersServer(const UsersServer&) = delete;
-  ~UsersServer() { server->Shutdown(std::chrono::system_clock::now()); }
+  PerUserServer(const PerUserServer&) = delete;
+  ~PerUserServer() { server->Shutdown(std::chrono::system_clock::now()); }
 
   const Caller caller;
   DispatchService dispatch;
@@ -71,28 +75,29 @@ struct GrpcServer::UsersServer {
   std::unique_ptr<grpc::Server> server;
 };
 
-GrpcServer::GrpcServer(Hub& hub, const TcpConfig& tcp) : hub_(hub) {
+GrpcServer::GrpcServer(GroupRegistry& registry, const TcpConfig& tcp) : registry_(registry) {
   // Debian builds Abseil with this debugging aid on, and it taxes each of gRPC's locks.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   if (tcp.listen.empty()) return;
-  servers_.emplace_back(hub, Caller{.role = tcp.control ? Role::kOperator : Role::kEngine}, tcp);
+  servers_.emplace_back(registry, Caller{.role = tcp.control ? Role::kOperator : Role::kEngine},
+                        tcp);
   spdlog::info("listens on {}, with TLS {}", tcp.listen, tcp.tls);
 }
 
 GrpcServer::~GrpcServer() = default;
 
 void GrpcServer::serve(Fd connection, const Caller& caller) {
-  auto found = std::ranges::find(servers_, caller, &UsersServer::caller);
+  auto found = std::ranges::find(servers_, caller, &PerUserServer::caller);
   if (found == servers_.end()) {
-    const auto is_limited = [](const UsersServer& each) {
+    const auto is_limited = [](const PerUserServer& each) {
       return each.caller.uid && !each.caller.is_operator();
     };
     if (!caller.is_operator() && std::ranges::count_if(servers_, is_limited) >= kMaxUsers) {
       refuse("tempod has served ", kMaxUsers, " users by gRPC; restart it, or start another");
     }
-    found = servers_.emplace(found, hub_, caller, TcpConfig{});
+    found = servers_.emplace(found, registry_, caller, TcpConfig{});
   }
   grpc::AddInsecureChannelFromFd(found->server.get(), connection.release());
 }

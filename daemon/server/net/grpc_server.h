@@ -3,7 +3,7 @@
 #include <list>
 #include <memory>
 
-#include "daemon/server/core/hub.h"
+#include "daemon/server/core/registry.h"
 #include "proto/base/fd.h"
 
 namespace tempod::inline server {
@@ -15,7 +15,7 @@ class GrpcServer {
  public:
   static constexpr std::size_t kMaxUsers = 64;  // who are not operators
 
-  GrpcServer(Hub& hub, const TcpConfig& tcp);
+  GrpcServer(GroupRegistry& registry, const TcpConfig& tcp);
   // Cancels all calls, and waits until they have ended.
   ~GrpcServer();
 
@@ -23,10 +23,10 @@ class GrpcServer {
   void serve(Fd connection, const Caller& caller);
 
  private:
-  struct UsersServer;
+  struct PerUserServer;
 
-  Hub& hub_;
-  std::list<UsersServer> servers_;
+  GroupRegistry& registry_;
+  std::list<PerUserServer> servers_;
 };
 
 }  // namespace tempod::inline server

@@ -13,22 +13,22 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kTimeToGreet = 5s;
+constexpr auto kHelloTimeout = 5s;
 constexpr std::chrono::milliseconds kSweepEvery = 1s;
 
 // Trouble with one connection must not end the loop.
-void or_note_refusal(Hub& hub, const std::function<void()>& work) {
+void or_note_refusal(GroupRegistry& registry, const std::function<void()>& work) {
   try {
     work();
   } catch (const std::exception& error) {
-    hub.refusals().add(error.what());
+    registry.refusals().add(error.what());
   }
 }
 
 }  // namespace
 
-Listener::Listener(Hub& hub, const Fd& socket, GrpcServer& grpc)
-    : hub_(hub),
+Listener::Listener(GroupRegistry& registry, const Fd& socket, GrpcServer& grpc)
+    : registry_(registry),
       socket_(socket),
       grpc_(grpc),
       epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {}
@@ -52,7 +52,7 @@ void Listener::run(const Fd& signals, const std::function<bool()>& go_on,
       }
     }
     if (Clock::now() >= next_sweep) {
-      close_ungreeted();
+      close_without_hello();
       on_tick();
       next_sweep = Clock::now() + kSweepEvery;
     }
@@ -67,18 +67,18 @@ void Listener::watch(int fd) {
 void Listener::accept_one() {
   Fd accepted(::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (accepted) {
-    or_note_refusal(hub_, [&] { admit(std::move(accepted)); });
+    or_note_refusal(registry_, [&] { admit(std::move(accepted)); });
   } else if (errno == EMFILE || errno == ENFILE) {
-    hub_.refusals().add("a connection, for lack of file descriptors; raise `ulimit -n`");
+    registry_.refusals().add("a connection, for lack of file descriptors; raise `ulimit -n`");
     std::this_thread::sleep_for(5ms);  // the socket stays readable, and would spin the loop
   }
 }
 
-// A stranger holds nothing here, not even for a greeting. Only a shared-memory rank can read why.
+// A user without access is disconnected at once. Only a shared-memory client can read the reason.
 void Listener::admit(Fd accepted) {
   const PeerCredentials peer(accepted);
-  const Caller caller = hub_.caller_of(peer.uid, peer.gids);
-  if (caller.role == Role::kStranger) {
+  const Caller caller = registry_.caller_of(peer.uid, peer.gids);
+  if (caller.role == Role::kNoAccess) {
     const std::string reason =
         caller.user() + " may not use tempod; add it to `engines` under [access]";
     shm::send_reply(accepted, {.segment = {}, .refusal = reason});
@@ -86,7 +86,7 @@ void Listener::admit(Fd accepted) {
   }
   const int fd = accepted.get();
   watch(fd);
-  connections_.emplace(fd, Connection{Clock::now() + kTimeToGreet, caller, std::move(accepted)});
+  connections_.emplace(fd, Connection{Clock::now() + kHelloTimeout, caller, std::move(accepted)});
 }
 
 bool Listener::on_readable(int fd, Connection& connection) {
@@ -96,20 +96,20 @@ bool Listener::on_readable(int fd, Connection& connection) {
     if (size <= 0) return size < 0 && errno == EAGAIN;
     if (first != shm::kMagic[0]) {
       ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
-      or_note_refusal(hub_,
+      or_note_refusal(registry_,
                       [&] { grpc_.serve(std::move(connection.undecided), connection.caller); });
       return false;
     }
     connection.peer =
-        std::make_unique<ShmPeer>(hub_, connection.caller, std::move(connection.undecided));
+        std::make_unique<ShmPeer>(registry_, connection.caller, std::move(connection.undecided));
   }
   return connection.peer->on_readable();
 }
 
-void Listener::close_ungreeted() {
+void Listener::close_without_hello() {
   std::erase_if(connections_, [now = Clock::now()](const auto& entry) {
     const Connection& connection = entry.second;
-    return now > connection.greet_by && !(connection.peer && connection.peer->greeted());
+    return now > connection.hello_deadline && !(connection.peer && connection.peer->has_hello());
   });
 }
 

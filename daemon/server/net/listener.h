@@ -13,7 +13,7 @@ namespace tempod::inline server {
 
 class Listener {
  public:
-  Listener(Hub& hub, const Fd& socket, GrpcServer& grpc);
+  Listener(GroupRegistry& registry, const Fd& socket, GrpcServer& grpc);
 
   // Serves until `signals` is readable and `go_on`, which reads it, returns false. `on_tick` is
   // called about once a second.
@@ -23,7 +23,7 @@ class Listener {
 
  private:
   struct Connection {
-    Clock::time_point greet_by;
+    Clock::time_point hello_deadline;
     Caller caller;
     Fd undecided;
     std::unique_ptr<ShmPeer> peer = {};
@@ -33,9 +33,9 @@ class Listener {
   void accept_one();
   void admit(Fd accepted);
   bool on_readable(int fd, Connection& connection);
-  void close_ungreeted();
+  void close_without_hello();
 
-  Hub& hub_;
+  GroupRegistry& registry_;
   const Fd& socket_;
   GrpcServer& grpc_;
   Fd epoll_;

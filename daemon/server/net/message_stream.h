@@ -13,7 +13,7 @@ namespace tempod::inline server {
 template <typename Message>
 class MessageStream : public grpc::ServerWriteReactor<Message> {
  public:
-  // What is queued is still written.
+  // Ends the call once the queued messages are written.
   void end(const grpc::Status& status) {
     const std::lock_guard lock(mutex_);
     if (ending_) return;
@@ -35,7 +35,7 @@ class MessageStream : public grpc::ServerWriteReactor<Message> {
     return queued_bytes_;
   }
 
-  // Nothing may call this object afterwards.
+  // Unregisters from the group, which must not call this object afterwards.
   virtual void detach() {}
 
  private:

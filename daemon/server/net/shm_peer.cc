@@ -11,10 +11,10 @@ bool is_open(ssize_t received) { return received > 0 || (received < 0 && errno =
 
 bool ShmPeer::on_readable() {
   try {
-    return greeted() ? read_segment() : read_hello();
+    return has_hello() ? read_segment() : read_hello();
   } catch (const std::exception& error) {
-    hub_.refusals().add(error.what(), caller_);
-    dismiss(error.what());
+    registry_.refusals().add(error.what(), caller_);
+    disconnect(error.what());
     return false;
   }
 }
@@ -31,7 +31,7 @@ bool ShmPeer::read_hello() {
   const shm::Reply reply{
       .segment = shm::Segment::create(hello.shape), .refusal = {}, .protocol = hello.protocol};
   end_.emplace(hello.shape, reply.segment);
-  session_.emplace(hub_, hello, caller_, "shm", static_cast<Outlet&>(*this));
+  session_.emplace(registry_, hello, caller_, "shm", static_cast<UpdateSink&>(*this));
   shm::send_reply(socket_, reply);
   return true;
 }
@@ -44,7 +44,7 @@ bool ShmPeer::read_segment() {
   return open;
 }
 
-void ShmPeer::dismiss(const std::string& reason) {
+void ShmPeer::disconnect(const std::string& reason) {
   shm::send_reply(socket_, {.segment = {}, .refusal = reason});
   ::shutdown(socket_.get(), SHUT_RDWR);
 }

@@ -3,18 +3,18 @@
 
 #include <optional>
 
-#include "daemon/server/core/hub.h"
+#include "daemon/server/core/registry.h"
 #include "proto/shm/daemon_end.h"
 #include "proto/shm/handshake.h"
 
 namespace tempod::inline server {
 
-class ShmPeer final : Outlet {
+class ShmPeer final : UpdateSink {
  public:
-  ShmPeer(Hub& hub, const Caller& caller, Fd socket)
-      : hub_(hub), caller_(caller), socket_(std::move(socket)) {}
+  ShmPeer(GroupRegistry& registry, const Caller& caller, Fd socket)
+      : registry_(registry), caller_(caller), socket_(std::move(socket)) {}
 
-  bool greeted() const { return session_.has_value(); }
+  bool has_hello() const { return session_.has_value(); }
   // Call when the socket is readable. Returns false when the connection has ended.
   bool on_readable();
 
@@ -24,9 +24,9 @@ class ShmPeer final : Outlet {
 
   bool ready() override { return true; }
   void send(const TableUpdate& update) override { end_->write_update(update); }
-  void dismiss(const std::string& reason) override;
+  void disconnect(const std::string& reason) override;
 
-  Hub& hub_;
+  GroupRegistry& registry_;
   const Caller caller_;
   Fd socket_;
   std::string received_;  // of the hello

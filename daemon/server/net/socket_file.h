@@ -15,7 +15,7 @@ class SocketFile {
   ~SocketFile();
 
   const Fd& socket() const { return socket_; }
-  // Who among them is served is then for their credentials to decide.
+  // Lets other users connect. Their credentials then decide whether they are served.
   void open_to_others(bool open) const;
 
  private:

@@ -71,7 +71,7 @@ void SameStepSearch::start(std::span<const Count> counts) {
   is_settled_ = false;
   std::memset(memory_.data(), 0, layout_.zeroed_chunks * sizeof(Chunk));
   with_search([](const BatchSearch& search) {
-    search.weigh(CpuTeam{});
+    search.compute_loads(CpuTeam{});
     search.start(CpuTeam{});
     search.finish(CpuTeam{}, false);
   });

@@ -173,13 +173,13 @@ TEST_CASE("a step is timed only if tempod asks, and read only once the device is
   Rank rank(std::move(backend));
   Row ids;
   for (int step = 0; step < 4; ++step) rank.play(ids, 0, kSmall);
-  CHECK(device.marks == 0);
+  CHECK(device.events == 0);
 
   rank.daemon.wants_times = true;
   rank.daemon.sample_every = 4;
   rank.daemon.plant(*rank.client, {});
   for (int step = 0; step < 8; ++step) rank.play(ids, 0, kSmall);
-  CHECK(device.marks == 4);
+  CHECK(device.events == 4);
   CHECK(device.readings == 0);
   device.synchronize();
   rank.play(ids, 0, kSmall);
@@ -188,7 +188,7 @@ TEST_CASE("a step is timed only if tempod asks, and read only once the device is
 
   // A device that never catches up costs times, and no memory.
   for (int step = 0; step < 1000; ++step) rank.play(ids, 0, kSmall);
-  CHECK(device.marks <= 4 + 2 * 128);
+  CHECK(device.events <= 4 + 2 * 128);
 }
 
 TEST_CASE("the nearest baseline keeps tokens on their rank") {

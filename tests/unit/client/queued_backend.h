@@ -16,10 +16,10 @@ class QueuedBackend final : public Backend {
 
   Chunk* allocate_device(std::size_t chunks) override { return cpu_->allocate_device(chunks); }
   Chunk* allocate_host(std::size_t chunks) override { return cpu_->allocate_host(chunks); }
-  void allocate_marks(int marks) override { cpu_->allocate_marks(marks); }
-  void mark(int index, void*) override {
-    ++marks;
-    queue_.emplace_back([this, index] { cpu_->mark(index, nullptr); });
+  void create_events(int events) override { cpu_->create_events(events); }
+  void record_event(int index, void*) override {
+    ++events;
+    queue_.emplace_back([this, index] { cpu_->record_event(index, nullptr); });
   }
   std::uint64_t nanoseconds_between(int first, int second) override {
     ++readings;
@@ -46,7 +46,7 @@ class QueuedBackend final : public Backend {
     queue_.emplace_back([this, job] { cpu_->run(job, nullptr); });
   }
 
-  int marks = 0;
+  int events = 0;
   int readings = 0;
 
  private:

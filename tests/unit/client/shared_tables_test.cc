@@ -74,7 +74,7 @@ TEST_CASE_METHOD(Root, "shared tables change only at an exchange, even when the 
   CHECK(eventually([&] { return client->link().acknowledged() == Ack{0, 0, 1}; }));
 }
 
-TEST_CASE_METHOD(Root, "a step's time names no version while its class waits for a parcel") {
+TEST_CASE_METHOD(Root, "a step's time names no version while its class waits for a broadcast") {
   daemon.wants_times = true;
   daemon.plant(*client, tables_for({3, 5}));
   CHECK(on_table(3));
@@ -101,7 +101,7 @@ TEST_CASE_METHOD(Root, "a class that changes all the time does not starve the ot
   CHECK(on_table(5));
 }
 
-TEST_CASE("a parcel is not rewritten while a device that is behind may still read it") {
+TEST_CASE("a staged broadcast is not rewritten while a device that is behind may still read it") {
   auto backend = std::make_unique<QueuedBackend>();
   QueuedBackend& device = *backend;
   Root root(std::move(backend));

@@ -159,7 +159,7 @@ TEST_CASE("the checksum sees one id, the order of tokens, and on probation one b
     Batch reweighted = batch;
     reweighted.weights[at] ^= 1U << seed % 32;
     REQUIRE(reweighted.on_twin().checksum == before);
-    batch.duties = reweighted.duties = kCheckIds | kCheckWeights;
+    batch.step_flags = reweighted.step_flags = kCheckIds | kCheckWeights;
     REQUIRE(reweighted.on_twin().checksum != batch.on_twin().checksum);
   }
 }
@@ -168,8 +168,8 @@ TEST_CASE("without leave to search, and past the largest batch, the picks are th
   const auto by_table = [](const RouteCall& call, const SameStepCall&) { route_on_cpu(call); };
   Batch batch(4, 300);
   CHECK(batch.on_twin().slots != batch.outcome(by_table).slots);
-  for (const auto duties : std::array<std::uint32_t, 2>{0, kCheckIds | kCheckWeights}) {
-    batch.duties = duties;
+  for (const auto step_flags : std::array<std::uint32_t, 2>{0, kCheckIds | kCheckWeights}) {
+    batch.step_flags = step_flags;
     CHECK(batch.on_twin().slots == batch.outcome(by_table).slots);
   }
   const Batch huge(2, 1 << 18);

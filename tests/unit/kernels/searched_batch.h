@@ -61,7 +61,7 @@ struct SearchedBatch {
     write_search(layout.layer(), words, &record[layout.layer().cuts_at]);
   }
 
-  // Repeated ids, ids that are not routed, padding, and any duties and layout.
+  // Repeated ids, ids that are not routed, padding, and any step flags and layout.
   void make_untidy() {
     const auto others = random_ids<Id>(ids.size(), experts, random);
     for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = below(4) == 0 ? others[i] : ids[i];
@@ -71,8 +71,8 @@ struct SearchedBatch {
     in_place = below(2) == 0;
     transposed = !in_place && below(2) == 0;
     wide_weights = below(2) == 0;
-    duties = std::array<std::uint32_t, 6>{0,     kCheckIds | kCheckWeights, duties, duties, duties,
-                                          duties}[below(6)];
+    step_flags = std::array<std::uint32_t, 6>{
+        0, kCheckIds | kCheckWeights, step_flags, step_flags, step_flags, step_flags}[below(6)];
     if (below(8) == 0) set_table(cuts_of(placement.replicas(), table), {});
   }
 
@@ -85,7 +85,7 @@ struct SearchedBatch {
       given[i % top_k * tokens + i / top_k] = ids[i];
     }
     RankChecks checks{};
-    checks.duties = duties;
+    checks.step_flags = step_flags;
     std::vector<Chunk> scratch(scratch_chunks_for(layout), {7, 7, 7, 7});
     route(RouteCall{.ids = {in_place ? out.slots.data() : given.data(), transposed ? 1 : top_k,
                             transposed ? tokens : 1},
@@ -123,7 +123,7 @@ struct SearchedBatch {
   std::vector<Id> ids;
   std::vector<std::uint32_t> weights;
   std::int32_t valid;
-  std::uint32_t duties = kCheckIds | kSearch;
+  std::uint32_t step_flags = kCheckIds | kSearch;
   std::uint32_t step_seed = 11;
   bool mask_padding = false, counts_slots = false, in_place = false, transposed = false;
   bool wide_weights = true;

@@ -40,7 +40,7 @@ TEST_CASE("users and groups are permitted by name or by number") {
   CHECK(access.role_of(7009, {1, 0}) == Role::kEngine);
   CHECK(access.role_of(7002, {0}) == Role::kOperator);
   CHECK(access.role_of(7009, {7003}) == Role::kOperator);
-  CHECK(access.role_of(7003, {7001, 7002}) == Role::kStranger);
+  CHECK(access.role_of(7003, {7001, 7002}) == Role::kNoAccess);
   CHECK(Access{}.role_of(0, {}) == Role::kOperator);
   CHECK(read("access.engines = ['*']").access.role_of(7009, {}) == Role::kEngine);
 }

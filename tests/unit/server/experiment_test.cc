@@ -13,7 +13,7 @@ Config refreshing_every(std::chrono::milliseconds period) {
   return config;
 }
 
-struct Experimented : FourRanks, SpellReader {
+struct Experimented : FourRanks, PeriodSink {
   explicit Experimented(std::chrono::milliseconds refresh = std::chrono::milliseconds(10))
       : FourRanks(refreshing_every(refresh)) {
     play(8, 2, 8);
@@ -22,9 +22,9 @@ struct Experimented : FourRanks, SpellReader {
   }
   ~Experimented() override { running->stop_experiment(*this); }
 
-  bool on_spell(const v1::Spell& spell) override {
+  bool on_period(const v1::Spell& period) override {
     const std::lock_guard lock(mutex);
-    spells.push_back(spell);
+    periods.push_back(period);
     return reading;
   }
   void on_abort(const std::string& reason) override {
@@ -43,9 +43,9 @@ struct Experimented : FourRanks, SpellReader {
     ++step;
   }
 
-  std::vector<v1::Spell> spells_so_far() {
+  std::vector<v1::Spell> periods_so_far() {
     const std::lock_guard lock(mutex);
-    return spells;
+    return periods;
   }
   std::string why_aborted() {
     const std::lock_guard lock(mutex);
@@ -56,49 +56,49 @@ struct Experimented : FourRanks, SpellReader {
     return hot_shares(ranks.back().row(8))[3] == 1 && group().experiment().empty();
   }
 
-  const std::shared_ptr<Group> running = hub.running_group({}, "g");
+  const std::shared_ptr<Group> running = registry.running_group({}, "g");
   v1::ExperimentRequest request;
   std::atomic<bool> reading = true;
   std::mutex mutex;
-  std::vector<v1::Spell> spells;
+  std::vector<v1::Spell> periods;
   std::string aborted;
 };
 
 }  // namespace
 
-TEST_CASE("spells do not wait for the renewal of leases") {
+TEST_CASE("periods do not wait for the renewal of leases") {
   Experimented four(std::chrono::seconds(30));
   four.running->start_experiment(four.request, four);
   CHECK(eventually([&] {
     four.time_a_step();
-    return four.spells_so_far().size() >= 8;
+    return four.periods_so_far().size() >= 8;
   }));
 }
 
 TEST_CASE_METHOD(Experimented,
-                 "a spell holds the slowest rank's times under its own policy alone") {
+                 "a period holds the slowest rank's times under its own policy alone") {
   CHECK_FALSE(ranks.front().wants_times);
   running->start_experiment(request, *this);
   REQUIRE(eventually([&] {
     time_a_step();
-    return spells_so_far().size() >= 16;
+    return periods_so_far().size() >= 16;
   }));
   CHECK(ranks.front().wants_times);
   running->stop_experiment(*this);
 
   std::set<bool> leaders, timed;
   for (int i = 0; i < 16; ++i) {
-    const v1::Spell& spell = spells[i];
-    CHECK(spell.pair() == i / 2);
-    CHECK(spell.second() != spells[i ^ 1].second());
-    CHECK(spell.policy() == (spell.second() ? "static" : "uniform"));
-    if (i % 2 == 0) leaders.insert(spell.second());
-    for (const v1::SpellSteps& steps : spell.steps()) {
-      CHECK(steps.mean_us() == (spell.second() ? 203 : 103));
+    const v1::Spell& period = periods[i];
+    CHECK(period.pair() == i / 2);
+    CHECK(period.second() != periods[i ^ 1].second());
+    CHECK(period.policy() == (period.second() ? "static" : "uniform"));
+    if (i % 2 == 0) leaders.insert(period.second());
+    for (const v1::SpellSteps& steps : period.steps()) {
+      CHECK(steps.mean_us() == (period.second() ? 203 : 103));
       CHECK(steps.mean_group_tokens() == 8);
       CHECK(steps.baseline_us() > 0);
       CHECK(steps.makespan_us() >= steps.baseline_us());
-      timed.insert(spell.second());
+      timed.insert(period.second());
     }
   }
   CHECK(leaders.size() == 2);
@@ -111,17 +111,17 @@ TEST_CASE_METHOD(Experimented, "a step that a rank has not timed does not count"
   running->start_experiment(request, *this);
   REQUIRE(eventually([&] {
     time_a_step(1);
-    return spells_so_far().size() >= 2;
+    return periods_so_far().size() >= 2;
   }));
-  for (const v1::Spell& spell : spells_so_far()) CHECK(spell.steps().empty());
+  for (const v1::Spell& period : periods_so_far()) CHECK(period.steps().empty());
 }
 
-TEST_CASE("a step that ends after its spell still counts in it") {
+TEST_CASE("a step that ends after its period still counts in it") {
   Experimented group;
   SolverPool pool(1, [] {});
   const Hello hello = hello_of(0);
   const auto tables =
-      std::make_shared<TableBoard>(hello.shape, group.running->tables().costs(), pool);
+      std::make_shared<GroupTables>(hello.shape, group.running->tables().costs(), pool);
   Experiment experiment(group.request, hello, *tables, group);
   const auto start = Clock::now();
   experiment.advance(start);
@@ -132,18 +132,18 @@ TEST_CASE("a step that ends after its spell still counts in it") {
   experiment.on_time({0, 8, first - 1, 1000}, 1);
   experiment.on_time({1, 8, first, 70'000}, 1);
   experiment.advance(start + std::chrono::milliseconds(60));
-  CHECK(group.spells.empty());
+  CHECK(group.periods.empty());
   experiment.on_time({2, 8, second, 1000}, 1);
   experiment.advance(start + std::chrono::milliseconds(70));
-  REQUIRE(group.spells.size() == 1);
-  REQUIRE(group.spells[0].steps_size() == 1);
-  CHECK(group.spells[0].steps(0).mean_us() == 70);
+  REQUIRE(group.periods.size() == 1);
+  REQUIRE(group.periods[0].steps_size() == 1);
+  CHECK(group.periods[0].steps(0).mean_us() == 70);
 }
 
 TEST_CASE_METHOD(Experimented, "an experiment gives way to the operator, and to a stuck reader") {
   running->start_experiment(request, *this);
-  REQUIRE(eventually([&] { return !spells_so_far().empty(); }));
-  SECTION("a freeze") { hub.set_frozen("g", true); }
+  REQUIRE(eventually([&] { return !periods_so_far().empty(); }));
+  SECTION("a freeze") { registry.set_frozen("g", true); }
   SECTION("a stuck reader") { reading = false; }
   CHECK(eventually([&] { return !why_aborted().empty(); }));
   CHECK(has_own_tables());
@@ -151,12 +151,12 @@ TEST_CASE_METHOD(Experimented, "an experiment gives way to the operator, and to 
 
 TEST_CASE_METHOD(Experimented, "an experiment is refused with the cause") {
   const auto start = [&] { running->start_experiment(request, *this); };
-  hub.set_mode("g", Mode::kShadow);
+  registry.set_mode("g", Mode::kShadow);
   CHECK_THROWS_WITH(start(), Contains("tempoctl mode on"));
-  hub.set_mode("g", Mode::kOn);
-  hub.set_frozen("g", true);
+  registry.set_mode("g", Mode::kOn);
+  registry.set_frozen("g", true);
   CHECK_THROWS_WITH(start(), Contains("tempoctl resume"));
-  hub.set_frozen("g", false);
+  registry.set_frozen("g", false);
   request.set_first("static");
   CHECK_THROWS_WITH(start(), Contains("both policies are static"));
   request.clear_first();

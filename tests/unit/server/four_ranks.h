@@ -1,11 +1,11 @@
-// A hub with one small group, whose ranks are plain objects.
+// A registry with one small group, whose ranks are plain objects.
 #pragma once
 
 #include <catch2/catch.hpp>
 
 #include <list>
 
-#include "daemon/server/core/hub.h"
+#include "daemon/server/core/registry.h"
 #include "proto/base/eventually.h"
 #include "proto/rules/cuts.h"
 
@@ -31,10 +31,10 @@ inline v1::StatusRequest everything() {
   return request;
 }
 
-class TestRank final : Outlet {
+class TestRank final : UpdateSink {
  public:
-  TestRank(Hub& hub, const Hello& hello, const Caller& caller = {0})
-      : session(hub, hello, caller, "test", *this) {
+  TestRank(GroupRegistry& registry, const Hello& hello, const Caller& caller = {0})
+      : session(registry, hello, caller, "test", *this) {
     session.on_placement(0, kBefore);
   }
 
@@ -58,7 +58,7 @@ class TestRank final : Outlet {
     wants_times = update.wants_times;
     version = update.version;
   }
-  void dismiss(const std::string&) override {}
+  void disconnect(const std::string&) override {}
 
   std::mutex mutex_;
   std::map<int, TableRow> rows_;
@@ -68,9 +68,9 @@ class TestRank final : Outlet {
 };
 
 struct FourRanks {
-  explicit FourRanks(const Config& config = {}, int ranks_per_node = 4) : hub(config) {
+  explicit FourRanks(const Config& config = {}, int ranks_per_node = 4) : registry(config) {
     for (int rank = 0; rank < 4; ++rank)
-      ranks.emplace_back(hub, hello_of(rank, "g", ranks_per_node));
+      ranks.emplace_back(registry, hello_of(rank, "g", ranks_per_node));
   }
 
   // Each rank sends `hot` tokens to expert 0 and one to every other.
@@ -91,11 +91,11 @@ struct FourRanks {
   }
 
   void switch_to(Policy policy) {
-    hub.set_policy("", policy);
+    registry.set_policy("", policy);
     settle();
   }
 
-  v1::GroupStatus group() { return hub.status({}, everything()).groups(0); }
+  v1::GroupStatus group() { return registry.status({}, everything()).groups(0); }
 
   // The shares of expert 0's four replicas.
   static std::vector<double> hot_shares(const TableRow& row) {
@@ -106,7 +106,7 @@ struct FourRanks {
     return shares;
   }
 
-  Hub hub;
+  GroupRegistry registry;
   std::list<TestRank> ranks;
   std::uint64_t step = 0;
 };

@@ -40,7 +40,8 @@ TEST_CASE("while a solve is slow, only the newest job for its key waits, and oth
   CHECK(ran == std::vector{0, 1000});
 }
 
-TEST_CASE("a chore waits for all jobs, holds up no table, and yields to a job of its key") {
+TEST_CASE(
+    "a background job waits for all others, holds up no table, and yields to a job of its key") {
   std::promise<void> release;
   std::atomic<bool> done = false;
   std::string ran;
@@ -49,17 +50,17 @@ TEST_CASE("a chore waits for all jobs, holds up no table, and yields to a job of
   const auto note = [&](const char* word) { return [&ran, word] { ran += word; }; };
 
   pool.submit(&keys[0], [&] { release.get_future().wait(); });
-  pool.submit_chore(&keys[1], [&] {
-    ran += "chore";
+  pool.submit_background(&keys[1], [&] {
+    ran += "background";
     done = true;
   });
-  pool.submit_chore(&keys[2], note("replaced "));
+  pool.submit_background(&keys[2], note("replaced "));
   CHECK_FALSE(pool.submit(&keys[2], note("first ")));
   pool.submit(&keys[3], note("second "));
-  pool.submit_chore(&keys[3], note("dropped "));
+  pool.submit_background(&keys[3], note("dropped "));
   release.set_value();
   REQUIRE(eventually([&] { return done.load(); }));
-  CHECK(ran == "first second drained chore");
+  CHECK(ran == "first second drained background");
 }
 
 }  // namespace tempod

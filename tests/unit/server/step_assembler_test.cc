@@ -47,9 +47,9 @@ TEST_CASE_METHOD(ThreeRanks, "a step that lacks a live rank at its deadline is d
   assembler.expire(now + StepAssembler::kDeadline);
   CHECK(assembler.dropped() == 3);
   CHECK(whole.empty());
-  CHECK_THAT(assembler.trouble(), Contains("rank 1 does not report"));
+  CHECK_THAT(assembler.drop_reason(), Contains("rank 1 does not report"));
   for (const int rank : {0, 1, 2}) add(rank, 4);
-  CHECK(assembler.trouble().empty());
+  CHECK(assembler.drop_reason().empty());
 }
 
 TEST_CASE_METHOD(ThreeRanks, "a step does not wait for a rank that has left") {
@@ -76,7 +76,7 @@ TEST_CASE_METHOD(ThreeRanks, "ranks that disagree on the batch size are told so"
     for (const int rank : {0, 1, 2}) add(rank, step, {1, 1, 1, 1}, 6 + 100 * rank);
   }
   CHECK(whole.empty());
-  CHECK_THAT(assembler.trouble(), Contains("group_tokens"));
+  CHECK_THAT(assembler.drop_reason(), Contains("group_tokens"));
 }
 
 TEST_CASE_METHOD(ThreeRanks, "bad counts are refused, and leave the step as it was") {

@@ -17,7 +17,7 @@ struct Sending {
   double run(std::chrono::milliseconds step_time, std::chrono::seconds time) {
     double bytes = 0;
     for (const auto end = now + time; now < end; now += step_time, ++step) {
-      if (step % 10 == 0) heard = sampler.asked();
+      if (step % 10 == 0) heard = sampler.sample_every();
       for (int rank = 0; is_sampled(step, heard) && rank < ranks; ++rank) {
         sampler.admit(rank, step, 20'000);
         bytes += rank < 8 ? 20'000 : 0;
@@ -57,11 +57,11 @@ TEST_CASE("the sample follows the engine's pace within the node's budget") {
   Sending node(16);
   node.run(10ms, 2s);
   CHECK(node.run(10ms, 10s) == Approx(3).margin(1.1));
-  const std::uint32_t busy = node.sampler.asked();
+  const std::uint32_t busy = node.sampler.sample_every();
   for (int i = 0; i < 600; ++i) node.sampler.adjust(node.now += 100ms);
-  CHECK(node.sampler.asked() == busy);
+  CHECK(node.sampler.sample_every() == busy);
   node.run(100ms, 30s);
-  CHECK(node.sampler.asked() == 1);
+  CHECK(node.sampler.sample_every() == 1);
 }
 
 TEST_CASE("a large group shares a few nodes' budgets") {

@@ -18,7 +18,7 @@ class BenchRank {
         phy2log_(phy2log.begin(), phy2log.end()),
         others_(make_backend(cuda), shape.ranks),
         client_(make_backend(cuda), StandIn::connect, {}, {"bench", daemon_.launch_id(), 0, shape},
-                shape.same_step ? others_.sharing() : Sharing{}) {
+                shape.same_step ? others_.exchange_config() : ExchangeConfig{}) {
     for (int layer = 0; layer < shape_.layers; ++layer) {
       client_.set_placement(layer, placement(layer), stream);
     }

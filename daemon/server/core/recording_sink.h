@@ -4,10 +4,11 @@
 
 namespace tempod::inline server {
 
-// Someone who records a group. It is called under the group's lock, so no call may wait.
-class Tap {
+// Receives a group's steps and placements, for a recording. It is called under the group's lock, so
+// no call may wait.
+class RecordingSink {
  public:
-  virtual ~Tap() = default;
+  virtual ~RecordingSink() = default;
   virtual void on_entry(const v1::Recorded& entry) = 0;
   // These may be called more than once, and the first counts.
   virtual void on_end() = 0;  // the group's last rank has left

@@ -1,21 +1,21 @@
-// The table board's side for those who watch it.
+// The parts of GroupTables that fill in the group's status.
 #include <algorithm>
 
-#include "daemon/server/core/table_board.h"
+#include "daemon/server/core/group_tables.h"
 
 namespace tempod::inline server {
 namespace {
 
-void describe_steering(const Steering& steering, v1::GroupStatus& status) {
-  status.set_mode(std::string(name_of(steering.mode)));
-  status.set_policy(std::string(name_of(steering.policy)));
-  status.set_frozen(steering.frozen);
-  for (const auto& [layer, policy] : steering.layer_policies) {
+void describe_settings(const GroupSettings& settings, v1::GroupStatus& status) {
+  status.set_mode(std::string(name_of(settings.mode)));
+  status.set_policy(std::string(name_of(settings.policy)));
+  status.set_frozen(settings.frozen);
+  for (const auto& [layer, policy] : settings.layer_policies) {
     (*status.mutable_layer_policies())[layer] = name_of(policy);
   }
 }
 
-// Until its size class has passed, a layer has only its table's gain.
+// While its size class is on probation, a layer has only its table's gain.
 void add_plan(const Plan& plan, bool may_search, bool passed, v1::SizeClassStatus& shown) {
   const bool has_search = may_search && plan.search.rounds();
   const bool searches = has_search && passed;
@@ -29,13 +29,13 @@ void add_plan(const Plan& plan, bool may_search, bool passed, v1::SizeClassStatu
 
 }  // namespace
 
-TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
+GroupTables::Summary GroupTables::describe(v1::GroupStatus& status) const {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
-  Progress progress{.agreement = agreement_};
+  Summary summary{.agreement = agreement_};
   for (const auto& placement : placements_) {
-    progress.has_placements |= placement != nullptr;
-    progress.has_replicas |= placement && !placement->replicated().empty();
+    summary.has_placements |= placement != nullptr;
+    summary.has_replicas |= placement && !placement->replicated().empty();
   }
 
   double weighted_us = 0, weighted_baseline_us = 0, solve_us = 0, most_weight = 0;
@@ -45,7 +45,7 @@ TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
     if (size_class.steps == 0) continue;
     if (size_class.recent_weight > most_weight) {
       most_weight = size_class.recent_weight;
-      progress.busiest = status.size_classes_size();
+      summary.busiest = status.size_classes_size();
     }
     v1::SizeClassStatus& shown = *status.add_size_classes();
     const bool passed = has_passed(agreement_, index);
@@ -53,9 +53,8 @@ TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
     shown.set_least_tokens_per_rank(least_tokens_per_rank(index));
     shown.set_steps(static_cast<double>(size_class.steps));
     for (const Cell& cell : size_class.cells) {
-      const bool waiting = cell.asked != cell.answered;
-      if (waiting)
-        progress.longest_wait = std::max(progress.longest_wait, now - cell.waiting_since);
+      const bool waiting = cell.requested != cell.completed;
+      if (waiting) summary.longest_wait = std::max(summary.longest_wait, now - cell.waiting_since);
       pending += waiting || cell.version > version_;
       if (!cell.served) continue;
       add_plan(cell.served->plan, agreement_ != kLatched, passed, shown);
@@ -67,9 +66,10 @@ TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
     weighted_baseline_us += size_class.recent_weight * shown.baseline_us();
   }
 
-  describe_steering(steering_, status);
-  if (taking_turns_) {
-    for (const Policy policy : *taking_turns_) status.add_experiment(std::string(name_of(policy)));
+  describe_settings(settings_, status);
+  if (experiment_policies_) {
+    for (const Policy policy : *experiment_policies_)
+      status.add_experiment(std::string(name_of(policy)));
   }
   status.set_solves(static_cast<double>(solves_));
   status.set_solve_seconds(solve_us_ / 1e6);
@@ -81,10 +81,10 @@ TableBoard::Progress TableBoard::describe(v1::GroupStatus& status) const {
   if (last_solve_) {
     status.set_table_age_ms(std::chrono::duration<double, std::milli>(now - *last_solve_).count());
   }
-  return progress;
+  return summary;
 }
 
-ServedSizeClass TableBoard::busiest() const {
+ServedSizeClass GroupTables::busiest() const {
   const std::lock_guard lock(mutex_);
   const auto* busiest = std::ranges::max_element(classes_, {}, &SizeClass::recent_weight);
   ServedSizeClass copy{static_cast<int>(busiest - classes_.data()), costs_, {}};

@@ -1,16 +1,17 @@
-// The hub's side for operators: their choices, and a new configuration.
+// The parts of GroupRegistry that apply operators' choices and a reloaded configuration.
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include "daemon/formats/input_file.h"
 #include "daemon/model/choice.h"
 #include "daemon/server/core/choices_file.h"
-#include "daemon/server/core/hub.h"
+#include "daemon/server/core/registry.h"
 
 namespace tempod::inline server {
 
 // A choice takes effect even on a full disk, and no lease waits for the disk.
-void Hub::choose(const std::string& group, const std::string& what,
-                 const std::function<void()>& change) {
+void GroupRegistry::apply_choice(const std::string& group, const std::string& what,
+                                 const std::function<void()>& change) {
   const std::lock_guard one_at_a_time(control_mutex_);
   {
     const std::lock_guard lock(mutex_);
@@ -19,7 +20,8 @@ void Hub::choose(const std::string& group, const std::string& what,
       refuse("there is no group ", group, "; `tempoctl status` lists them");
     }
     change();
-    for (const auto& [key, each] : groups_) each->steer(choices_.steering_of(key.first, config_));
+    for (const auto& [key, each] : groups_)
+      each->apply_settings(choices_.settings_for(key.first, config_));
   }
   wake();
   spdlog::info("{}: {}", group.empty() ? "every group" : "group " + group, what);
@@ -30,7 +32,7 @@ void Hub::choose(const std::string& group, const std::string& what,
   }
 }
 
-void Hub::check_layers(const std::string& group, std::span<const int> layers) const {
+void GroupRegistry::check_layers(const std::string& group, std::span<const int> layers) const {
   if (group.empty()) refuse("layers are of one group; name it with --group");
   int most = 0;
   for (const auto& [key, each] : groups_) {
@@ -41,28 +43,29 @@ void Hub::check_layers(const std::string& group, std::span<const int> layers) co
   }
 }
 
-void Hub::set_policy(const std::string& group, std::optional<Policy> policy,
-                     std::span<const int> layers) {
+void GroupRegistry::set_policy(const std::string& group, std::optional<Policy> policy,
+                               std::span<const int> layers) {
   require_range("the number of layers", std::ssize(layers), 0, kMaxLayers);
   const std::string whose =
       layers.empty() ? "" : fmt::format(" for layers {}", fmt::join(layers, ","));
-  choose(group, fmt::format("policy {}{}", policy ? name_of(*policy) : kDefaultChoice, whose), [&] {
-    // Withdrawing may name layers that an earlier launch had.
-    if (!layers.empty() && (policy || group.empty())) check_layers(group, layers);
-    choices_.set_policy(group, layers, policy);
-  });
+  apply_choice(group, fmt::format("policy {}{}", policy ? name_of(*policy) : kDefaultChoice, whose),
+               [&] {
+                 // Withdrawing may name layers that an earlier launch had.
+                 if (!layers.empty() && (policy || group.empty())) check_layers(group, layers);
+                 choices_.set_policy(group, layers, policy);
+               });
 }
 
-void Hub::set_mode(const std::string& group, std::optional<Mode> mode) {
-  choose(group, fmt::format("mode {}", mode ? name_of(*mode) : kDefaultChoice),
-         [&] { choices_.modes.set(group, mode); });
+void GroupRegistry::set_mode(const std::string& group, std::optional<Mode> mode) {
+  apply_choice(group, fmt::format("mode {}", mode ? name_of(*mode) : kDefaultChoice),
+               [&] { choices_.modes.set(group, mode); });
 }
 
-void Hub::set_frozen(const std::string& group, bool frozen) {
-  choose(group, frozen ? "frozen" : "resumed", [&] { choices_.set_frozen(group, frozen); });
+void GroupRegistry::set_frozen(const std::string& group, bool frozen) {
+  apply_choice(group, frozen ? "frozen" : "resumed", [&] { choices_.set_frozen(group, frozen); });
 }
 
-void Hub::reconfigure(Config config) {
+void GroupRegistry::reconfigure(Config config) {
   const std::lock_guard lock(mutex_);
   // All are made before any is used, since one may be refused.
   std::vector<std::shared_ptr<const GroupCosts>> costs;
@@ -75,12 +78,12 @@ void Hub::reconfigure(Config config) {
   auto cost = costs.begin();
   for (const auto& [key, group] : groups_) {
     group->tables().set_costs(*cost++);
-    group->steer(choices_.steering_of(key.first, config_));
+    group->apply_settings(choices_.settings_for(key.first, config_));
   }
   wake();
 }
 
-void Hub::announce_stop() {
+void GroupRegistry::announce_stop() {
   const std::lock_guard lock(mutex_);
   for (const auto& entry : groups_) entry.second->abort_streams("tempod is stopping");
 }

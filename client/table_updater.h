@@ -1,5 +1,5 @@
-// How tables reach the layers' records on the device. A feed changes the cuts and the search
-// alone, and only at the start of a step.
+// Copies tables into the layers' records on the device. An updater changes only the cuts and the
+// search parameters, and only at the start of a step.
 #pragma once
 
 #include <array>
@@ -9,8 +9,8 @@
 
 namespace tempod::inline client {
 
-// The parts of a client that its feed works with.
-struct FeedContext {
+// The members of a Client that its updater uses.
+struct UpdaterContext {
   Backend& backend;
   const GroupShape& shape;
   const LayerLayout& layout;
@@ -20,22 +20,23 @@ struct FeedContext {
   LinkThread& link;
 };
 
-class TableFeed {
+class TableUpdater {
  public:
-  virtual ~TableFeed() = default;
+  virtual ~TableUpdater() = default;
   // The layer's record has just been given its new placement, with the baseline's cuts.
   virtual void on_placement(int layer, const PlacedLayer& placed, void* stream) = 0;
   // Launches `call`, and brings the cuts up to date for the step.
   virtual void begin_step(BeginCall call, std::uint64_t step, int size_class, void* stream) = 0;
-  // The tables that the ranks behind a connection route the step by, or none if it is a mixture.
+  // The version of the tables that one connection's ranks use in this step; none if they mix
+  // versions.
   virtual TableVersion routed_by(int part) const = 0;
 };
 
 // Host buffers that the device reads, perhaps long after the host has queued the work.
 template <int Buffers>
-class Stagings {
+class StagingBuffers {
  public:
-  Stagings(Backend& backend, std::size_t chunks) {
+  StagingBuffers(Backend& backend, std::size_t chunks) {
     for (Chunk*& buffer : buffers_) buffer = backend.allocate_host(chunks);
   }
 

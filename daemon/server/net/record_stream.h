@@ -6,10 +6,10 @@
 namespace tempod::inline server {
 
 // One Record call.
-class Recorder final : public MessageStream<v1::Recorded>, Tap {
+class RecordStream final : public MessageStream<v1::Recorded>, RecordingSink {
  public:
   void attach(std::shared_ptr<Group> group) {
-    group->add_tap(*this);
+    group->add_recording(*this);
     group_ = std::move(group);
   }
 
@@ -33,7 +33,7 @@ class Recorder final : public MessageStream<v1::Recorded>, Tap {
   void on_abort(const std::string& reason) override { end({grpc::ABORTED, reason}); }
 
   void detach() override {
-    if (group_) group_->remove_tap(*this);
+    if (group_) group_->remove_recording(*this);
   }
 
   std::shared_ptr<Group> group_;

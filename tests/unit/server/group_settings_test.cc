@@ -9,30 +9,31 @@ using Catch::Contains;
 TEST_CASE_METHOD(FourRanks, "a layer's own policy goes before its group's") {
   switch_to(Policy::kUniform);
   play(8, 2, 8);
-  hub.set_policy("g", Policy::kStatic, std::array{1});
+  registry.set_policy("g", Policy::kStatic, std::array{1});
   settle();
   CHECK(ranks.front().row(8).epoch == 0);
-  hub.set_policy("g", Policy::kStatic, std::array{0});
+  registry.set_policy("g", Policy::kStatic, std::array{0});
   settle();
   CHECK(hot_shares(ranks.front().row(8))[0] == 1);
   CHECK(group().layer_policies().size() == 2);
 
-  SECTION("until it is withdrawn") { hub.set_policy("g", std::nullopt, std::array{0}); }
-  SECTION("until the group's is chosen again") { hub.set_policy("g", Policy::kUniform); }
+  SECTION("until it is withdrawn") { registry.set_policy("g", std::nullopt, std::array{0}); }
+  SECTION("until the group's is chosen again") { registry.set_policy("g", Policy::kUniform); }
   settle();
   CHECK(ranks.front().row(8).epoch == 0);
 }
 
 TEST_CASE_METHOD(FourRanks, "layers must be those of a named group") {
-  CHECK_THROWS_WITH(hub.set_policy("g", Policy::kStatic, std::array{0, 2}), Contains("0 to 1"));
-  CHECK_THROWS_WITH(hub.set_policy("", Policy::kStatic, std::array{0}), Contains("--group"));
+  CHECK_THROWS_WITH(registry.set_policy("g", Policy::kStatic, std::array{0, 2}),
+                    Contains("0 to 1"));
+  CHECK_THROWS_WITH(registry.set_policy("", Policy::kStatic, std::array{0}), Contains("--group"));
   CHECK(group().layer_policies().empty());
 }
 
 TEST_CASE_METHOD(FourRanks, "frozen tables keep their lease, and change only when resumed") {
   switch_to(Policy::kStatic);
   play(8, 2, 8);
-  hub.set_frozen("g", true);
+  registry.set_frozen("g", true);
   const v1::GroupStatus before = group();
   switch_to(Policy::kUniform);
   play(16, 2, 8);
@@ -42,19 +43,19 @@ TEST_CASE_METHOD(FourRanks, "frozen tables keep their lease, and change only whe
   ranks.front().lease_ms = 0;
   CHECK(eventually([&] { return ranks.front().lease_ms > 0; }));
 
-  hub.set_frozen("g", false);
+  registry.set_frozen("g", false);
   settle();
   CHECK(ranks.front().row(8).epoch == 0);
 }
 
 TEST_CASE_METHOD(FourRanks, "one group can resume while all others stay frozen") {
-  hub.set_frozen("", true);
-  const TestRank later(hub, hello_of(0, "h"));
-  hub.set_frozen("g", false);
-  CHECK_FALSE(hub.modes({}).frozen().at("g"));
-  CHECK(hub.modes({}).frozen().at("h"));
-  hub.set_frozen("", false);
-  CHECK_FALSE(hub.modes({}).frozen().at("h"));
+  registry.set_frozen("", true);
+  const TestRank later(registry, hello_of(0, "h"));
+  registry.set_frozen("g", false);
+  CHECK_FALSE(registry.modes({}).frozen().at("g"));
+  CHECK(registry.modes({}).frozen().at("h"));
+  registry.set_frozen("", false);
+  CHECK_FALSE(registry.modes({}).frozen().at("h"));
 }
 
 TEST_CASE("every kind of choice is saved") {
@@ -63,15 +64,15 @@ TEST_CASE("every kind of choice is saved") {
   config.state = folder.path("state");
   {
     FourRanks four(config);
-    four.hub.set_policy("", Policy::kMetro);
-    four.hub.set_policy("g", Policy::kStatic, std::array{1});
-    four.hub.set_mode("g", Mode::kShadow);
-    four.hub.set_frozen("g", true);
+    four.registry.set_policy("", Policy::kMetro);
+    four.registry.set_policy("g", Policy::kStatic, std::array{1});
+    four.registry.set_mode("g", Mode::kShadow);
+    four.registry.set_frozen("g", true);
   }
   const OperatorChoices saved = read_choices(config.state);
-  CHECK(saved.steering_of("g", {}) ==
-        Steering{Policy::kMetro, {{1, Policy::kStatic}}, Mode::kShadow, true});
-  CHECK(saved.steering_of("other", {}) == Steering{Policy::kMetro});
+  CHECK(saved.settings_for("g", {}) ==
+        GroupSettings{Policy::kMetro, {{1, Policy::kStatic}}, Mode::kShadow, true});
+  CHECK(saved.settings_for("other", {}) == GroupSettings{Policy::kMetro});
 }
 
 }  // namespace tempod

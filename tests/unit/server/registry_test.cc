@@ -1,3 +1,5 @@
+#include <spdlog/spdlog.h>
+
 #include "tests/unit/server/four_ranks.h"
 
 namespace tempod {
@@ -5,7 +7,7 @@ namespace tempod {
 using Catch::Contains;
 
 TEST_CASE_METHOD(FourRanks, "each size class gets a table from its own steps") {
-  hub.set_policy("g", Policy::kTempoFast);
+  registry.set_policy("g", Policy::kTempoFast);
   for (int round = 0; round < 8; ++round) {
     play(1, 2, 8);
     play(1, 5000, 20'000);
@@ -75,7 +77,8 @@ TEST_CASE_METHOD(FourRanks, "leases end while no step is whole, and return with 
   play(8, 2, 8);
   TestRank& alone = ranks.front();
   REQUIRE(alone.lease_ms > 0);
-  for (std::size_t i = 0; i < StepAssembler::kBlindAfterSteps + StepAssembler::kMaxOpenSteps; ++i) {
+  for (std::size_t i = 0; i < StepAssembler::kLostTrackAfterSteps + StepAssembler::kMaxOpenSteps;
+       ++i) {
     alone.session.on_step({step++, 8, std::vector<Count>(10, 1)});
   }
   CHECK(eventually([&] { return alone.lease_ms == 0; }));
@@ -88,10 +91,10 @@ TEST_CASE("an idle rank is renewed before half its lease is over, and a busy one
   Config config;
   config.refresh = 30s;  // so that only this test serves the rank again
   config.lease = 60s;
-  Hub hub(config);
-  TestRank rank(hub, hello_of(0));
+  GroupRegistry registry(config);
+  TestRank rank(registry, hello_of(0));
   REQUIRE(eventually([&] { return rank.version > 0; }));
-  hub.policies({});  // waits for the hub's round to end
+  registry.policies({});  // waits for the publisher's cycle to end
   const auto renews = [&](Clock::duration next_renewal, bool is_idle) {
     rank.lease_ms = 0;
     rank.session.serve({rank.version, 60s, Clock::now() + next_renewal, is_idle}, true);
@@ -109,9 +112,9 @@ TEST_CASE(
     std::atomic<int> tables = 0;
     std::atomic<int> renewals_between = 0;  // after the first rank's tables and before the last's
   };
-  struct SlowRank final : Outlet {
-    SlowRank(Hub& hub, int rank, Sent& all)
-        : sent(all), session(hub, hello_of(rank), {0}, "test", *this) {
+  struct SlowRank final : UpdateSink {
+    SlowRank(GroupRegistry& registry, int rank, Sent& all)
+        : sent(all), session(registry, hello_of(rank), {0}, "test", *this) {
       session.on_placement(0, kBefore);
     }
     bool ready() override { return true; }
@@ -123,17 +126,17 @@ TEST_CASE(
       std::this_thread::sleep_for(50ms);
       ++sent.tables;
     }
-    void dismiss(const std::string&) override {}
+    void disconnect(const std::string&) override {}
     Sent& sent;
     Session session;
   };
   Config config;
   config.refresh = 10ms;
   config.policy = Policy::kStatic;
-  Hub hub(config);
+  GroupRegistry registry(config);
   Sent sent;
   std::list<SlowRank> ranks;
-  for (int rank = 0; rank < 4; ++rank) ranks.emplace_back(hub, rank, sent);
+  for (int rank = 0; rank < 4; ++rank) ranks.emplace_back(registry, rank, sent);
   const std::vector<Count> counts{9, 1, 1, 1, 1, 0, 0, 0, 0, 0};
   for (SlowRank& rank : ranks) rank.session.on_step({0, 8, counts});
   REQUIRE(eventually([&] { return sent.tables == 4; }));
@@ -142,8 +145,9 @@ TEST_CASE(
 
 TEST_CASE("ranks that are busy with their renewals keep their turn for tables") {
   using namespace std::chrono_literals;
-  struct BusyRank final : Outlet {
-    BusyRank(Hub& hub, int rank) : session(hub, hello_of(rank), {0}, "test", *this) {
+  struct BusyRank final : UpdateSink {
+    BusyRank(GroupRegistry& registry, int rank)
+        : session(registry, hello_of(rank), {0}, "test", *this) {
       session.on_placement(0, kBefore);
     }
     bool ready() override { return Clock::now() > busy_until; }
@@ -154,7 +158,7 @@ TEST_CASE("ranks that are busy with their renewals keep their turn for tables") 
       }
       busy_until = Clock::now() + 20ms;
     }
-    void dismiss(const std::string&) override {}
+    void disconnect(const std::string&) override {}
     Clock::time_point busy_until;
     std::atomic<int> tables = 0;
     Session session;
@@ -162,16 +166,16 @@ TEST_CASE("ranks that are busy with their renewals keep their turn for tables") 
   Config config;
   config.refresh = 100ms;
   config.policy = Policy::kStatic;
-  Hub hub(config);
+  GroupRegistry registry(config);
   std::list<BusyRank> ranks;
-  for (int rank = 0; rank < 4; ++rank) ranks.emplace_back(hub, rank);
+  for (int rank = 0; rank < 4; ++rank) ranks.emplace_back(registry, rank);
   const std::vector<Count> counts{9, 1, 1, 1, 1, 0, 0, 0, 0, 0};
   for (BusyRank& rank : ranks) rank.session.on_step({0, 8, counts});
-  // As under overload, each renewal has new tables and nothing else wakes the hub.
-  TableBoard& tables = hub.running_group({}, "g")->tables();
+  // As under overload, each renewal has new tables and nothing else wakes the publisher.
+  GroupTables& tables = registry.running_group({}, "g")->tables();
   CHECK(eventually([&] {
     for (const Mode mode : {Mode::kShadow, Mode::kOn}) {
-      tables.steer({.policy = Policy::kStatic, .mode = mode});
+      tables.apply_settings({.policy = Policy::kStatic, .mode = mode});
     }
     for (BusyRank& rank : ranks) rank.session.on_ack({});
     return ranks.back().tables >= 3;
@@ -180,20 +184,21 @@ TEST_CASE("ranks that are busy with their renewals keep their turn for tables") 
 
 TEST_CASE("a rank that joins is accepted even while its tables are held back") {
   using namespace std::chrono_literals;
-  struct Newcomer final : Outlet {
+  struct Newcomer final : UpdateSink {
     bool ready() override { return std::this_thread::get_id() == only_for; }
     void send(const TableUpdate& update) override { leases_ms.push_back(update.lease_ms); }
-    void dismiss(const std::string&) override {}
+    void disconnect(const std::string&) override {}
     const std::thread::id only_for = std::this_thread::get_id();
     std::vector<std::uint64_t> leases_ms;
-  } outlet;
-  Hub hub({});
-  Session session(hub, hello_of(0), {0}, "test", outlet);
-  hub.forget(*hub.running_group({}, "g"), 0);  // so that only this test serves the rank
+  } sink;
+  GroupRegistry registry({});
+  Session session(registry, hello_of(0), {0}, "test", sink);
+  registry.remove_session(*registry.running_group({}, "g"),
+                          0);  // so that only this test serves the rank
   for (int round = 0; round < 2; ++round) {
     CHECK(session.serve({.version = 5, .lease = 1s, .next_renewal = {}}, /*with_tables=*/false));
   }
-  CHECK(outlet.leases_ms == std::vector<std::uint64_t>{1000});
+  CHECK(sink.leases_ms == std::vector<std::uint64_t>{1000});
 }
 
 TEST_CASE_METHOD(FourRanks, "a rank that was not reading gets all that it missed") {
@@ -264,11 +269,12 @@ TEST_CASE_METHOD(FourRanks, "with no replicas, status says that there is nothing
 }
 
 TEST_CASE_METHOD(FourRanks, "a rank that does not fit its group is refused") {
-  CHECK_THROWS_WITH(TestRank(hub, hello_of(2)), Contains("rank 2 of g") && Contains("already"));
+  CHECK_THROWS_WITH(TestRank(registry, hello_of(2)),
+                    Contains("rank 2 of g") && Contains("already"));
   ranks.pop_back();
-  CHECK_THROWS_WITH(TestRank(hub, hello_of(3, "g", 2)),
+  CHECK_THROWS_WITH(TestRank(registry, hello_of(3, "g", 2)),
                     Contains("2 a node") && Contains("4 a node"));
-  CHECK_THROWS_WITH(hub.set_policy("typo", Policy::kMetro), Contains("no group typo"));
+  CHECK_THROWS_WITH(registry.set_policy("typo", Policy::kMetro), Contains("no group typo"));
   CHECK(group().connected_size() == 3);
 }
 
@@ -296,7 +302,7 @@ TEST_CASE("the model shows each rank's time, the slowest rank and the gap to the
 TEST_CASE_METHOD(FourRanks, "fallbacks count once, through a reconnection and a rank's restart") {
   const auto rejoin_with = [&](std::uint64_t fallbacks) {
     ranks.pop_back();
-    ranks.emplace_back(hub, hello_of(3)).session.on_ack({0, 0, fallbacks});
+    ranks.emplace_back(registry, hello_of(3)).session.on_ack({0, 0, fallbacks});
     return group().fallbacks();
   };
   CHECK(rejoin_with(3) == 3);
@@ -306,13 +312,13 @@ TEST_CASE_METHOD(FourRanks, "fallbacks count once, through a reconnection and a 
 
 TEST_CASE("live groups are limited, and dead ones make room") {
   spdlog::set_level(spdlog::level::warn);
-  Hub hub({});
+  GroupRegistry registry({});
   std::list<TestRank> ranks;
-  for (std::size_t i = 0; i < Hub::kMaxGroups; ++i)
-    ranks.emplace_back(hub, hello_of(0, std::to_string(i)));
-  CHECK_THROWS_WITH(TestRank(hub, hello_of(0)), Contains("serves 64 groups"));
+  for (std::size_t i = 0; i < GroupRegistry::kMaxGroups; ++i)
+    ranks.emplace_back(registry, hello_of(0, std::to_string(i)));
+  CHECK_THROWS_WITH(TestRank(registry, hello_of(0)), Contains("serves 64 groups"));
   ranks.pop_front();
-  CHECK_NOTHROW(TestRank(hub, hello_of(0)));
+  CHECK_NOTHROW(TestRank(registry, hello_of(0)));
 }
 
 }  // namespace tempod

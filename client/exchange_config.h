@@ -8,8 +8,8 @@
 
 namespace tempod::inline client {
 
-// What ranks do among themselves, on the engine's thread and stream.
-struct Sharing {
+// How ranks exchange tables and counts with one another, on the engine's thread and stream.
+struct ExchangeConfig {
   tempod_collectives collectives = {};  // none if every rank talks to tempod by itself
   bool reduces = false;                 // counts go to rank 0, which talks to tempod for each node
   int exchange_every = 8;

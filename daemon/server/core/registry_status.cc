@@ -1,9 +1,9 @@
-// The hub's side for those who watch it.
-#include "daemon/server/core/hub.h"
+// The parts of GroupRegistry that answer read-only requests.
+#include "daemon/server/core/registry.h"
 
 namespace tempod::inline server {
 
-std::vector<std::shared_ptr<Group>> Hub::groups_for(const Caller& caller) const {
+std::vector<std::shared_ptr<Group>> GroupRegistry::groups_for(const Caller& caller) const {
   std::vector<std::shared_ptr<Group>> visible;
   for (const auto& [key, group] : groups_) {
     if (caller.is_operator() || group->owners().has(caller)) visible.push_back(group);
@@ -11,7 +11,7 @@ std::vector<std::shared_ptr<Group>> Hub::groups_for(const Caller& caller) const 
   return visible;
 }
 
-std::set<std::string> Hub::known_names(const Caller& caller) const {
+std::set<std::string> GroupRegistry::known_names(const Caller& caller) const {
   std::set<std::string> names;
   for (const auto& group : groups_for(caller)) names.insert(group->first().group);
   if (!caller.is_operator()) return names;
@@ -20,7 +20,7 @@ std::set<std::string> Hub::known_names(const Caller& caller) const {
   return names;
 }
 
-v1::Status Hub::status(const Caller& caller, const v1::StatusRequest& request) {
+v1::Status GroupRegistry::status(const Caller& caller, const v1::StatusRequest& request) {
   v1::Status status;
   status.set_version(TEMPOD_VERSION);
   status.set_protocol(kProtocolVersion);
@@ -32,7 +32,7 @@ v1::Status Hub::status(const Caller& caller, const v1::StatusRequest& request) {
   return status;
 }
 
-std::shared_ptr<Group> Hub::running_group(const Caller& caller, const std::string& name) {
+std::shared_ptr<Group> GroupRegistry::running_group(const Caller& caller, const std::string& name) {
   if (!name.empty()) check_name("a group's name", name);
   const std::lock_guard lock(mutex_);
   std::shared_ptr<Group> found;
@@ -51,7 +51,7 @@ std::shared_ptr<Group> Hub::running_group(const Caller& caller, const std::strin
 }
 
 // Whether the name has launches, and none of them can use same-step dispatch.
-bool Hub::keeps_tables(const std::string& name) const {
+bool GroupRegistry::keeps_tables(const std::string& name) const {
   bool launched = false;
   for (const auto& [key, group] : groups_) {
     if (key.first != name) continue;
@@ -61,32 +61,32 @@ bool Hub::keeps_tables(const std::string& name) const {
   return launched;
 }
 
-v1::Policies Hub::policies(const Caller& caller) {
+v1::Policies GroupRegistry::policies(const Caller& caller) {
   v1::Policies shown;
   for (const Policy policy : kPolicies) shown.add_available(std::string(name_of(policy)));
   const std::lock_guard lock(mutex_);
-  shown.set_default_policy(std::string(name_of(choices_.steering_of("", config_).policy)));
+  shown.set_default_policy(std::string(name_of(choices_.settings_for("", config_).policy)));
   for (const std::string& name : known_names(caller)) {
-    Steering steering = choices_.steering_of(name, config_);
-    if (keeps_tables(name)) steering = steering.for_tables_alone();
-    (*shown.mutable_groups())[name] = name_of(steering.policy);
-    for (const auto& [layer, policy] : steering.layer_policies) {
+    GroupSettings settings = choices_.settings_for(name, config_);
+    if (keeps_tables(name)) settings = settings.without_same_step();
+    (*shown.mutable_groups())[name] = name_of(settings.policy);
+    for (const auto& [layer, policy] : settings.layer_policies) {
       (*(*shown.mutable_layers())[name].mutable_policies())[layer] = name_of(policy);
     }
   }
   return shown;
 }
 
-v1::Modes Hub::modes(const Caller& caller) {
+v1::Modes GroupRegistry::modes(const Caller& caller) {
   v1::Modes shown;
   const std::lock_guard lock(mutex_);
-  const Steering otherwise = choices_.steering_of("", config_);
+  const GroupSettings otherwise = choices_.settings_for("", config_);
   shown.set_default_mode(std::string(name_of(otherwise.mode)));
   shown.set_default_frozen(otherwise.frozen);
   for (const std::string& name : known_names(caller)) {
-    const Steering steering = choices_.steering_of(name, config_);
-    (*shown.mutable_groups())[name] = name_of(steering.mode);
-    (*shown.mutable_frozen())[name] = steering.frozen;
+    const GroupSettings settings = choices_.settings_for(name, config_);
+    (*shown.mutable_groups())[name] = name_of(settings.mode);
+    (*shown.mutable_frozen())[name] = settings.frozen;
   }
   return shown;
 }

@@ -8,7 +8,7 @@
 namespace tempod::inline server {
 
 // What is in force for one group, from the operator's choices and the configuration.
-struct Steering {
+struct GroupSettings {
   Policy policy = Policy::kSameStep;
   std::map<int, Policy> layer_policies = {};
   Mode mode = Mode::kOn;
@@ -20,9 +20,9 @@ struct Steering {
   }
   bool solves() const { return mode != Mode::kOff && !frozen; }
 
-  // Where same-step cannot be had, it stands for the tables that it would start from.
-  Steering for_tables_alone() const {
-    Steering tables = *this;
+  // For a group that cannot use same-step dispatch: that policy becomes tempo.
+  GroupSettings without_same_step() const {
+    GroupSettings tables = *this;
     const auto replace = [](Policy& each) {
       if (each == Policy::kSameStep) each = Policy::kTempo;
     };
@@ -31,7 +31,7 @@ struct Steering {
     return tables;
   }
 
-  bool operator==(const Steering&) const = default;
+  bool operator==(const GroupSettings&) const = default;
 };
 
 }  // namespace tempod::inline server

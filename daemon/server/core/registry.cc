@@ -1,7 +1,8 @@
-#include "daemon/server/core/hub.h"
+#include "daemon/server/core/registry.h"
 
 #include <malloc.h>
 #include <pthread.h>
+#include <spdlog/spdlog.h>
 
 #include "daemon/server/core/choices_file.h"
 
@@ -10,12 +11,13 @@ namespace {
 
 // Long enough for ranks that were cut off to find their history again.
 constexpr std::chrono::seconds kEmptyGroupLife{30};
-// Of a round. A large group's tables can take seconds to send, and leases must not wait for that.
-constexpr std::chrono::milliseconds kTimeForTables{30};
+// The time that one cycle may spend on sending tables. A large group's can take seconds, and lease
+// renewals must not wait for that.
+constexpr std::chrono::milliseconds kSendBudget{30};
 
 }  // namespace
 
-Hub::Hub(Config config)
+GroupRegistry::GroupRegistry(Config config)
     : state_file_(config.state),
       config_(std::move(config)),
       choices_(state_file_.empty() ? OperatorChoices{} : read_choices(state_file_)),
@@ -23,7 +25,7 @@ Hub::Hub(Config config)
   thread_ = std::thread([this] { run(); });
 }
 
-Hub::~Hub() {
+GroupRegistry::~GroupRegistry() {
   {
     const std::lock_guard lock(wake_mutex_);
     stopping_ = true;
@@ -32,13 +34,13 @@ Hub::~Hub() {
   thread_.join();
 }
 
-Caller Hub::caller_of(uid_t uid, const std::vector<gid_t>& gids) {
+Caller GroupRegistry::caller_of(uid_t uid, const std::vector<gid_t>& gids) {
   const std::lock_guard lock(mutex_);
   return {uid, config_.access.role_of(uid, gids)};
 }
 
-// Choices follow a name, so another user may not even launch under one that is in use.
-void Hub::check_owners(const Hello& hello, const Caller& caller) const {
+// Choices are kept by group name, so another user may not launch under a name that is in use.
+void GroupRegistry::check_owners(const Hello& hello, const Caller& caller) const {
   for (const auto& [key, group] : groups_) {
     if (key.first != hello.group || (key.second != hello.launch && group->empty_since())) continue;
     const Owners owners = group->owners();
@@ -49,7 +51,8 @@ void Hub::check_owners(const Hello& hello, const Caller& caller) const {
   }
 }
 
-std::shared_ptr<Group> Hub::join(const Hello& hello, const Caller& caller, const char* transport) {
+std::shared_ptr<Group> GroupRegistry::join(const Hello& hello, const Caller& caller,
+                                           const char* transport) {
   const std::lock_guard lock(mutex_);
   check_owners(hello, caller);
   if (sessions_.size() >= kMaxSessions) {
@@ -67,28 +70,28 @@ std::shared_ptr<Group> Hub::join(const Hello& hello, const Caller& caller, const
   return groups_[key];
 }
 
-void Hub::serve(Session& session, Group& group, int rank) {
+void GroupRegistry::add_session(Session& session, Group& group, int rank) {
   const std::lock_guard lock(mutex_);
   sessions_[{&group, rank}] = &session;
   wake();
 }
 
-void Hub::forget(Group& group, int rank) {
+void GroupRegistry::remove_session(Group& group, int rank) {
   const std::lock_guard lock(mutex_);
   sessions_.erase({&group, rank});
 }
 
-std::shared_ptr<Group> Hub::make_group(const Hello& hello) {
+std::shared_ptr<Group> GroupRegistry::make_group(const Hello& hello) {
   auto group = std::make_shared<Group>(hello, costs_for(hello, config_),
                                        config_.tcp.node_mb_per_s * 1e6, pool_);
-  group->steer(choices_.steering_of(hello.group, config_));
+  group->apply_settings(choices_.settings_for(hello.group, config_));
   spdlog::info("group {} (launch {}) has {} ranks and {} layers, of {} experts in {} slots",
                hello.group, hello.launch, hello.shape.ranks, hello.shape.layers,
                hello.shape.experts, hello.shape.slots);
   return group;
 }
 
-void Hub::expire_groups(Clock::time_point empty_before) {
+void GroupRegistry::expire_groups(Clock::time_point empty_before) {
   std::erase_if(groups_, [&](const auto& entry) {
     const auto since = entry.second->empty_since();
     if (!since || *since > empty_before) return false;
@@ -98,19 +101,19 @@ void Hub::expire_groups(Clock::time_point empty_before) {
   });
 }
 
-void Hub::wake() {
+void GroupRegistry::wake() {
   const std::lock_guard lock(wake_mutex_);
   woken_ = true;
   wake_.notify_one();
 }
 
-void Hub::run() {
+void GroupRegistry::run() {
   pthread_setname_np(pthread_self(), "tempod-publish");
   auto next_renewal = Clock::now();
   while (true) {
     {
       std::unique_lock lock(wake_mutex_);
-      wake_.wait_until(lock, std::min(next_renewal, next_spell_), [this] { return woken_; });
+      wake_.wait_until(lock, std::min(next_renewal, next_period_), [this] { return woken_; });
       if (stopping_) return;
       woken_ = false;
     }
@@ -119,50 +122,52 @@ void Hub::run() {
     const auto refresh = publish(renew);
     // A reload may have shortened the period, and the lease with it.
     next_renewal = renew ? now + refresh : std::min(next_renewal, now + refresh);
-    // Else glibc keeps a dead group's memory for good.
+    // Without this, glibc never returns an ended group's memory to the system.
     if (group_ended_.exchange(false)) ::malloc_trim(0);
-    if (has_held_back_) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));  // for those who wait on mutex_
+    if (has_deferred_tables_) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));  // lets other threads take mutex_
       wake();
     }
   }
 }
 
-// Returns how often it must renew.
-std::chrono::milliseconds Hub::publish(bool renew) {
+// Runs one cycle. Returns the interval between lease renewals.
+std::chrono::milliseconds GroupRegistry::publish(bool renew) {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
   expire_groups(now - kEmptyGroupLife);
-  std::map<Group*, Round> rounds;
-  next_spell_ = Clock::time_point::max();
+  std::map<Group*, PublishCycle> cycles;
+  next_period_ = Clock::time_point::max();
   for (const auto& [key, group] : groups_) {
-    rounds[group.get()] = {
+    cycles[group.get()] = {
         .version = group->advance(now),
         .lease = config_.lease,
         .next_renewal = renew ? std::optional(now + config_.refresh) : std::nullopt,
         .is_idle = now - group->last_report() > config_.lease};
     group->tables().refresh_older_than(now - config_.refresh);
-    // One that is overdue waits for its solves, which wake this thread.
-    if (const auto due = group->next_spell(); due > now) next_spell_ = std::min(next_spell_, due);
+    // An overdue period is waiting for its solves, which will wake this thread.
+    if (const auto due = group->next_period(); due > now)
+      next_period_ = std::min(next_period_, due);
   }
-  serve_sessions(rounds);
+  serve_sessions(cycles);
   last_published_ = Clock::now();
   return config_.refresh;
 }
 
-// It starts where a round last ran out of time, so that every rank has its turn. That place
-// outlasts the next round, in which those ranks may still be busy with their renewals.
-void Hub::serve_sessions(const std::map<Group*, Round>& rounds) {
+// Starts at the session where an earlier cycle ran out of time, so that no rank starves. The
+// position is kept until another cycle runs out, since those ranks may be busy with a renewal in
+// the next one.
+void GroupRegistry::serve_sessions(const std::map<Group*, PublishCycle>& cycles) {
   auto next = sessions_.lower_bound(first_to_serve_);
-  has_held_back_ = false;
-  const auto deadline = Clock::now() + kTimeForTables;
+  has_deferred_tables_ = false;
+  const auto deadline = Clock::now() + kSendBudget;
   for (std::size_t served = 0; served < sessions_.size(); ++served, ++next) {
     if (next == sessions_.end()) next = sessions_.begin();
-    const auto& [seat, session] = *next;
+    const auto& [key, session] = *next;
     const bool with_tables = served == 0 || Clock::now() < deadline;
-    if (session->serve(rounds.at(seat.first), with_tables) &&
-        !std::exchange(has_held_back_, true)) {
-      first_to_serve_ = seat;
+    if (session->serve(cycles.at(key.first), with_tables) &&
+        !std::exchange(has_deferred_tables_, true)) {
+      first_to_serve_ = key;
     }
   }
 }

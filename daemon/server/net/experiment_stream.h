@@ -6,7 +6,7 @@
 namespace tempod::inline server {
 
 // One Experiment call. The group has its own policy back when the call ends, however it ends.
-class Experimenter final : public MessageStream<v1::Spell>, SpellReader {
+class ExperimentStream final : public MessageStream<v1::Spell>, PeriodSink {
  public:
   void attach(std::shared_ptr<Group> group, const v1::ExperimentRequest& request) {
     group->start_experiment(request, *this);
@@ -16,8 +16,8 @@ class Experimenter final : public MessageStream<v1::Spell>, SpellReader {
  private:
   static constexpr std::size_t kMostQueuedBytes = 64 << 10;
 
-  bool on_spell(const v1::Spell& spell) override {
-    push(spell);
+  bool on_period(const v1::Spell& period) override {
+    push(period);
     return queued_bytes() <= kMostQueuedBytes;
   }
 
