@@ -96,6 +96,7 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   void solve(int size_class, int layer);
   void start_trials(int size_class, int layer);
   void serve(Cell& cell, int layer);
+  void describe_layer(int size_class, int layer, v1::SizeClassStatus& shown) const;
 
   const GroupShape shape_;
   SolverPool& pool_;

@@ -29,6 +29,18 @@ void add_plan(const Plan& plan, bool may_search, bool passed, v1::SizeClassStatu
 
 }  // namespace
 
+// Ranks ignore a table made for another placement. A rebalance normally brings a new one at once,
+// but a frozen group's layer stays on the baseline.
+void GroupTables::describe_layer(int size_class, int layer, v1::SizeClassStatus& shown) const {
+  const LayerSolution& served = *classes_[size_class].cells[layer].served;
+  if (!settings_.frozen ||
+      std::ranges::equal(served.placement->phy2log(), placements_[layer]->phy2log())) {
+    return add_plan(served.plan, agreement_ != kLatched, has_passed(agreement_, size_class), shown);
+  }
+  shown.set_makespan_us(shown.makespan_us() + served.plan.baseline_us);
+  shown.set_baseline_us(shown.baseline_us() + served.plan.baseline_us);
+}
+
 GroupTables::Summary GroupTables::describe(v1::GroupStatus& status) const {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
@@ -52,12 +64,13 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status) const {
     shown.set_on_probation(shape_.same_step && !passed && agreement_ != kLatched);
     shown.set_least_tokens_per_rank(least_tokens_per_rank(index));
     shown.set_steps(static_cast<double>(size_class.steps));
-    for (const Cell& cell : size_class.cells) {
+    for (int layer = 0; layer < shape_.layers; ++layer) {
+      const Cell& cell = size_class.cells[layer];
       const bool waiting = cell.requested != cell.completed;
       if (waiting) summary.longest_wait = std::max(summary.longest_wait, now - cell.waiting_since);
       pending += waiting || cell.version > version_;
       if (!cell.served) continue;
-      add_plan(cell.served->plan, agreement_ != kLatched, passed, shown);
+      describe_layer(index, layer, shown);
       status.set_solve_us_max(std::max(status.solve_us_max(), cell.served->solve_us));
       solve_us += cell.served->solve_us;
       ++solves;

@@ -28,19 +28,23 @@ State state_of(const Hello& group, const GroupTables::Summary& tables,
   if (tables.agreement == kLatched) {
     return {"latched", "the ranks' ids or weights have differed, so this launch keeps tables"};
   }
-  if (!is_chosen(status)) return {"unused", "the policy is " + status.policy()};
+  const int searched =
+      status.size_classes().empty() ? 0 : status.size_classes(tables.busiest).layers_searched();
+  // Frozen tables keep their search, whatever policy has been chosen since.
+  if (!is_chosen(status) && !(status.frozen() && searched > 0)) {
+    return {"unused", "the policy is " + status.policy()};
+  }
   if (status.mode() != name_of(Mode::kOn)) return {"unused", "the mode is " + status.mode()};
   if (status.size_classes().empty() || status.size_classes(tables.busiest).on_probation()) {
     return {"probation", fmt::format("a batch size keeps tables until {} of its steps have agreed "
                                      "on all ranks",
                                      kProbationSteps)};
   }
-  const int searched = status.size_classes(tables.busiest).layers_searched();
   if (searched > 0) {
     return {"active", fmt::format("the kernel splits the batch in hand in {} of {} layers",
                                   searched, status.layers())};
   }
-  if (status.frozen()) return {"unused", "the group was frozen with tables alone"};
+  if (status.frozen()) return {"unused", "the group is frozen with no search for its placement"};
   if (!status.experiment().empty()) return {"unused", "not in this turn of the experiment"};
   return {"unprofitable", "at the current batch size a search would save less than its own time"};
 }

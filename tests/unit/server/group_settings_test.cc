@@ -48,6 +48,41 @@ TEST_CASE_METHOD(FourRanks, "frozen tables keep their lease, and change only whe
   CHECK(ranks.front().row(8).epoch == 0);
 }
 
+TEST_CASE("a frozen group's status says whether its ranks still search") {
+  Config config;
+  config.profile = Profile{.name = "activations", .costs = {{0, {.b = 100}}}};
+  GroupRegistry registry(config);
+  Hello hello = hello_of(0);
+  hello.shape.ranks_per_source = hello.shape.ranks_per_reporter = 4;
+  hello.shape.same_step = true;
+  TestRank root(registry, hello);
+  const auto group = [&] { return registry.status({}, {}).groups(0); };
+  root.session.on_ack({.agreement = 1U << size_class_of(8, 4)});
+  // Each step leaves another rank idle, so only a search knows where expert 0 should go.
+  for (std::uint64_t step = 0; step < 64; ++step) {
+    std::vector<Count> counts{2, 2, 2, 2, 2, 0, 0, 0, 0, 0};
+    counts[1 + step % 4] = 0;
+    root.session.on_step({step, 8, counts});
+    REQUIRE(eventually([&] { return group().solves_pending() == 0; }));
+  }
+  REQUIRE(group().same_step().state() == "active");
+
+  registry.set_frozen("g", true);
+  registry.set_policy("g", Policy::kTempo);
+  CHECK(group().same_step().state() == "active");
+
+  registry.set_policy("g", Policy::kSameStep);
+  root.session.on_placement(0, kAfter);
+  CHECK(group().same_step().state() == "unused");
+  CHECK(group().size_classes(0).layers_on_table() == 0);
+  CHECK(group().modelled_gain() == 0);
+
+  root.session.on_placement(0, kBefore);
+  CHECK(group().same_step().state() == "active");
+  // The uniform split sends both tokens to the idle rank in one step of 16.
+  CHECK(group().modelled_gain() == Approx(1 - 100 / (200 - 100.0 / 16)).margin(0.005));
+}
+
 TEST_CASE_METHOD(FourRanks, "one group can resume while all others stay frozen") {
   registry.set_frozen("", true);
   const TestRank later(registry, hello_of(0, "h"));
