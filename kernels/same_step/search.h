@@ -2,9 +2,8 @@
 // CPU twin both run this source.
 //
 // 1. Many greedy starts. Each goes once over the replicated experts with tokens, and gives all of
-// an
-//    expert's tokens to the rank that would finish soonest. Starts differ in their order and in the
-//    noise that they add to that comparison.
+//    an expert's tokens to the rank that would finish soonest. Starts differ in their order and in
+//    the noise that they add to that comparison.
 // 2. Rounds of moves, from the best start. Each link (see layout.h) proposes a move to its expert's
 //    least busy rank: all its tokens, its last tile, or enough to even out the two ranks' compute.
 //    A move must speed up the slower of the two, and is made if it has the highest priority on

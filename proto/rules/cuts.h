@@ -1,5 +1,6 @@
-// Shares as the kernel reads them: for each expert, in replica order, the running sum of its
-// shares out of kWholeShare. A draw picks the first replica whose cut is above it.
+// Cuts are shares as the kernel reads them: for each expert, in replica order, the cumulative sum
+// of its shares, scaled to kWholeShare. A random draw picks the first replica whose cut is above
+// it.
 #pragma once
 
 #include <algorithm>

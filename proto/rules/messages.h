@@ -30,7 +30,8 @@ constexpr Number or_else(Number value, Number otherwise) {
   return value != 0 ? value : otherwise;
 }
 
-// All ranks of a group have the same.
+// The same on all ranks of a group. A source is a set of ranks that hold the same tokens, and a
+// reporter is a rank that talks to tempod.
 struct GroupShape {
   int ranks = 0;
   int ranks_per_node = 0;
@@ -45,6 +46,7 @@ struct GroupShape {
 
   bool has_same_tokens() const { return ranks_per_source == ranks && ranks > 1; }
   int nodes() const { return (ranks + ranks_per_node - 1) / ranks_per_node; }
+  // How many ranks `reporter` speaks for, itself included.
   int ranks_behind(int reporter) const { return std::min(ranks_per_reporter, ranks - reporter); }
   // One rank's counts for one step: [micro_batches][layers][experts].
   std::size_t step_counts() const {
@@ -109,6 +111,7 @@ inline void check_agreed_protocol(std::uint32_t agreed) {
   }
 }
 
+// A rank's first message on a connection.
 struct Hello {
   std::string group;
   std::string launch;

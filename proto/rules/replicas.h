@@ -62,7 +62,8 @@ class Replicas {
   std::vector<int> slots_;  // [filled slots]
 };
 
-// Names a placement, so that a table is applied only to the one it was made for. Never 0.
+// A layer's epoch is a hash of its placement, so that a table is applied only to the placement that
+// it was made for. Never 0.
 inline std::uint64_t epoch_of(std::span<const std::int32_t> phy2log) {
   std::uint64_t hash = kHashStart;
   for (const std::int32_t expert : phy2log)

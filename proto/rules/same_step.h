@@ -9,17 +9,18 @@
 namespace tempod {
 
 inline constexpr int kMaxSearchRounds = 64;
-// So many steps of a size class must agree on all ranks before its batches are searched.
+// Probation: this many steps of a size class must agree on all ranks before its batches are
+// searched.
 inline constexpr int kProbationSteps = 32;
 
-// One rank's memory and compute lines, with its speed worked in. The unit of time is tempod's
-// choice: whole numbers give the same bits on every device.
+// One rank's memory and compute lines of the cost model, divided by its speed. They are integers,
+// in a unit of time that tempod chooses, so that every device computes the same bits.
 struct RankCost {
   std::uint32_t a, b, b2, c, beta;
 };
 
-// The part of a row that has its layer searched: the tile, the rounds of moves that the search may
-// take, and a RankCost for each rank. It is empty in a row that is only a table.
+// The search parameters in a table row: the tile size, the most rounds of moves, and
+// RankCost[ranks]. Empty if the layer is routed by its table alone.
 using SearchWords = std::vector<std::uint32_t>;
 
 inline constexpr int kTileWord = 0, kRoundsWord = 1, kFirstCostWord = 2;

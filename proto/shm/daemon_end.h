@@ -59,7 +59,8 @@ class DaemonEnd {
   }
 
  private:
-  // To the rank, a row that garbage has erased looks unwritten, and it may never change again.
+  // If a row is overwritten with zeros, the rank sees it as never written, and tempod may never
+  // write it again. So tempod checks its own rows.
   void check_rows() {
     const int layers = segment_.shape().layers;
     for (int row = 0; row < std::ssize(rows_written_); ++row) {

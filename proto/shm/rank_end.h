@@ -63,7 +63,8 @@ class RankEnd {
   }
 
  private:
-  // To tempod, a placement that garbage has erased looks unwritten, and it would never come again.
+  // If a placement is overwritten with zeros, tempod sees it as never written, and the rank would
+  // not send it again. So the rank checks its own placements.
   void check_placements() const {
     for (int layer = 0; layer < std::ssize(placements_written_); ++layer) {
       const Word written = placements_written_[layer];
