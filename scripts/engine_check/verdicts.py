@@ -1,4 +1,4 @@
-"""What the measurements mean. The yardstick is how much an engine differs from itself."""
+"""Pass or fail for each measurement, within what two runs of the engine differ by."""
 
 import math
 import statistics

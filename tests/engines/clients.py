@@ -14,7 +14,7 @@ def the_client():
     return client
 
 
-def standing():
+def same_step_state():
     return the_client().stats().same_step
 
 

@@ -246,7 +246,7 @@ def compare_weights(rank):
     weights = torch.rand(64, 3, generator=torch.Generator().manual_seed(2))
     alike = weights[:1].repeat(64, 1)
     counts = torch.zeros(6).int()
-    for number, (standing, *case) in enumerate(
+    for number, (same_step_state, *case) in enumerate(
         [
             ("passed", changed(lambda w: w.T.contiguous().T), weights),
             ("passed", changed(lambda w: torch.cat([w, -w], 1)[:, :3]), weights.bfloat16()),
@@ -259,7 +259,7 @@ def compare_weights(rank):
             ("latched", compiled(doubled_in(0)), weights),
         ]
     ):
-        assert standing_after(rank, *case) == standing, number
+        assert standing_after(rank, *case) == same_step_state, number
     with mock.patch.object(dist, "reduce") as reduce:
         assert standing_after(rank, changed(torch.clone), weights, tables_only="why") == "never"
     reduce.assert_not_called()

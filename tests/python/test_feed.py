@@ -38,7 +38,7 @@ def test_the_first_rank_to_rebalance_decides_for_all(tmp_path, in_a_file):
     files = [dist.FileStore(str(tmp_path / "store"), 2) for _ in range(2)]  # as in vLLM on one node
     leader, other = feeds(stores=files if in_a_file else None)
     assert other.take(CURRENT) is None
-    leader.offer([None, BETTER])
+    leader.publish([None, BETTER])
     assert leader.take(CURRENT) is None
     for _ in range(20):
         assert leader.take(CURRENT).tolist() == other.take(CURRENT).tolist() == TAKEN
@@ -61,24 +61,24 @@ def test_the_first_rank_to_rebalance_decides_for_all(tmp_path, in_a_file):
         [[], [0, 1, 2, 3, 0, [1]]],
     ],
 )
-def test_a_bad_placement_is_never_offered(rows):
+def test_a_bad_placement_is_never_published(rows):
     leader, other = feeds()
     with pytest.raises(TempodError):
-        leader.offer(rows)
+        leader.publish(rows)
     assert other.take(CURRENT) is None
 
 
 def test_an_engine_that_has_changed_shape_keeps_its_own():
     leader, _ = feeds()
-    leader.offer(TAKEN)
+    leader.publish(TAKEN)
     assert leader.take(CURRENT[:, :4]) is None
     assert leader.take(CURRENT - 1) is None
 
 
 @pytest.mark.parametrize(("max_moves", "expected"), [(3, TAKEN), (2, CURRENT.tolist())])
-def test_the_bound_on_moves_holds_for_an_old_offer(max_moves, expected):
+def test_the_bound_on_moves_holds_for_an_old_placement(max_moves, expected):
     leader, _ = feeds(max_moves)
-    leader.offer(TAKEN)
+    leader.publish(TAKEN)
     assert leader.take(CURRENT).tolist() == expected
 
 

@@ -121,7 +121,7 @@ def test_a_sample_counts_only_if_the_host_was_ahead(late_tries, holds):
         def __init__(self):
             pass
 
-        def time_behind_hold(self, work, cycles):
+        def time_behind_spin(self, work, cycles):
             tried.append(cycles)
             return 7.0 if len(tried) > late_tries else None
 
@@ -130,4 +130,4 @@ def test_a_sample_counts_only_if_the_host_was_ahead(late_tries, holds):
     else:
         with pytest.raises(BenchError, match="the host waited"):
             LateHost().time_us(list)
-    assert tried == [Gpu.SHORTEST_HOLD_CYCLES * 4**retry for retry in range(holds)]
+    assert tried == [Gpu.SHORTEST_SPIN_CYCLES * 4**retry for retry in range(holds)]

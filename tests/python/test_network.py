@@ -21,7 +21,7 @@ FEW_TOKENS = 3  # so that chance decides which experts are active, and searching
 class Serving:
     """One rank of an engine, which runs each batch with tempod and without."""
 
-    def __init__(self, rank, ranks_per_source, nodes, tokens=TOKENS, drift=None):
+    def __init__(self, rank, ranks_per_source, nodes, tokens=TOKENS, divergence=None):
         self.tokens = tokens
         self.source = rank // ranks_per_source
         self.sources = RANKS // ranks_per_source
@@ -37,7 +37,7 @@ class Serving:
             device_group=dist.group.WORLD,
             ranks_per_source=ranks_per_source,
             source_group=dist.group.WORLD,
-            drift=drift,
+            divergence=divergence,
             node=f"node {rank * nodes // RANKS}",
         )
         self.session = start(rank, range(RANKS), lambda: engine)
@@ -87,7 +87,7 @@ class Serving:
     def follows_a_split(self):
         return self.has_on_table(1, 2) and not all(self.on_lowest.values())
 
-    def standing(self):
+    def same_step_state(self):
         return self.session.client.stats().same_step
 
     def has_searched(self, searched):
@@ -96,7 +96,7 @@ class Serving:
         )
 
     def follows_same_step(self):
-        return self.standing() == "passed" and self.has_searched(True)
+        return self.same_step_state() == "passed" and self.has_searched(True)
 
 
 def serve_through_everything(rank, tempoctl, ranks_per_source, nodes):
@@ -158,7 +158,7 @@ def serve_same_step_through_everything(rank, tempoctl, config):
         return action(*arguments) if rank == 0 else None
 
     serving.step()
-    assert serving.standing() == "probation"
+    assert serving.same_step_state() == "probation"
     operator(daemon.start, "--config", config)
     serving.until("same-step, with no one asking for it", serving.follows_same_step)
     assert serving.steps > 32
@@ -205,25 +205,25 @@ def test_same_step_never_changes_the_logits(plugin_on, tempoctl, config, monkeyp
 
 def serve_held_back(rank, tempoctl, config, cause):
     last = rank == RANKS - 1
-    drift = "its kernels differ" if cause == "drift" and last else None
-    serving = Serving(rank, RANKS, nodes=1, tokens=FEW_TOKENS, drift=drift)
+    divergence = "its kernels differ" if cause == "divergence" and last else None
+    serving = Serving(rank, RANKS, nodes=1, tokens=FEW_TOKENS, divergence=divergence)
     if cause == "weights" and last:
         serving.disturb = lambda weights: weights.nextafter(torch.ones(()))
     daemon = Daemon(tempoctl)
     if rank == 0:
         daemon.start("--config", config)
     serving.until("tables", lambda: serving.steps > 100 and serving.has_on_table(1, 2))
-    return serving.standing(), serving.searches, daemon.group()["same_step"]
+    return serving.same_step_state(), serving.searches, daemon.group()["same_step"]
 
 
 @pytest.mark.parametrize(
-    ("cause", "standing", "state"),
-    [("weights", "latched", "latched"), ("drift", "never", "unavailable")],
+    ("cause", "same_step_state", "state"),
+    [("weights", "latched", "latched"), ("divergence", "never", "unavailable")],
 )
-def test_one_rank_holds_all_to_tables(plugin_on, tempoctl, config, cause, standing, state):
+def test_one_rank_holds_all_to_tables(plugin_on, tempoctl, config, cause, same_step_state, state):
     for ours, searches, shown in on_ranks(RANKS, serve_held_back, tempoctl, config, cause):
-        assert (ours, searches, shown["state"]) == (standing, 0, state)
-        assert ("its kernels differ" in shown["note"]) == (cause == "drift")
+        assert (ours, searches, shown["state"]) == (same_step_state, 0, state)
+        assert ("its kernels differ" in shown["note"]) == (cause == "divergence")
 
 
 def serve_with_a_fault(rank, ranks_per_source):

@@ -13,7 +13,7 @@ from ranks import on_ranks
 from tempod import TempodError
 from tempod.plugins.decline import UnsupportedError, log
 from tempod.plugins.engine import Engine, ExpertShape, expert_shape
-from tempod.plugins.plan import offer_of, plan_for
+from tempod.plugins.plan import plan_for, rank_config
 from tempod.plugins.settings import Settings, enabled, read_settings
 from tempod.plugins.start import start
 
@@ -63,8 +63,8 @@ def test_an_odd_engine_version_does_not_keep_the_plugin_out(plugin_on):
 
 def plan(nodes, ranks_per_source=1, **variables):
     settings = Settings(**variables)
-    offers = [offer_of(settings, dataclasses.replace(ENGINE, node=node)) for node in nodes]
-    made = plan_for(offers, settings, ranks_per_source)
+    configs = [rank_config(settings, dataclasses.replace(ENGINE, node=node)) for node in nodes]
+    made = plan_for(configs, settings, ranks_per_source)
     return made["transport"], made["ranks_per_node"]
 
 
@@ -82,12 +82,15 @@ def test_the_transport_follows_the_nodes_and_the_socket():
         plan("aabb", transport="shm")
 
 
-def test_any_ranks_drift_keeps_a_group_with_the_same_tokens_on_tables():
-    engines = [dataclasses.replace(ENGINE, drift=drift) for drift in (None, None, "why", None)]
-    offers = [offer_of(Settings(), engine) for engine in engines]
-    assert plan_for(offers, Settings(), 4)["tables_only"] == "why"
-    assert plan_for(offers[:2], Settings(), 2)["tables_only"] is None
-    assert plan_for(offers, Settings(), 2)["tables_only"] is None
+def test_any_ranks_divergence_keeps_a_group_with_the_same_tokens_on_tables():
+    engines = [
+        dataclasses.replace(ENGINE, divergence=divergence)
+        for divergence in (None, None, "why", None)
+    ]
+    configs = [rank_config(Settings(), engine) for engine in engines]
+    assert plan_for(configs, Settings(), 4)["tables_only"] == "why"
+    assert plan_for(configs[:2], Settings(), 2)["tables_only"] is None
+    assert plan_for(configs, Settings(), 2)["tables_only"] is None
 
 
 def test_the_expert_shape_comes_from_the_model_config():

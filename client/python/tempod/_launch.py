@@ -1,4 +1,4 @@
-"""The package's commands. Each becomes the program of its name, so signals reach it directly."""
+"""The package's commands. Each execs the program of its name, so signals reach it directly."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 
-def _become(name: str) -> NoReturn:
+def _exec(name: str) -> NoReturn:
     program = Path(__file__).parent / "bin" / name
     # `tempoctl calibrate` runs in the environment that the package is installed in.
     os.environ.setdefault("TEMPOD_PYTHON", sys.executable)
@@ -21,12 +21,12 @@ def _become(name: str) -> NoReturn:
 
 
 def tempod() -> NoReturn:
-    _become("tempod")
+    _exec("tempod")
 
 
 def tempoctl() -> NoReturn:
-    _become("tempoctl")
+    _exec("tempoctl")
 
 
 def demo() -> NoReturn:
-    _become("tempod-demo")
+    _exec("tempod-demo")

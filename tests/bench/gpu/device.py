@@ -7,6 +7,8 @@ from ctypes import c_void_p
 
 import torch
 
+from tempod.calibrate.timer import capture_graph
+
 from .errors import BenchError, require
 
 Work = Callable[[], object]
@@ -62,8 +64,8 @@ class Cpu(Device):
 
 class Gpu(Device):
     # About 0.5 ms, and 0.5 s.
-    SHORTEST_HOLD_CYCLES = 1 << 20
-    LONGEST_HOLD_CYCLES = 1 << 30
+    SHORTEST_SPIN_CYCLES = 1 << 20
+    LONGEST_SPIN_CYCLES = 1 << 30
 
     def __init__(self) -> None:
         require(torch.cuda.is_available(), f"torch {torch.__version__} sees no GPU")
@@ -77,10 +79,7 @@ class Gpu(Device):
         return c_void_p(torch.cuda.current_stream().cuda_stream)
 
     def capture(self, work: Work) -> Work:
-        work()  # Kernels compile and load on their first call, which a capture forbids.
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            work()
+        graph = capture_graph(work)
         graph.replay()  # The first replay also uploads the graph.
         return graph.replay
 
@@ -89,15 +88,15 @@ class Gpu(Device):
         self._filler.sum()
 
     def time_us(self, work: Work, before: Work = nothing) -> float:
-        cycles = self.SHORTEST_HOLD_CYCLES
-        while cycles <= self.LONGEST_HOLD_CYCLES:
+        cycles = self.SHORTEST_SPIN_CYCLES
+        while cycles <= self.LONGEST_SPIN_CYCLES:
             before()
-            if (elapsed := self.time_behind_hold(work, cycles)) is not None:
+            if (elapsed := self.time_behind_spin(work, cycles)) is not None:
                 return elapsed
             cycles *= 4
         raise BenchError("the host waited for the GPU inside a timed call")
 
-    def time_behind_hold(self, work: Work, cycles: int) -> float | None:
+    def time_behind_spin(self, work: Work, cycles: int) -> float | None:
         """Queues `work` behind a kernel that spins. None if the host took longer than the spin."""
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         torch.cuda._sleep(cycles)

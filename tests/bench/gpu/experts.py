@@ -15,7 +15,7 @@ from .solver import Fit, fit_cost
 
 LAYOUT: Layout = "contiguous"
 # A single pass is noisy, so the slowest rank in it may be only the second slowest.
-FINALISTS = 2
+CANDIDATES = 2
 
 
 def calibrate(pipeline: Pipeline, slots_per_rank: int, max_tokens: int) -> Fit:
@@ -43,11 +43,11 @@ class SlowestRank:
             if load not in self._rough:
                 run = self._pipeline.prepare(LAYOUT, load, expected_tokens=expected)
                 self._rough[load] = self._device.time_us(run, self._device.flush_cache)
-        finalists = sorted(loads, key=self._rough.__getitem__)[-FINALISTS:]
-        for load in finalists:
+        candidates = sorted(loads, key=self._rough.__getitem__)[-CANDIDATES:]
+        for load in candidates:
             if load not in self._careful:
                 self._careful[load] = time_us(self._pipeline, LAYOUT, load, expected)
-        return max(self._careful[load] for load in finalists)
+        return max(self._careful[load] for load in candidates)
 
 
 def time_dispatches(

@@ -106,7 +106,7 @@ def search_batch(
 
 
 def require_plan(routed: Counts, planned: Counts) -> None:
-    """A kernel that quietly went by its table would be right, and flatter its time."""
+    """A kernel that quietly went by its table would route correctly, and be timed too low."""
     require(np.array_equal(routed, planned), "same-step did not follow the solver's plan")
 
 

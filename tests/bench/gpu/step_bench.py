@@ -22,7 +22,7 @@ TOKENS = 32
 MOST_ADDED_US = 10.0
 # Two size classes, by the group's tokens. Each has its own tables.
 FIRST, LAST = 1 << 8, 1 << 12
-# A client that is further ahead of its GPU puts off table changes, which would flatter it.
+# A client that is further ahead of its GPU puts off table changes, which would understate its time.
 BURSTS = {"no table change": (LAST,) * 4, "a table change in each step": (FIRST, LAST) * 2}
 # Enough to fill the client's ring of counts and all of its table buffers.
 STEPS_AHEAD = 32
@@ -123,6 +123,6 @@ def host_runs_ahead(device: Device, mapper: Tempod) -> Target:
     if not isinstance(device, Gpu):
         return Target(name, "a CPU has no stream to run ahead of", None)
     steps = partial(play, mapper.rank, partial(mapper.map, 0), (FIRST, LAST) * (STEPS_AHEAD // 2))
-    ahead = device.time_behind_hold(steps, Gpu.LONGEST_HOLD_CYCLES) is not None
+    ahead = device.time_behind_spin(steps, Gpu.LONGEST_SPIN_CYCLES) is not None
     outcome = "queued" if ahead else "did not queue"
     return Target(name, f"the host {outcome} {STEPS_AHEAD} steps while the stream was busy", ahead)

@@ -46,7 +46,7 @@ def rows(by_size: Batches) -> list[Row]:
 
 
 def should_gain(tokens: int) -> bool:
-    """Replicas cannot pay at a few tokens, nor in a decode batch that wakes every expert."""
+    """Replicas cannot pay at a few tokens, nor in a decode batch that activates every expert."""
     return 16 <= tokens <= 64 or tokens > 256
 
 

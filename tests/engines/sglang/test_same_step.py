@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 import torch
 import torch.distributed as dist
-from clients import not_searching, note_weights, searching, standing, the_client
+from clients import not_searching, note_weights, same_step_state, searching, the_client
 from launch import ALL_TO_ALL, EPLB, REPLICAS, gathered, launch, take_cuda_branch
 from sglang.srt.layers.moe import topk
 from sglang.srt.runtime_context import get_parallel
@@ -63,7 +63,7 @@ def test_logits_hold_through_policies_a_rebalance_and_tempods_death(model, defau
         if rank.number == 1:
             os.kill(default_daemon.pid, signal.SIGKILL)
         serve_until(not_searching)
-        assert standing() == "passed"
+        assert same_step_state() == "passed"
 
     pace = "--eplb-rebalance-num-iterations 4 --eplb-rebalance-layers-per-chunk 1"
     launch(model, f"{EPLB} {pace} {mode}", work, before=take_cuda_branch)
@@ -110,8 +110,8 @@ def test_a_router_that_is_slightly_off_on_one_rank_holds_all_back(model, default
             rank.runner.model.model.layers[MOE_LAYERS[-1]].mlp.gate.weight.data *= 1 + 1e-6
 
         def latched():
-            assert standing() != "passed" and not_searching()
-            return default_daemon.group()["same_step"]["state"] == standing() == "latched"
+            assert same_step_state() != "passed" and not_searching()
+            return default_daemon.group()["same_step"]["state"] == same_step_state() == "latched"
 
         rank.await_connection()
         rank.serve_until(latched, FEW)
@@ -135,7 +135,7 @@ def test_modes_that_drift_keep_tables(model, default_daemon, flags, before, word
     def work(rank):
         given = note_weights()
         rank.serve_until(lambda: rank.number or the_client().stats().layers_on_table, FEW)
-        assert standing() == "never" and not_searching()
+        assert same_step_state() == "never" and not_searching()
         assert set(given) == {None}
         shown = default_daemon.group()["same_step"]
         assert shown["state"] == "unavailable" and words in shown["note"]
@@ -145,12 +145,12 @@ def test_modes_that_drift_keep_tables(model, default_daemon, flags, before, word
 
 def test_context_parallelism_is_a_cause_of_drift(model):
     def work(rank):
-        from tempod.plugins.sglang.describe import drift_of_launch
+        from tempod.plugins.sglang.describe import divergence_of_launch
 
-        assert drift_of_launch() is None
+        assert divergence_of_launch() is None
         for size in ("attn_cp_size", "dcp_size"):
             with mock.patch.object(type(get_parallel()), size, 2, create=True):
-                assert "context parallelism" in drift_of_launch()
+                assert "context parallelism" in divergence_of_launch()
 
     launch(model, EPLB, work)
 
@@ -160,6 +160,6 @@ def test_ranks_with_their_own_tokens_pass_no_weights(model):
         given = note_weights()
         rank.prefill()
         assert given == [None] * len(MOE_LAYERS)
-        assert standing() == "never"
+        assert same_step_state() == "never"
 
     launch(model, f"{EPLB} {ALL_TO_ALL}", work, before=take_cuda_branch)

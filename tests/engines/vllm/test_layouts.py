@@ -2,7 +2,7 @@
 
 import pytest
 import torch.distributed as dist
-from clients import standing
+from clients import same_step_state
 from cpu_kernels import Experts, allow_micro_batches
 from serving import Serving
 from vllm.config import ParallelConfig
@@ -78,8 +78,8 @@ def test_tokens_gathered_before_routing(launch, daemon, monkeypatch):
     def work(worker):
         serving = whole_life(daemon, sources=1, counts_are_exact=False)(worker)
         # The gathered padding and idle ranks' rows are compared too, and must be alike.
-        serving.serve_until(lambda: standing() != "probation")
-        assert standing() == "passed"
+        serving.serve_until(lambda: same_step_state() != "probation")
+        assert same_step_state() == "passed"
 
     launch(2, f"-dp 2 {SYNC}", work)
 

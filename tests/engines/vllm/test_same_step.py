@@ -7,7 +7,7 @@ import signal
 import pytest
 import torch
 import torch.distributed as dist
-from clients import not_searching, note_weights, searching, standing, the_client
+from clients import not_searching, note_weights, same_step_state, searching, the_client
 from serving import Serving
 from tiny_model import EXPERTS, HIDDEN, MOE_LAYERS
 from torch._inductor import config as inductor
@@ -50,7 +50,7 @@ def test_outputs_hold_through_policies_a_rebalance_and_tempods_death(launch, def
         if dist.get_rank() == 1:
             os.kill(default_daemon.pid, signal.SIGKILL)
         serve_until(not_searching)
-        assert standing() == "passed"
+        assert same_step_state() == "passed"
 
     launch(2, f"-tp 2 {line}", work)
 
@@ -84,8 +84,8 @@ def test_a_router_that_is_slightly_off_on_one_rank_holds_all_back(launch, defaul
             )
 
         def latched():
-            assert standing() != "passed" and not_searching()
-            return default_daemon.group()["same_step"]["state"] == standing() == "latched"
+            assert same_step_state() != "passed" and not_searching()
+            return default_daemon.group()["same_step"]["state"] == same_step_state() == "latched"
 
         serving.wait_for_connections(default_daemon, "default", sources=1)
         serving.serve_until(latched, FEW)
@@ -98,7 +98,7 @@ def test_one_rank_that_tunes_its_kernels_keeps_all_on_tables(launch, default_dae
         inductor.coordinate_descent_tuning = dist.get_rank() == 1
         serving, given = Serving(load(worker)), note_weights()
         serving.serve_until(lambda: dist.get_rank() or the_client().stats().layers_on_table, FEW)
-        assert standing() == "never" and not_searching()
+        assert same_step_state() == "never" and not_searching()
         assert set(given) == {None}
         shown = default_daemon.group()["same_step"]
         assert shown["state"] == "unavailable" and "coordinate_descent_tuning" in shown["note"]
@@ -108,25 +108,25 @@ def test_one_rank_that_tunes_its_kernels_keeps_all_on_tables(launch, default_dae
 
 def test_each_cause_of_drift_is_named(launch):
     def work(worker):
-        from tempod.plugins.vllm.description import drift_of_launch
+        from tempod.plugins.vllm.describe import divergence_of_launch
 
-        def drift(part="compilation_config", **changes):
+        def divergence(part="compilation_config", **changes):
             config = copy.copy(worker.vllm_config)
             setattr(config, part, copy.copy(getattr(config, part)))
             vars(getattr(config, part)).update(changes)
-            reason = drift_of_launch(config) or ""
+            reason = divergence_of_launch(config) or ""
             assert len(reason) <= 127
             return reason
 
         compiled = {"mode": CompilationMode.VLLM_COMPILE}
-        assert not drift() and not drift(**compiled) and not drift(compile_sizes=[8])
-        assert "compile_sizes" in drift(**compiled, compile_sizes=[8])
-        assert "compile_sizes" in drift(**compiled, compile_ranges_endpoints=[7, 8, 128])
-        assert "max_autotune" in drift(inductor_compile_config={"max_autotune": True})
-        assert "context" in drift("parallel_config", decode_context_parallel_size=2)
-        assert "context" in drift("parallel_config", prefill_context_parallel_size=2)
+        assert not divergence() and not divergence(**compiled) and not divergence(compile_sizes=[8])
+        assert "compile_sizes" in divergence(**compiled, compile_sizes=[8])
+        assert "compile_sizes" in divergence(**compiled, compile_ranges_endpoints=[7, 8, 128])
+        assert "max_autotune" in divergence(inductor_compile_config={"max_autotune": True})
+        assert "context" in divergence("parallel_config", decode_context_parallel_size=2)
+        assert "context" in divergence("parallel_config", prefill_context_parallel_size=2)
         os.environ["VLLM_MOE_ROUTING_SIMULATION_STRATEGY"] = "uniform_random"
-        assert "draws its own experts" in drift()
+        assert "draws its own experts" in divergence()
 
     launch(2, f"-tp 2 {SYNC}", work)
 
@@ -136,6 +136,6 @@ def test_ranks_with_their_own_tokens_pass_no_weights(launch):
         serving, given = Serving(load(worker)), note_weights()
         serving.serve()
         assert given == [None] * len(MOE_LAYERS)
-        assert standing() == "never"
+        assert same_step_state() == "never"
 
     launch(2, f"-dp 2 {SYNC}", work)

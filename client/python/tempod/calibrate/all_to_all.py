@@ -11,7 +11,7 @@ from .errors import CalibrationError
 from .kernels.fp8 import GROUP
 from .timer import median_us
 
-PATIENCE = timedelta(minutes=2)
+TIMEOUT = timedelta(minutes=2)
 
 
 def token_bytes(hidden: int, dtype: str) -> tuple[int, int]:
@@ -24,7 +24,7 @@ def time_traffic(hidden: int, dtype: str, device_name: str, max_tokens: int) -> 
     device = open_device(device_name)
     if device.type == "cuda":
         device = _own_gpu()
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
     times = {}
     tokens = dist.get_world_size()
     while tokens <= max_tokens:

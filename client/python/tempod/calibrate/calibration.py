@@ -1,4 +1,4 @@
-"""One calibration from start to end, told on standard error."""
+"""Runs one calibration, with progress on standard error."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from .grid import grid
 from .journal import Setup, open_journal
 from .kernels import open_pipeline
 from .shape import LAYOUTS, Layout, Shape
-from .sweep import Tally, sweep
+from .sweep import SweepCounts, sweep
 
 
 def run_calibration(
@@ -34,16 +34,16 @@ def run_calibration(
         for missing in LAYOUTS:
             if missing not in pipeline.layouts:
                 say(f"this kernel has no {missing} layout, so only {pipeline.layouts[0]} is timed")
-        tally = sweep(pipeline, points, journal, deadline)
-    _report(tally, len(points), output)
+        counts = sweep(pipeline, points, journal, deadline)
+    _report(counts, len(points), output)
 
 
-def _report(tally: Tally, points: int, output: Path) -> None:
-    if tally.too_large:
-        say(f"{tally.too_large} points do not fit in the GPU's free memory; stop its other users")
-    if tally.out_of_time:
-        say(f"time ran out with {tally.out_of_time} points left; the same command adds them")
-    if not tally.resumed + tally.timed:
+def _report(counts: SweepCounts, points: int, output: Path) -> None:
+    if counts.too_large:
+        say(f"{counts.too_large} points do not fit in the GPU's free memory; stop its other users")
+    if counts.out_of_time:
+        say(f"time ran out with {counts.out_of_time} points left; the same command adds them")
+    if not counts.resumed + counts.timed:
         raise CalibrationError("nothing was timed; free the GPU's memory, or give more --seconds")
-    resumed = f", {tally.resumed} of them from before" if tally.resumed else ""
-    say(f"{output} has {tally.resumed + tally.timed} of {points} points{resumed}")
+    resumed = f", {counts.resumed} of them from before" if counts.resumed else ""
+    say(f"{output} has {counts.resumed + counts.timed} of {points} points{resumed}")

@@ -10,7 +10,7 @@ class CalibrationError(Exception):
 
 
 @contextmanager
-def blaming_kernel(kernel: str, doing: str) -> Iterator[None]:
+def reporting_kernel_errors(kernel: str, doing: str) -> Iterator[None]:
     """Turns whatever a kernel's code raises into one line that says where it came from."""
     try:
         yield

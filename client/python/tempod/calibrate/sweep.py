@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from tqdm import tqdm
 
-from .errors import blaming_kernel
+from .errors import reporting_kernel_errors
 from .grid import Point
 from .journal import Journal
 from .pipeline import Pipeline
@@ -15,36 +15,38 @@ from .timer import time_us
 
 
 @dataclass
-class Tally:
+class SweepCounts:
     resumed: int = 0
     timed: int = 0
     too_large: int = 0  # for the GPU's free memory
     out_of_time: int = 0
 
 
-def sweep(pipeline: Pipeline, points: Sequence[Point], journal: Journal, deadline: float) -> Tally:
+def sweep(
+    pipeline: Pipeline, points: Sequence[Point], journal: Journal, deadline: float
+) -> SweepCounts:
     """No point starts after `deadline`, which is on time.monotonic()'s clock."""
     waiting = [point for point in points if point not in journal.timed]
-    tally = Tally(resumed=len(points) - len(waiting))
+    counts = SweepCounts(resumed=len(points) - len(waiting))
     # disable=None draws the bar only on a terminal.
-    with tqdm(total=len(points), initial=tally.resumed, unit="point", disable=None) as bar:
+    with tqdm(total=len(points), initial=counts.resumed, unit="point", disable=None) as bar:
         for index, point in enumerate(waiting):
             if time.monotonic() >= deadline:
-                tally.out_of_time = len(waiting) - index
+                counts.out_of_time = len(waiting) - index
                 break
             measured = _time_if_it_fits(pipeline, point)
             if measured is None:
-                tally.too_large += 1
+                counts.too_large += 1
             else:
                 journal.append(point, measured)
-                tally.timed += 1
+                counts.timed += 1
             bar.update()
-    return tally
+    return counts
 
 
 def _time_if_it_fits(pipeline: Pipeline, point: Point) -> float | None:
     doing = f"on {point.tokens} tokens for {point.active_experts} experts, {point.layout}"
-    with blaming_kernel(pipeline.name, doing):
+    with reporting_kernel_errors(pipeline.name, doing):
         try:
             return time_us(pipeline, point.layout, point.tokens_by_slot())
         except torch.OutOfMemoryError:

@@ -37,11 +37,16 @@ def median_us(run: Run, device: torch.device) -> float:
     return statistics.median(_replay_us(run) if device.type == "cuda" else _wall_us(run))
 
 
-def _replay_us(run: Run) -> list[float]:
+def capture_graph(run: Run) -> torch.cuda.CUDAGraph:
     run()  # Kernels compile and load on their first call, which a capture forbids.
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         run()
+    return graph
+
+
+def _replay_us(run: Run) -> list[float]:
+    graph = capture_graph(run)
     marks = [torch.cuda.Event(enable_timing=True) for _ in range(REPLAYS + 1)]
     # The host never waits between replays, so it stays ahead and its launches are not timed.
     for _ in range(WARM_UPS):

@@ -1,8 +1,8 @@
 """Decisions that all ranks share, through torch.distributed's store.
 
 A collective would hang on a rank that has no tempod. Here each decision is one key, written once
-by compare-and-set: by rank 0 when it has heard from all, or by any rank that fails or tires of
-waiting. Whoever comes later, however late, reads the same outcome.
+by compare-and-set: by rank 0 once all have voted, or by any rank that fails or times out. A rank
+that comes later reads the same outcome.
 """
 
 import json
@@ -17,7 +17,7 @@ from tempod.plugins.decline import UnsupportedError
 _POLL_S = 0.02
 
 
-def settle(store: Store, key: str, proposal: Any) -> Any:
+def first_proposal(store: Store, key: str, proposal: Any) -> Any:
     """The first proposal that any rank made for this key."""
     return json.loads(store.compare_set(key, "", json.dumps(proposal)))
 
@@ -29,13 +29,13 @@ class Agreement:
         self._ranks = ranks
         self._timeout_s = timeout_s
 
-    def veto(self, topic: str, problem: UnsupportedError) -> None:
-        """In place of `decide`. Without this rank's vote, the topic cannot have passed."""
+    def reject(self, topic: str, problem: UnsupportedError) -> None:
+        """Fails the decision on every rank. Call it instead of `decide`."""
         cause = f"rank {self._rank}: {problem.cause}"
-        settle(self._store, topic, {"problem": [cause, problem.fix]})
+        first_proposal(self._store, topic, {"problem": [cause, problem.fix]})
 
-    def decide(self, topic: str, vote: Any, judge: Callable[[list[Any]], Any]) -> Any:
-        """Returns what rank 0's `judge` makes of all votes, or raises the same problem on all."""
+    def decide(self, topic: str, vote: Any, combine: Callable[[list[Any]], Any]) -> Any:
+        """Returns what rank 0's `combine` makes of all votes, or raises the same problem on all."""
         votes = [f"{topic}/{rank}" for rank in range(self._ranks)]
         self._store.set(votes[self._rank], json.dumps(vote))
         deadline = time.monotonic() + self._timeout_s
@@ -43,20 +43,20 @@ class Agreement:
         while not self._store.check([topic]):
             try:
                 if self._rank == 0 and self._store.check(votes):
-                    verdict = judge([json.loads(self._store.get(key)) for key in votes])
-                    settle(self._store, topic, {"verdict": verdict})
+                    result = combine([json.loads(self._store.get(key)) for key in votes])
+                    first_proposal(self._store, topic, {"result": result})
                 elif time.monotonic() > deadline:
-                    raise self._absence(votes)
+                    raise self._timeout_error(votes)
                 else:
                     time.sleep(_POLL_S)
             except UnsupportedError as problem:
-                settle(self._store, topic, {"problem": [problem.cause, problem.fix]})
+                first_proposal(self._store, topic, {"problem": [problem.cause, problem.fix]})
         outcome = json.loads(self._store.get(topic))
         if "problem" in outcome:
             raise UnsupportedError(*outcome["problem"])
-        return outcome["verdict"]
+        return outcome["result"]
 
-    def _absence(self, votes: list[str]) -> UnsupportedError:
+    def _timeout_error(self, votes: list[str]) -> UnsupportedError:
         absent = [rank for rank, key in enumerate(votes) if not self._store.check([key])] or [0]
         others = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
         return UnsupportedError(

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from importlib.metadata import version
 
 from tempod.errors import TempodError
 
@@ -17,6 +18,17 @@ class UnsupportedError(TempodError):
 
     def __str__(self) -> str:
         return " ".join(f"{self.cause}; {self.fix}".split())
+
+
+def unknown_version(engine: str, cause: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{engine} {version(engine.lower())} is not one that the plugin knows ({cause})",
+        "install a version listed in docs/engines.md",
+    )
+
+
+def no_replicas(fix: str) -> UnsupportedError:
+    return UnsupportedError("no expert has a second replica, so there is nothing to dispatch", fix)
 
 
 def strict() -> bool:

@@ -28,7 +28,7 @@ class Engine:
     device_group: dist.ProcessGroup | None = None  # all ranks; needed on several nodes
     ranks_per_source: int = 1  # consecutive ranks that hold the same tokens
     source_group: dist.ProcessGroup | None = None  # those ranks; needed if there are several
-    drift: str | None = None  # why those ranks' routers may come to differ; see drift.py
+    divergence: str | None = None  # why those ranks' routers may come to differ; see divergence.py
     baseline: Literal["uniform", "nearest"] = "uniform"
     micro_batches: int = 1
     shape: ExpertShape = field(default_factory=ExpertShape)

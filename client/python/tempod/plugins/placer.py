@@ -1,4 +1,4 @@
-"""Keeps running `tempoctl place`, on a thread of rank 0, and offers each result to the feed."""
+"""Keeps running `tempoctl place`, on a thread of rank 0, and publishes each result."""
 
 import atexit
 import json
@@ -38,7 +38,7 @@ class Placer:
         self._command = ["taskset", "--cpu-list", cores, "nice", "-n", "19", *command]
         self._feed = feed
         self._stopped = threading.Event()
-        self._lock = threading.Lock()  # once stopped, nothing more is started or offered
+        self._lock = threading.Lock()  # once stopped, nothing more is started or published
         self._process: subprocess.Popen[bytes] | None = None
         atexit.register(self.stop)
         threading.Thread(target=self._run, name="tempod-place", daemon=True).start()
@@ -56,9 +56,9 @@ class Placer:
                 rows = self._place()
                 with self._lock:
                     if not self._stopped.is_set():
-                        self._feed.offer(rows)
+                        self._feed.publish(rows)
                 pause = _PERIOD_S
-            except Exception as error:  # an ageing placement must never stay on offer
+            except Exception as error:  # a stale placement must not stay published
                 with self._lock:
                     if not self._stopped.is_set():
                         self._feed.withdraw(str(error))

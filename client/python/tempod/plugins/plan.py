@@ -1,4 +1,4 @@
-"""From each rank's offer to the one plan that they all open with."""
+"""Checks that the ranks' settings agree, and derives the arguments that all clients open with."""
 
 import itertools
 import math
@@ -11,13 +11,13 @@ from tempod.plugins.decline import UnsupportedError
 from tempod.plugins.engine import Engine
 from tempod.plugins.settings import Settings
 
-# Raise it when offers, plans or the placement feed's keys change.
+# Raise it when RankConfig, Plan or the placement feed's keys change.
 _PROTOCOL = 2
 
 
-class Offer(TypedDict):
+class RankConfig(TypedDict):
     node: str
-    drift: str | None
+    divergence: str | None
     shared: dict[str, Any]  # must be the same on all ranks
 
 
@@ -28,11 +28,11 @@ class Plan(TypedDict):
     tables_only: str | None
 
 
-def offer_of(settings: Settings, engine: Engine) -> Offer:
+def rank_config(settings: Settings, engine: Engine) -> RankConfig:
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return {
         "node": engine.node or f"{socket.gethostname()} {boot}",
-        "drift": engine.drift,
+        "divergence": engine.divergence,
         "shared": {
             "the plugin's protocol": _PROTOCOL,
             "TEMPOD_GROUP": settings.group + engine.name_suffix,
@@ -48,19 +48,19 @@ def offer_of(settings: Settings, engine: Engine) -> Offer:
     }
 
 
-def plan_for(offers: list[Offer], settings: Settings, ranks_per_source: int) -> Plan:
-    for rank, offer in enumerate(offers):
-        for name, first in offers[0]["shared"].items():
-            if (other := offer["shared"].get(name)) != first:
+def plan_for(configs: list[RankConfig], settings: Settings, ranks_per_source: int) -> Plan:
+    for rank, config in enumerate(configs):
+        for name, first in configs[0]["shared"].items():
+            if (other := config["shared"].get(name)) != first:
                 raise UnsupportedError(
                     f"{name} is {first!r} on rank 0 but {other!r} on rank {rank}",
                     "give every node the same tempod, variables and launch line",
                 )
-    nodes = [offer["node"] for offer in offers]
+    nodes = [config["node"] for config in configs]
     # Uneven nodes are cut into equal blocks, none of which spans two.
     block = math.gcd(*(len(list(run)) for _, run in itertools.groupby(nodes)))
     # One rank's reason holds for all, as it decides which collectives they call.
-    drift = next((offer["drift"] for offer in offers if offer["drift"]), None)
+    divergence = next((config["divergence"] for config in configs if config["divergence"]), None)
     return {
         "launch": uuid.uuid4().hex[:12],
         # Only a source's first rank talks to tempod.
@@ -68,7 +68,7 @@ def plan_for(offers: list[Offer], settings: Settings, ranks_per_source: int) -> 
         # The nodes that one source spans count as one.
         "ranks_per_node": math.lcm(block, ranks_per_source),
         # Any other group keeps tables anyway, and this would be the wrong reason to show.
-        "tables_only": drift if ranks_per_source == len(offers) else None,
+        "tables_only": divergence if ranks_per_source == len(configs) else None,
     }
 
 

@@ -1,4 +1,4 @@
-"""A client inside a serving engine: it numbers the steps, and knows which errors are survivable."""
+"""A client inside a serving engine: it numbers the steps, and logs the errors that do no harm."""
 
 from collections.abc import Sequence
 

@@ -13,11 +13,11 @@ from torch._C._distributed_c10d import HashStore, PrefixStore, Store
 from tempod import _abi
 from tempod.client import Client
 from tempod.plugins.agreement import Agreement
-from tempod.plugins.decline import UnsupportedError, decline, log
+from tempod.plugins.decline import UnsupportedError, decline, log, no_replicas
 from tempod.plugins.engine import Engine
 from tempod.plugins.feed import PlacementFeed
 from tempod.plugins.placer import Placer, place_command
-from tempod.plugins.plan import Plan, offer_of, plan_for
+from tempod.plugins.plan import Plan, plan_for, rank_config
 from tempod.plugins.session import Session
 from tempod.plugins.settings import Settings, read_settings
 
@@ -38,22 +38,22 @@ def start(
     """
     store = _own_store(store, members)
     try:
-        with _vetoing(Agreement(store, rank, len(members), 0), "plan"):
+        with _rejecting_on_error(Agreement(store, rank, len(members), 0), "plan"):
             settings = read_settings()
             engine = describe()
             _require_replicas(engine)
-            offer = offer_of(settings, engine)
+            config = rank_config(settings, engine)
         agreement = Agreement(store, rank, len(members), settings.start_timeout_s)
         plan: Plan = agreement.decide(
-            "plan", offer, lambda offers: plan_for(offers, settings, engine.ranks_per_source)
+            "plan", config, lambda configs: plan_for(configs, settings, engine.ranks_per_source)
         )
         group = _exchange_group(engine, plan)
         with contextlib.ExitStack() as undo:
-            with _vetoing(agreement, "open"):
+            with _rejecting_on_error(agreement, "open"):
                 client = undo.enter_context(
                     _open(rank, len(members), settings, engine, plan, group)
                 )
-                _abi.step_calls()  # if they cannot be loaded, all ranks must hear of it
+                _abi.step_calls()  # if they cannot be loaded, all ranks must decline
                 for layer, phy2log in engine.placements.items():
                     client.set_placement(layer, phy2log)
             agreement.decide("open", True, all)
@@ -87,7 +87,7 @@ def start(
     )
 
 
-def roll_call(rank: int, members: Sequence[int]) -> bool:
+def all_ranks_have_plugin(rank: int, members: Sequence[int]) -> bool:
     """Whether every rank has the plugin. If so, they may wait for each other with no deadline.
 
     For an engine whose ranks are in step before they load the model, but not after. Declines as
@@ -95,7 +95,7 @@ def roll_call(rank: int, members: Sequence[int]) -> bool:
     """
     store = _own_store(None, members)
     try:
-        with _vetoing(Agreement(store, rank, len(members), 0), "here"):
+        with _rejecting_on_error(Agreement(store, rank, len(members), 0), "here"):
             timeout_s = read_settings().start_timeout_s
         Agreement(store, rank, len(members), timeout_s).decide("here", True, all)
     except UnsupportedError as problem:
@@ -115,18 +115,18 @@ def _own_store(store: Store | None, members: Sequence[int]) -> Store:
 
 
 @contextlib.contextmanager
-def _vetoing(agreement: Agreement, topic: str) -> Iterator[None]:
-    """Makes any failure a reason to decline, and spares the other ranks their wait."""
+def _rejecting_on_error(agreement: Agreement, topic: str) -> Iterator[None]:
+    """Turns any failure into an UnsupportedError, and tells the other ranks at once."""
     try:
         yield
     except UnsupportedError as problem:
-        agreement.veto(topic, problem)
+        agreement.reject(topic, problem)
         raise
     except Exception as error:
         unexpected = UnsupportedError(
             f"{type(error).__name__}: {error}", "docs/engines.md lists the versions that work"
         )
-        agreement.veto(topic, unexpected)
+        agreement.reject(topic, unexpected)
         raise unexpected from error
 
 
@@ -134,10 +134,7 @@ def _require_replicas(engine: Engine) -> None:
     if not engine.placements:
         raise UnsupportedError("the model has no MoE layer", "unset TEMPOD")
     if engine.slots <= engine.experts:
-        raise UnsupportedError(
-            "no expert has a second replica, so there is nothing to dispatch",
-            "launch with redundant experts",
-        )
+        raise no_replicas("launch with redundant experts")
 
 
 def _exchange_group(engine: Engine, plan: Plan) -> dist.ProcessGroup | None:

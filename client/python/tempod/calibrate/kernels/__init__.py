@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import torch
 
 from ..device import open_device
-from ..errors import CalibrationError, blaming_kernel
+from ..errors import CalibrationError, reporting_kernel_errors
 from ..pipeline import Pipeline
 from ..shape import Shape
 from .deepgemm import DeepGemmPipeline
@@ -40,7 +40,7 @@ def open_pipeline(kernel: str, shape: Shape, device: str = "cuda") -> Pipeline:
         kernel = "torch" if device == "cpu" else first_installed()
     if device == "cpu" and kernel in KERNELS:
         _require_cpu_trial(kernel, shape)
-    with blaming_kernel(kernel, "at start-up"):
+    with reporting_kernel_errors(kernel, "at start-up"):
         pipeline = (
             KERNELS[kernel][1](shape, opened)
             if kernel in KERNELS

@@ -20,7 +20,7 @@ TOLERANCE = {"bf16": 0.02, "fp8": 0.1}
 
 
 @dataclass(frozen=True)
-class Loaded:
+class KernelBatch:
     """A batch, laid out as a kernel wants it."""
 
     inputs: Tensor  # [rows, hidden] in bf16, padding included
@@ -62,7 +62,7 @@ class BuiltinPipeline(Pipeline):
         # A window that starts inside the pool, as most of the timed ones do.
         weights = self._weights(1 + len(CHECK_TOKENS)).window(1, len(CHECK_TOKENS))
         wanted = reference(loaded.inputs[loaded.token_rows], CHECK_TOKENS, weights)
-        got = loaded.forward(self._adopt(weights))[loaded.token_rows].float()
+        got = loaded.forward(self._convert_weights(weights))[loaded.token_rows].float()
         error = float((got - wanted).norm() / wanted.norm())
         if not error <= TOLERANCE[self.shape.dtype]:
             raise CalibrationError(
@@ -71,9 +71,9 @@ class BuiltinPipeline(Pipeline):
             )
 
     @abstractmethod
-    def _load(self, batch: Batch) -> Loaded: ...
+    def _load(self, batch: Batch) -> KernelBatch: ...
 
-    def _adopt(self, weights: Weights) -> Weights:
+    def _convert_weights(self, weights: Weights) -> Weights:
         """What an engine does to the weights once, as it loads them."""
         return weights
 
@@ -84,7 +84,7 @@ class BuiltinPipeline(Pipeline):
         pool = self._weights(slots + step * (copies - 1))
         forward = self._load(batch).forward
         windows = (pool.window(step * copy, slots) for copy in range(copies))
-        return [partial(forward, self._adopt(window)) for window in windows]
+        return [partial(forward, self._convert_weights(window)) for window in windows]
 
     def _weights(self, experts: int) -> Weights:
         if self._pool is None or len(self._pool) < experts:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..pipeline import Batch
 from ..shape import LAYOUTS, Shape
-from .builtin import BuiltinPipeline, Loaded
+from .builtin import BuiltinPipeline, KernelBatch
 from .fp8 import GROUP, quantize
 from .library import import_library
 from .rows import round_up, slot_of_rows, token_rows
@@ -34,8 +34,8 @@ class DeepGemmPipeline(BuiltinPipeline):
             width_multiple=GROUP,
         )
 
-    def _adopt(self, weights: Weights) -> Weights:
-        def adopt(projection: Projection) -> Projection:
+    def _convert_weights(self, weights: Weights) -> Weights:
+        def convert(projection: Projection) -> Projection:
             if projection.scales is None:
                 return projection
             slots, outputs, inputs = projection.values.shape
@@ -44,12 +44,14 @@ class DeepGemmPipeline(BuiltinPipeline):
             )
             return Projection(projection.values, scales)
 
-        return Weights(adopt(weights.gate_up), adopt(weights.down))
+        return Weights(convert(weights.gate_up), convert(weights.down))
 
-    def _load(self, batch: Batch) -> Loaded:
-        return self._load_masked(batch) if batch.layout == "masked" else self._load_packed(batch)
+    def _load(self, batch: Batch) -> KernelBatch:
+        return (
+            self._load_masked(batch) if batch.layout == "masked" else self._load_contiguous(batch)
+        )
 
-    def _load_masked(self, batch: Batch) -> Loaded:
+    def _load_masked(self, batch: Batch) -> KernelBatch:
         sizes = [round_up(max(batch.tokens), GROUP)] * len(batch.tokens)
         counts = torch.tensor(batch.tokens, dtype=torch.int32, device=self.device)
         gemm = (
@@ -65,7 +67,7 @@ class DeepGemmPipeline(BuiltinPipeline):
 
         return self._chain(project, counts, token_rows(batch.tokens, sizes, self.device), sizes[0])
 
-    def _load_packed(self, batch: Batch) -> Loaded:
+    def _load_contiguous(self, batch: Batch) -> KernelBatch:
         alignment = self._library.get_mk_alignment_for_contiguous_layout()
         sizes = [round_up(count, alignment) for count in batch.tokens]
         live = token_rows(batch.tokens, sizes, self.device)
@@ -92,7 +94,7 @@ class DeepGemmPipeline(BuiltinPipeline):
         counts: Tensor,
         live: Tensor,
         capacity: int,
-    ) -> Loaded:
+    ) -> KernelBatch:
         """Both projections and the activation, on [len(counts), capacity, width] buffers."""
         is_fp8 = self.shape.dtype == "fp8"
         inputs = self._random_inputs(len(counts) * capacity)
@@ -108,7 +110,7 @@ class DeepGemmPipeline(BuiltinPipeline):
             inner, inner_scales = self._activation.activate(gate_up, counts, is_fp8)
             return project(inner, inner_scales, weights.down).flatten(0, 1)
 
-        return Loaded(inputs, live, forward)
+        return KernelBatch(inputs, live, forward)
 
 
 def _operands(rows: Tensor, scales: Tensor | None, by: Projection) -> tuple[object, object]:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..pipeline import Batch
 from ..shape import Shape
-from .builtin import BuiltinPipeline, Loaded
+from .builtin import BuiltinPipeline, KernelBatch
 from .fp8 import GROUP
 from .library import import_library
 from .rows import slot_of_rows
@@ -27,13 +27,13 @@ class FusedMoePipeline(BuiltinPipeline):
             width_multiple=GROUP if shape.dtype == "fp8" else 16,
         )
 
-    def _load(self, batch: Batch) -> Loaded:
+    def _load(self, batch: Batch) -> KernelBatch:
         # Each row picks one local expert, as after an all-to-all.
         picks = slot_of_rows(batch.tokens, self.device).unsqueeze(1)
         gates = torch.ones(picks.shape, device=self.device)
         inputs = self._random_inputs(len(picks))
         rows = torch.arange(len(picks), device=self.device)
-        return Loaded(inputs, rows, partial(self._experts, inputs, gates, picks))
+        return KernelBatch(inputs, rows, partial(self._experts, inputs, gates, picks))
 
     @abstractmethod
     def _experts(self, inputs: Tensor, gates: Tensor, picks: Tensor, weights: Weights) -> Tensor:

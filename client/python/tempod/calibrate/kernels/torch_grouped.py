@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..pipeline import Batch
 from ..shape import Shape
-from .builtin import BuiltinPipeline, Loaded
+from .builtin import BuiltinPipeline, KernelBatch
 from .fp8 import FP8, FP8_MAX, quantize
 from .rows import round_up, token_rows
 from .weights import Projection, Weights
@@ -23,7 +23,7 @@ class TorchPipeline(BuiltinPipeline):
             "torch", torch, ["contiguous"], shape, device, weight_block=PER_ROW, width_multiple=16
         )
 
-    def _load(self, batch: Batch) -> Loaded:
+    def _load(self, batch: Batch) -> KernelBatch:
         is_fp8 = self.shape.dtype == "fp8"
         sizes = [round_up(count, FP8_ROW_MULTIPLE if is_fp8 else 1) for count in batch.tokens]
         ends = torch.tensor(list(accumulate(sizes)), dtype=torch.int32, device=self.device)
@@ -37,7 +37,7 @@ class TorchPipeline(BuiltinPipeline):
             inner, inner_scales = _to_fp8(inner) if is_fp8 else (inner, None)
             return _project(inner, inner_scales, weights.down, ends)
 
-        return Loaded(inputs, token_rows(batch.tokens, sizes, self.device), forward)
+        return KernelBatch(inputs, token_rows(batch.tokens, sizes, self.device), forward)
 
 
 def _project(rows: Tensor, scales: Tensor | None, by: Projection, ends: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from sglang.srt.layers.moe.hash_topk import HashTopK
 from sglang.srt.layers.moe.topk import TopK
 from sglang.srt.runtime_context import get_disagg, get_exec, get_parallel
 
-from tempod.plugins import drift
+from tempod.plugins import divergence
 from tempod.plugins.decline import UnsupportedError
 from tempod.plugins.engine import Engine, ExpertShape, expert_shape
 from tempod.plugins.sglang.loading import require_placed_experts
@@ -50,7 +50,7 @@ def describe(runner: Any, placed_by_eplb: bool, looked_up: Collection[tuple[int,
         device_group=group.device_group,
         ranks_per_source=group.world_size if same_tokens else 1,
         source_group=group.device_group if same_tokens else None,
-        drift=drift_of_launch(),
+        divergence=divergence_of_launch(),
         baseline="uniform" if same_tokens else _all_to_all_baseline(placed_by_eplb),
         micro_batches=2 if get_exec().overlap.enable_two_batch_overlap else 1,
         shape=_expert_shape(runner),
@@ -60,13 +60,13 @@ def describe(runner: Any, placed_by_eplb: bool, looked_up: Collection[tuple[int,
     )
 
 
-def drift_of_launch() -> str | None:
+def divergence_of_launch() -> str | None:
     parallel = get_parallel()
     if get_exec().graph.enable_torch_compile:
-        return drift.tuned_apart("--enable-torch-compile")
+        return divergence.per_rank_tuning("--enable-torch-compile")
     if parallel.attn_cp_size > 1 or parallel.dcp_size > 1:
-        return drift.CONTEXT_PARALLELISM
-    return drift.inductor_tuning({})
+        return divergence.CONTEXT_PARALLELISM
+    return divergence.inductor_tuning({})
 
 
 def _all_to_all_baseline(placed_by_eplb: bool) -> Literal["uniform", "nearest"]:

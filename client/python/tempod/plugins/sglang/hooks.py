@@ -4,17 +4,9 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any
 
-from tempod.plugins.decline import UnsupportedError
-
-
-def unknown_sglang(cause: str) -> UnsupportedError:
-    return UnsupportedError(
-        f"SGLang {version('sglang')} is not one that the plugin knows ({cause})",
-        "install a version listed in docs/engines.md",
-    )
+from tempod.plugins.decline import UnsupportedError, unknown_version
 
 
 def _parameters(function: Callable[..., Any]) -> list[str]:
@@ -31,7 +23,7 @@ class Hook:
     """Makes `target(...)` call `around(original, ...)`, once SGLang has applied its hooks.
 
     The target must take `parameters`. A last "..." allows more, for a hook that passes them on;
-    where we stand in for the target, a new parameter is a feature that we would lose.
+    where we replace the target, a new parameter is a feature that we would lose.
     """
 
     def __init__(self, target: str, parameters: str, around: Callable[..., Any]) -> None:
@@ -40,11 +32,11 @@ class Hook:
         try:
             self._original = pkgutil.resolve_name(self._target)
         except (ImportError, AttributeError) as error:
-            raise unknown_sglang(f"it has no {target}") from error
+            raise unknown_version("SGLang", f"it has no {target}") from error
         found = _parameters(self._original)
         wanted = parameters.removesuffix("...").split()
         if (found[: len(wanted)] if parameters.endswith("...") else found) != wanted:
-            raise unknown_sglang(f"{target} takes {', '.join(found) or 'nothing'}")
+            raise unknown_version("SGLang", f"{target} takes {', '.join(found) or 'nothing'}")
 
     def register(self) -> None:
         from sglang.srt.plugins.hook_registry import HookRegistry, HookType

@@ -25,7 +25,7 @@ _READ_NO_CHECKPOINT = (
     "sharded_state",
 )
 _IGNORED = "SGLang's loader for this checkpoint ignores the expert placement"
-_SOUND_NVFP4 = "--moe-runner-backend flashinfer_trtllm_routed or flashinfer_cutlass"
+_WORKING_NVFP4 = "--moe-runner-backend flashinfer_trtllm_routed or flashinfer_cutlass"
 _NO_PLACEMENT = "leave out --ep-num-redundant-experts and --init-expert-location, and unset TEMPOD"
 
 
@@ -52,12 +52,12 @@ def require_placed_experts(
         raise UnsupportedError(
             "SGLang loads NVFP4's activation scales in the default order and not by the placement, "
             "so experts run with each other's and lose accuracy, with or without tempod",
-            f"leave out --init-expert-location, or use {_SOUND_NVFP4}",
+            f"leave out --init-expert-location, or use {_WORKING_NVFP4}",
         )
 
 
 def explain_failure(error: BaseException) -> UnsupportedError | None:
-    """A loader that copies all of a rank's experts at once trips over the redundant slots."""
+    """A loader that copies all of a rank's experts at once fails on the redundant slots."""
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if (
             frame.f_code.co_name.startswith("weight_loader")
@@ -89,7 +89,7 @@ def _require_movable_scales(experts: Any) -> None:
         raise UnsupportedError(
             "CuTe DSL's NVFP4 kernel keeps each slot's first scales when EPLB moves the experts, "
             "so the output is wrong after a rebalance, with or without tempod",
-            f"use {_SOUND_NVFP4}",
+            f"use {_WORKING_NVFP4}",
         )
 
 

@@ -1,7 +1,7 @@
-"""Stand-ins for the three functions through which SGLang turns experts into slots.
+"""Replacements for the three functions through which SGLang maps experts to slots.
 
-None is told its layer, so the plugin labels the `info` that they all get. They leave one with no
-label to the engine. torch.compile traces all of this.
+None is told its layer, so the plugin attaches a RouteContext to the `info` that they all get.
+Without one, SGLang's own function runs. torch.compile traces all of this.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from tempod.plugins.session import Session
 
 
 @dataclass
-class Label:
+class RouteContext:
     session: Session
     layer: int
     micro_batch: int
@@ -23,11 +23,11 @@ class Label:
     weights: Tensor | None = None
 
 
-def attach(info: Any, label: Label | None) -> None:
-    info.tempod_label = label
+def attach(info: Any, context: RouteContext | None) -> None:
+    info.tempod_context = context
 
 
-def note_weights(
+def capture_weights(
     original: Callable[..., Any],
     topk_ids: Tensor,
     topk_weights: Tensor,
@@ -39,11 +39,11 @@ def note_weights(
     *args: Any,
     **kwargs: Any,
 ) -> Any:
-    """Around the mappers' one caller that has weights. The other, a hash router, cannot drift."""
+    """Around the mappers' one caller that has weights. The other, a hash router, cannot diverge."""
     info = expert_location_dispatch_info
-    label: Label | None = getattr(info, "tempod_label", None)
-    if label is not None and label.session.same_step:
-        label.weights = topk_weights
+    context: RouteContext | None = getattr(info, "tempod_context", None)
+    if context is not None and context.session.same_step:
+        context.weights = topk_weights
     inputs = (topk_ids, topk_weights, topk_config, router_logits, layer_id, num_token_non_padded)
     return original(*inputs, info, *args, **kwargs)
 
@@ -55,20 +55,20 @@ def _route(
     slot_counts: Tensor | None = None,
     mask_padding: bool = False,
 ) -> Tensor | None:
-    label: Label | None = getattr(info, "tempod_label", None)
-    if label is None:
+    context: RouteContext | None = getattr(info, "tempod_context", None)
+    if context is None:
         return None
     if valid_tokens is None:
-        valid_tokens = label.valid_tokens
+        valid_tokens = context.valid_tokens
     if valid_tokens is not None and valid_tokens.dtype != torch.int32:
         valid_tokens = valid_tokens.int()
-    weights, label.weights = label.weights, None
+    weights, context.weights = context.weights, None
     if weights is not None and weights.shape != ids.shape:
         weights = weights[:, : ids.shape[1]]  # fused shared experts come last, and are not mapped
-    slots = label.session.route(
-        label.layer,
+    slots = context.session.route(
+        context.layer,
         ids,
-        micro_batch=label.micro_batch,
+        micro_batch=context.micro_batch,
         valid_tokens=valid_tokens,
         mask_padding=mask_padding,
         weights=weights,
@@ -94,7 +94,7 @@ def map_and_record(
     num_token_non_padded: Tensor | None,
 ) -> Tensor | None:
     """One launch, for `dynamic` too. On None, the engine maps and then records by itself."""
-    if getattr(info, "tempod_label", None) is None:
+    if getattr(info, "tempod_context", None) is None:
         return original(topk_ids, info, load_buffer, num_token_non_padded)
     if load_buffer.shape != (info.num_physical_experts,):  # the recorder has no current layer
         return None

@@ -5,24 +5,18 @@ from sglang.srt.environ import envs
 from sglang.srt.layers.moe.utils import is_moe_input_scattered_across_dp_ranks
 from sglang.srt.runtime_context import get_device, get_exec, get_parallel
 
-from tempod.plugins.decline import UnsupportedError
+from tempod.plugins.decline import UnsupportedError, no_replicas
 
 
 def require_supported_mode() -> None:
     flags, parallel = get_exec(), get_parallel()
     algorithm = flags.moe.ep_dispatch_algorithm
     device = "ROCm" if torch.version.hip else get_device().device
+    if device not in ("cuda", "cpu"):
+        raise UnsupportedError(f"tempod has no kernel for {device}", "unset TEMPOD")
+    if flags.moe.ep_num_redundant_experts == 0:
+        raise no_replicas("add --ep-num-redundant-experts N and --enable-eplb")
     rules = [
-        (
-            device not in ("cuda", "cpu"),
-            f"tempod has no kernel for {device}",
-            "unset TEMPOD",
-        ),
-        (
-            flags.moe.ep_num_redundant_experts == 0,
-            "no expert has a second replica, so there is nothing to dispatch",
-            "add --ep-num-redundant-experts N and --enable-eplb",
-        ),
         (
             algorithm is None,
             "SGLang sends no token to the redundant experts",

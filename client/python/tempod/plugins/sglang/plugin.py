@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from tempod.errors import TempodError
-from tempod.plugins.decline import UnsupportedError, decline, strict
+from tempod.plugins.decline import UnsupportedError, decline, strict, unknown_version
 from tempod.plugins.engine import Engine
 from tempod.plugins.sglang import mappers
-from tempod.plugins.sglang.hooks import Hook, unknown_sglang
+from tempod.plugins.sglang.hooks import Hook
 from tempod.plugins.start import start
 
 # The modules that import SGLang's load late: in another version, that import is a cause to decline.
@@ -35,14 +35,14 @@ class Plugin:
         self._serving: Serving | None = None
 
     def register(self) -> None:
-        opening = None
+        start_hook = None
         try:
-            opening = Hook(f"{_RUNNER}.initialize", "self ...", self._initialize)
-            opening.register()
+            start_hook = Hook(f"{_RUNNER}.initialize", "self ...", self._initialize)
+            start_hook.register()
             self._hooks = self._serving_hooks()
         except UnsupportedError as problem:
-            self._mismatch = problem  # told at start-up if possible, so that the other ranks hear
-            if opening is None or strict():
+            self._mismatch = problem  # reported at start-up, so that all ranks decline together
+            if start_hook is None or strict():
                 _decline_at_once(problem)
         for hook in self._hooks:
             hook.register()
@@ -65,13 +65,13 @@ class Plugin:
             Hook(
                 "layers.moe.topk.resolve_routing_inputs",
                 "* layer_id is_draft num_token_non_padded expert_location_dispatch_info",
-                self._label,
+                self._attach_context,
             ),
             Hook(
                 "layers.moe.topk._post_process_topk_ids",
                 "topk_ids topk_weights topk_config router_logits layer_id num_token_non_padded"
                 " expert_location_dispatch_info ...",
-                mappers.note_weights,
+                mappers.capture_weights,
             ),
             Hook(
                 f"{_DISPATCH}.topk_ids_logical_to_physical",
@@ -101,7 +101,7 @@ class Plugin:
         ]
 
     def _resolve_flags(self, original: Original, flags: Any, *args: Any, **kwargs: Any) -> Any:
-        """Ray's ranks would never hear of the plugin, so the launcher must speak for them."""
+        """Ray's actors load no plugin, so the launcher has to decline for them."""
         if getattr(flags, "use_ray", False) and not self._declined_ray:
             decline(
                 UnsupportedError("SGLang loads no plugin in Ray's actors", "leave out --use-ray")
@@ -139,7 +139,7 @@ class Plugin:
             group = get_parallel().tp_group
             rank, members = group.rank_in_group, group.ranks
         except (ImportError, AttributeError) as error:
-            decline(unknown_sglang(str(error)))
+            decline(unknown_version("SGLang", str(error)))
             return
         describe = functools.cache(lambda: self._describe(runner))
         if (session := start(rank, members, describe)) is not None:
@@ -161,7 +161,7 @@ class Plugin:
 
             return describe(runner, self._placed_by_eplb, self._looked_up)
         except (ImportError, AttributeError) as error:
-            raise unknown_sglang(str(error)) from error
+            raise unknown_version("SGLang", str(error)) from error
 
     def _forward(
         self, original: Original, runner: Any, forward_batch: Any, *args: Any, **kwargs: Any
@@ -177,10 +177,10 @@ class Plugin:
             self._serving.gathered_tokens = sum(sync.global_num_tokens)
         return result
 
-    def _label(self, original: Original, *, layer_id: int, **inputs: Any) -> Any:
+    def _attach_context(self, original: Original, *, layer_id: int, **inputs: Any) -> Any:
         valid_tokens, info = original(layer_id=layer_id, **inputs)
         if self._serving is not None and info is not None:  # a draft model's routers have no info
-            mappers.attach(info, self._serving.label(layer_id, valid_tokens))
+            mappers.attach(info, self._serving.route_context(layer_id, valid_tokens))
         return valid_tokens, info
 
     def _update_placement(self, original: Original, *args: Any, **kwargs: Any) -> Any:

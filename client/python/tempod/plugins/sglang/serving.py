@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tempod.plugins.engine import Engine
 from tempod.plugins.session import Session
-from tempod.plugins.sglang.mappers import Label
+from tempod.plugins.sglang.mappers import RouteContext
 from tempod.plugins.sglang.placement import PlacementFollower
 
 
@@ -29,10 +29,10 @@ class Serving:
             return self.session.step(self.gathered_tokens)
         return self.session.step(batch.global_num_token_non_padded_cpu or 0)
 
-    def label(self, layer: int, valid_tokens: Tensor | None) -> Label | None:
+    def route_context(self, layer: int, valid_tokens: Tensor | None) -> RouteContext | None:
         if layer not in self._layers:
             return None
-        return Label(self.session, layer, self._micro_batch(), valid_tokens)
+        return RouteContext(self.session, layer, self._micro_batch(), valid_tokens)
 
     def _micro_batch(self) -> int:
         """Two-batch overlap runs each half with an attention back end of its own."""

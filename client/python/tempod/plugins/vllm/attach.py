@@ -13,7 +13,7 @@ from tempod.plugins.vllm.hooks import probing, wrapping
 def attach(runner: Any, ep: Any, undo: ExitStack) -> None:
     def describe() -> Engine:
         with probing():
-            from tempod.plugins.vllm.description import describe_engine
+            from tempod.plugins.vllm.describe import describe_engine
             from tempod.plugins.vllm.signatures import require_known_signatures
 
             require_known_signatures(runner)
@@ -26,13 +26,13 @@ def attach(runner: Any, ep: Any, undo: ExitStack) -> None:
 
     from tempod.plugins.vllm.placements import Placements
     from tempod.plugins.vllm.routers import replace_mappers
+    from tempod.plugins.vllm.served_model import ServedModel
     from tempod.plugins.vllm.steps import Steps
-    from tempod.plugins.vllm.target import Target
 
-    target = Target.of(runner)
-    placements = Placements(session, target, undo)
-    Steps(session, target, placements, undo)
-    replace_mappers(session, target, undo)
+    served = ServedModel.of(runner)
+    placements = Placements(session, served, undo)
+    Steps(session, served, placements, undo)
+    replace_mappers(session, served, undo)
 
     # Most models route inside an opaque op, but one that does not has our op and its handle in
     # its compiled graph. vLLM loads such a graph from disk without tracing the model again.

@@ -4,11 +4,10 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from importlib.metadata import version
 from typing import Any
 from unittest import mock
 
-from tempod.plugins.decline import UnsupportedError
+from tempod.plugins.decline import unknown_version
 
 
 def wrapping(
@@ -24,24 +23,19 @@ def wrapping(
     return mock.patch.object(owner, name, wrapper)
 
 
-def unknown_vllm(cause: str) -> UnsupportedError:
-    return UnsupportedError(
-        f"vLLM {version('vllm')} is not one that the plugin knows ({cause})",
-        "install a version listed in docs/engines.md",
-    )
-
-
 @contextlib.contextmanager
 def probing() -> Iterator[None]:
     """A module or an attribute that is missing means another version of vLLM."""
     try:
         yield
     except (AttributeError, ImportError) as error:
-        raise unknown_vllm(str(error)) from error
+        raise unknown_version("vLLM", str(error)) from error
 
 
 def require_parameters(function: Callable[..., Any], names: str, *, only: bool = True) -> None:
-    """Where we stand in for a function, a new parameter is a feature that we would lose."""
+    """Where we replace a function, a new parameter is a feature that we would lose."""
     found = [name for name in inspect.signature(function).parameters if name != "self"]
     if not (found == names.split() if only else set(names.split()) <= set(found)):
-        raise unknown_vllm(f"{function.__qualname__} takes {', '.join(found) or 'nothing'}")
+        raise unknown_version(
+            "vLLM", f"{function.__qualname__} takes {', '.join(found) or 'nothing'}"
+        )

@@ -9,21 +9,21 @@ from vllm.distributed.eplb import async_worker
 
 from tempod.plugins.session import Session
 from tempod.plugins.vllm.hooks import wrapping
-from tempod.plugins.vllm.target import Target
+from tempod.plugins.vllm.served_model import ServedModel
 
 
 class Placements:
     """vLLM commits a map on the engine's thread and stream, just after the weights' last copy."""
 
-    def __init__(self, session: Session, target: Target, undo: ExitStack) -> None:
+    def __init__(self, session: Session, served: ServedModel, undo: ExitStack) -> None:
         self._session = session
-        self._eplb = target.eplb
-        self._maps = target.maps
+        self._eplb = served.eplb
+        self._maps = served.maps
         self._seen = self._writes()
         for owner, name, around in (
-            (type(target.maps), "_commit_eplb_maps", self._commit_all),
-            (type(target.maps), "_commit_eplb_maps_for_layer", self._commit_layer),
-            (target.eplb, "rearrange", self._rearrange),
+            (type(served.maps), "_commit_eplb_maps", self._commit_all),
+            (type(served.maps), "_commit_eplb_maps_for_layer", self._commit_layer),
+            (served.eplb, "rearrange", self._rearrange),
             (async_worker, "run_rebalance_experts", self._plan_in_background),
         ):
             undo.enter_context(wrapping(owner, name, around))

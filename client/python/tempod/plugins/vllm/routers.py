@@ -9,7 +9,7 @@ from torch import Tensor
 from vllm.v1.worker.ubatching import dbo_current_ubatch_id
 
 from tempod.plugins.session import Session
-from tempod.plugins.vllm.target import Target, Tokens
+from tempod.plugins.vllm.served_model import RouterInput, ServedModel
 
 
 class _Weights:
@@ -28,10 +28,10 @@ class _Weights:
         return latest
 
 
-def replace_mappers(session: Session, target: Target, undo: ExitStack) -> None:
+def replace_mappers(session: Session, served: ServedModel, undo: ExitStack) -> None:
     # Gathered batches have their padding in between, where no count of rows can describe it.
-    padded_at_end = target.tokens is not Tokens.ALL
-    for row, layer in enumerate(target.layers):
+    padded_at_end = served.router_input is not RouterInput.ALL
+    for row, layer in enumerate(served.layers):
         router, weights = layer.router, None
         if session.same_step:
             weights = _Weights(router)

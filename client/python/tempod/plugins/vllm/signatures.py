@@ -1,4 +1,4 @@
-"""The functions of vLLM's that the plugin wraps, calls or stands in for."""
+"""The functions of vLLM's that the plugin wraps, calls or replaces."""
 
 from typing import Any
 
@@ -7,12 +7,13 @@ from vllm.model_executor.layers.fused_moe.router import base_router
 from vllm.v1.worker import ubatching
 from vllm.v1.worker.gpu import model_runner
 
-from tempod.plugins.vllm.hooks import require_parameters, unknown_vllm
+from tempod.plugins.decline import unknown_version
+from tempod.plugins.vllm.hooks import require_parameters
 
 
 def require_known_signatures(runner: Any) -> None:
     if not isinstance(runner, model_runner.GPUModelRunner):
-        raise unknown_vllm(f"its model runner is {type(runner).__qualname__}")
+        raise unknown_version("vLLM", f"its model runner is {type(runner).__qualname__}")
     eplb = runner.eplb.state
     require_parameters(base_router.BaseRouter._apply_eplb_mapping, "topk_ids")
     require_parameters(

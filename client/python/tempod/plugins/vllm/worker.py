@@ -1,4 +1,4 @@
-"""Follows a worker's life: a roll call once its groups exist, then the start once it is loaded.
+"""Hooks a worker: checks that all ranks have the plugin, and attaches once the model is loaded.
 
 The API server imports this too, so the modules that pull in vLLM's GPU code are imported late.
 """
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tempod.plugins.decline import UnsupportedError, decline
-from tempod.plugins.start import roll_call
+from tempod.plugins.start import all_ranks_have_plugin
 from tempod.plugins.vllm.hooks import probing, wrapping
 
 _watching = contextlib.ExitStack()
@@ -36,7 +36,7 @@ def _init_device(original: Callable[..., Any], wrapper: Any, *args: Any, **kwarg
     except UnsupportedError as problem:
         decline(problem)
         return result
-    if roll_call(ep.rank_in_group, ep.ranks):
+    if all_ranks_have_plugin(ep.rank_in_group, ep.ranks):
         _attach_after_loading(wrapper.worker, ep)
     return result
 
@@ -62,7 +62,7 @@ def _attach_after_loading(worker: Any, ep: Any) -> None:
 
         attached.close()
         result = original(*args, **kwargs)
-        # Loading can take minutes longer on one node. After the roll call, all will come.
+        # Loading can take minutes longer on one node. Every rank has the plugin, so all arrive.
         ep.barrier()
         attach(worker.model_runner, ep, attached)
         return result

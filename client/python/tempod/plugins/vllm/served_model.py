@@ -10,7 +10,7 @@ from vllm.model_executor.models.interfaces import get_mixture_of_experts_model
 from tempod.plugins.decline import UnsupportedError
 
 
-class Tokens(enum.Enum):
+class RouterInput(enum.Enum):
     """The rows that a rank's routers see."""
 
     BATCH = enum.auto()  # its data-parallel rank's batch, as all of that one's TP ranks do
@@ -19,15 +19,15 @@ class Tokens(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Target:
+class ServedModel:
     runner: Any
     eplb: Any  # EplbState, of all models
     maps: Any  # EplbModelState, of this one
     layers: list[Any]  # MoERunner, one for each row of the maps
-    tokens: Tokens
+    router_input: RouterInput
 
     @staticmethod
-    def of(runner: Any) -> "Target":
+    def of(runner: Any) -> "ServedModel":
         eplb = runner.eplb.state
         model = get_mixture_of_experts_model(runner.get_model())
         maps = next((each for each in eplb.model_states.values() if each.model is model), None)
@@ -38,10 +38,10 @@ class Target:
             raise _unsupported_model("some rows of EPLB's placement belong to no layer")
         for row, layer in enumerate(layers):
             _require_common_mapper(layer, maps.logical_to_physical_map[row])
-        kinds = {_tokens_of(layer) for layer in layers}
+        kinds = {_router_input_of(layer) for layer in layers}
         if len(kinds) != 1:
             raise _unsupported_model("the MoE layers split their tokens in different ways")
-        return Target(runner, eplb, maps, layers, kinds.pop())
+        return ServedModel(runner, eplb, maps, layers, kinds.pop())
 
 
 def _unsupported_model(cause: str) -> UnsupportedError:
@@ -66,7 +66,7 @@ def _require_common_mapper(layer: Any, replicas: Any) -> None:
         )
 
 
-def _tokens_of(layer: Any) -> Tokens:
+def _router_input_of(layer: Any) -> RouterInput:
     if layer.do_naive_dispatch_combine:
-        return Tokens.ALL
-    return Tokens.CHUNK if layer.moe_config.is_sequence_parallel else Tokens.BATCH
+        return RouterInput.ALL
+    return RouterInput.CHUNK if layer.moe_config.is_sequence_parallel else RouterInput.BATCH

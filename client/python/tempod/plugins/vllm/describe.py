@@ -7,53 +7,49 @@ from vllm import envs
 from vllm.config import CompilationMode
 from vllm.distributed.parallel_state import get_ep_group, get_pp_group, get_tp_group
 
-from tempod.plugins import drift
-from tempod.plugins.decline import UnsupportedError
+from tempod.plugins import divergence
+from tempod.plugins.decline import no_replicas, unknown_version
 from tempod.plugins.engine import Engine, ExpertShape, expert_shape
-from tempod.plugins.vllm.hooks import unknown_vllm
-from tempod.plugins.vllm.target import Target, Tokens
+from tempod.plugins.vllm.served_model import RouterInput, ServedModel
 
 
 def describe_engine(runner: Any) -> Engine:
-    target = Target.of(runner)
-    model, pp = target.maps.model, get_pp_group()
+    served = ServedModel.of(runner)
+    model, pp = served.maps.model, get_pp_group()
     if model.num_physical_experts == model.num_logical_experts:
-        raise UnsupportedError(
-            "no expert has a second replica, so there is nothing to dispatch",
-            f"add --eplb-config.num_redundant_experts {get_ep_group().world_size}",
-        )
-    if target.maps.logical_to_physical_map.is_inference():
-        raise unknown_vllm("changes to its EPLB maps cannot be watched")
-    source = _ranks_with_same_tokens(target.tokens)
+        raise no_replicas(f"add --eplb-config.num_redundant_experts {get_ep_group().world_size}")
+    if served.maps.logical_to_physical_map.is_inference():
+        raise unknown_version("vLLM", "changes to its EPLB maps cannot be watched")
+    source = _ranks_with_same_tokens(served.router_input)
     return Engine(
         device=runner.device,
-        layers=len(target.layers),
+        layers=len(served.layers),
         experts=model.num_logical_experts,
         slots=model.num_physical_experts,
-        placements=dict(enumerate(target.maps.physical_to_logical_map.tolist())),
+        placements=dict(enumerate(served.maps.physical_to_logical_map.tolist())),
         device_group=get_ep_group().device_group,
         ranks_per_source=source.world_size if source else 1,
         source_group=source.device_group if source else None,
-        drift=drift_of_launch(runner.vllm_config),
-        micro_batches=len(target.maps.num_unpadded_tokens_tensors),
-        shape=_shape(runner.model_config, target.layers[0]._quant_method),
+        divergence=divergence_of_launch(runner.vllm_config),
+        micro_batches=len(served.maps.num_unpadded_tokens_tensors),
+        shape=_shape(runner.model_config, served.layers[0]._quant_method),
         expert_groups=model.num_expert_groups or 0,
         name_suffix=f"-pp{pp.rank_in_group}" if pp.world_size > 1 else "",
         release=f"vLLM {vllm.__version__}",
     )
 
 
-def _ranks_with_same_tokens(tokens: Tokens) -> Any:
+def _ranks_with_same_tokens(tokens: RouterInput) -> Any:
     """A TP group's ranks are consecutive in the EP group, as tempod needs."""
-    if tokens is Tokens.CHUNK:
+    if tokens is RouterInput.CHUNK:
         return None
-    return get_ep_group() if tokens is Tokens.ALL else get_tp_group()
+    return get_ep_group() if tokens is RouterInput.ALL else get_tp_group()
 
 
-def drift_of_launch(config: Any) -> str | None:
+def divergence_of_launch(config: Any) -> str | None:
     parallel, compilation = config.parallel_config, config.compilation_config
     if parallel.prefill_context_parallel_size > 1 or parallel.decode_context_parallel_size > 1:
-        return drift.CONTEXT_PARALLELISM
+        return divergence.CONTEXT_PARALLELISM
     if envs.VLLM_MOE_ROUTING_SIMULATION_STRATEGY:
         return "with VLLM_MOE_ROUTING_SIMULATION_STRATEGY, each rank draws its own experts"
     # vLLM turns Inductor's tuning on for each graph that is compiled for one batch size.
@@ -65,8 +61,8 @@ def drift_of_launch(config: Any) -> str | None:
         or envs.VLLM_ENABLE_INDUCTOR_COORDINATE_DESCENT_TUNING
     )
     if compilation.mode == CompilationMode.VLLM_COMPILE and one_size and tunes:
-        return drift.tuned_apart("graphs for single sizes (compile_sizes)")
-    return drift.inductor_tuning(compilation.inductor_compile_config)
+        return divergence.per_rank_tuning("graphs for single sizes (compile_sizes)")
+    return divergence.inductor_tuning(compilation.inductor_compile_config)
 
 
 def _shape(model_config: Any, method: Any) -> ExpertShape:
