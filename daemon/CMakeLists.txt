@@ -28,6 +28,8 @@ endforeach()
 # Debian's CMake files for libzip insist on its command-line tools, which are another package.
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
+pkg_check_modules(ncursesw REQUIRED ncursesw)
+find_package(Boost REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 add_compile_definitions(TEMPOD_VERSION="${PROJECT_VERSION}")
@@ -59,13 +61,16 @@ tempod_library(tempod_advice planner/advice tempod_replay)
 tempod_library(tempod_phase planner/phase tempod_replay)
 tempod_library(tempod_recordings planner/recordings tempod_workloads tempod_recording_format)
 tempod_library(tempod_experiment planner/experiment tempod_base)
+target_link_libraries(tempod_experiment PRIVATE Boost::headers)
 
 tempod_library(tempod_text ctl/text RECURSE tempod_base fmt::fmt)
 tempod_library(tempod_process ctl/process tempod_base)
 tempod_library(tempod_live ctl/live RECURSE tempod_command_line tempod_experiment
                tempod_recording_format tempod_text OpenSSL::Crypto)
+# Not its compiler flags, whose feature macros would invalidate the precompiled header.
+target_link_libraries(tempod_live PRIVATE ${ncursesw_LINK_LIBRARIES})
 tempod_library(tempod_offline ctl/offline RECURSE tempod_advice tempod_fit tempod_live tempod_phase
-               tempod_recordings)
+               tempod_process tempod_recordings)
 tempod_program(tempoctl bin SOURCES ctl/main.cc LIBRARIES tempod_live tempod_offline)
 # Where `tempoctl calibrate` looks for the Python package.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tempod)

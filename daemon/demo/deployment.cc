@@ -6,16 +6,16 @@
 #include <csignal>
 #include <filesystem>
 #include <set>
-#include <thread>
 
 #include "daemon/demo/engine.h"
+#include "proto/base/eventually.h"
 
 namespace tempod::inline demo {
 namespace {
 
 using Json = nlohmann::json;
 
-// Steps with no experts to run can outpace a client, which drops those past 16.
+// With no experts to run, steps can come faster than a client sends them, and it queues only 16.
 constexpr int kMostUnsentSteps = 8;
 
 std::string program(const char* name) {
@@ -24,13 +24,7 @@ std::string program(const char* name) {
 
 template <typename Condition>
 void await(const char* what, Condition holds) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
-  while (!holds()) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      throw std::runtime_error(fmt::format("gave up waiting until {}", what));
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
+  if (!eventually(holds)) throw std::runtime_error(fmt::format("gave up waiting until {}", what));
 }
 
 }  // namespace
@@ -38,14 +32,12 @@ void await(const char* what, Condition holds) {
 Deployment::Deployment(const Scenario& scenario, const std::vector<std::string>& flags)
     : scenario_(scenario),
       stock_(scenario.placements.front().ranks(), scenario.workload->experts()),
-      socket_(folder_.path("tempod.sock")),
-      daemon_({program("tempod"), "--socket", socket_, "--config",
-               folder_.write("tempod.toml", "log_level = \"warning\"\n")}) {
-  await("tempod listens", [this] { return std::filesystem::exists(socket_); });
+      daemon_(program("tempod")) {
+  daemon_.launch({.config = "log_level = 'warning'\n"});
   const int ranks = scenario.placements.front().ranks();
   for (int rank = 0; rank < ranks; ++rank) {
     std::vector<std::string> arguments{program("tempod-demo"), "--engine-rank",
-                                       std::to_string(rank), "--socket", socket_};
+                                       std::to_string(rank), "--socket", daemon_.socket};
     arguments.insert(arguments.end(), flags.begin(), flags.end());
     engines_.emplace_back(arguments);
   }
@@ -54,17 +46,17 @@ Deployment::Deployment(const Scenario& scenario, const std::vector<std::string>&
               [ranks](const Json& group) { return group["ranks_connected"] == ranks; });
 }
 
-Played Deployment::play(int batch) {
+StepResult Deployment::run_step(int batch) {
   if (steps_ % kMostUnsentSteps == 0) await_steps();
   for (Process& engine : engines_) engine.write(fmt::format("step {} {}\n", steps_, batch));
   ++steps_;
-  carry_collectives();
+  serve_collectives();
   const Workload& workload = *scenario_.workload;
   std::vector<Count> total(workload.layers() * scenario_.placements.front().slots());
   std::vector<Count> from_rank(total.size());
-  std::optional<Routed> first;
+  std::optional<RoutingSummary> first;
   for (Process& engine : engines_) {
-    Routed routed{};
+    RoutingSummary routed{};
     engine.read(std::as_writable_bytes(std::span(&routed, 1)));
     engine.read(std::as_writable_bytes(std::span(from_rank)));
     if (!first || !workload.has_same_tokens()) {
@@ -74,12 +66,12 @@ Played Deployment::play(int batch) {
     }
     if (!first) first = routed;
   }
-  Played played = modelled(total);
-  played.searched_share = static_cast<double>(first->layers_searched) / workload.layers();
-  return played;
+  StepResult result = modelled(total);
+  result.searched_share = static_cast<double>(first->layers_searched) / workload.layers();
+  return result;
 }
 
-void Deployment::carry_collectives() {
+void Deployment::serve_collectives() {
   while (true) {
     std::set<std::string> calls;
     for (Process& engine : engines_) calls.insert(engine.read_line());
@@ -101,26 +93,26 @@ void Deployment::carry_collectives() {
 }
 
 // `tokens` is [layers][slots].
-Played Deployment::modelled(std::span<const Count> tokens) const {
+StepResult Deployment::modelled(std::span<const Count> tokens) const {
   const auto layers = static_cast<double>(scenario_.placements.size());
-  Played played;
+  StepResult result;
   for (const Placement& placement : scenario_.placements) {
     std::vector<Count> counts(placement.experts());
     for (int expert = 0; expert < placement.experts(); ++expert) {
       for (const int slot : placement.replicas().of(expert)) counts[expert] += tokens[slot];
     }
-    played.makespan_us +=
+    result.makespan_us +=
         makespan(placement, scenario_.cluster, tokens.first(placement.slots())) / layers;
-    played.stock_us += stock_.makespan_us(scenario_.cluster, counts) / layers;
+    result.stock_us += stock_.makespan_us(scenario_.cluster, counts) / layers;
     tokens = tokens.subspan(placement.slots());
   }
-  return played;
+  return result;
 }
 
-// It ends before an exchange, since only there do ranks with the same tokens take up new tables.
+// The warm-up ends just before an exchange, where ranks with the same tokens switch tables.
 void Deployment::warm_up() {
-  while ((steps_ + kWarmUpSteps) % kRefreshBatches != 0) play(0);
-  for (int batch = 0; batch < kWarmUpSteps; ++batch) play(batch);
+  while ((steps_ + kWarmUpSteps) % kRefreshBatches != 0) run_step(0);
+  for (int batch = 0; batch < kWarmUpSteps; ++batch) run_step(batch);
 }
 
 void Deployment::await_steps() const {
@@ -144,9 +136,7 @@ void Deployment::switch_to(Policy policy) {
 }
 
 std::string Deployment::tempoctl(std::vector<std::string> arguments) const {
-  arguments.insert(arguments.begin(), program("tempoctl"));
-  arguments.insert(arguments.end(), {"--socket", socket_});
-  const Finished finished = run_process(arguments);
+  const Finished finished = daemon_.tempoctl(std::move(arguments));
   if (finished.status != 0) {
     throw std::runtime_error(finished.errors.substr(0, finished.errors.find('\n')));
   }
@@ -157,8 +147,7 @@ void Deployment::stop() {
   for (Process& engine : engines_) {
     if (engine.wait() != 0) throw std::runtime_error("an engine did not exit cleanly");
   }
-  daemon_.signal(SIGTERM);
-  if (daemon_.wait() != 0) throw std::runtime_error("tempod did not exit cleanly");
+  if (daemon_.stop(SIGTERM) != 0) throw std::runtime_error("tempod did not exit cleanly");
 }
 
 Json Deployment::await_group(const char* what, const std::function<bool(const Json&)>& is) const {

@@ -1,4 +1,4 @@
-// A real tempod and one engine process for each rank, steered as an operator would: by tempoctl.
+// A real tempod and one engine process for each rank, controlled through tempoctl.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -8,8 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/ctl/process/process.h"
-#include "daemon/ctl/process/scratch_folder.h"
+#include "daemon/ctl/process/local_daemon.h"
 #include "daemon/model/policy.h"
 #include "daemon/planner/replay/scenario.h"
 #include "daemon/planner/replay/stock.h"
@@ -17,7 +16,7 @@
 namespace tempod::inline demo {
 
 // Means over a step's layers. Times are modelled.
-struct Played {
+struct StepResult {
   double makespan_us = 0;  // of the slots that the kernels picked
   double stock_us = 0;
   double searched_share = 0;
@@ -29,8 +28,8 @@ class Deployment {
   Deployment(const Scenario& scenario, const std::vector<std::string>& flags);
 
   const std::string& device() const { return device_; }
-  // Plays a batch on all ranks. Throws if ranks with the same tokens pick different slots.
-  Played play(int batch);
+  // Routes a batch on all ranks. Throws if ranks with the same tokens pick different slots.
+  StepResult run_step(int batch);
   // Fills tempod's history with the workload's warm-up.
   void warm_up();
   // After a warm-up. The next step has the new policy's tables on every rank.
@@ -42,17 +41,15 @@ class Deployment {
 
  private:
   // Serves the engines' collectives until all have routed their step.
-  void carry_collectives();
-  Played modelled(std::span<const Count> tokens) const;
+  void serve_collectives();
+  StepResult modelled(std::span<const Count> tokens) const;
   void await_steps() const;
   nlohmann::json await_group(const char* what,
                              const std::function<bool(const nlohmann::json&)>& is) const;
 
   const Scenario& scenario_;
   const StockEngine stock_;
-  const ScratchFolder folder_;
-  const std::string socket_;
-  Process daemon_;
+  LocalDaemon daemon_;
   std::list<Process> engines_;
   std::string device_;
   int steps_ = 0;

@@ -83,7 +83,7 @@ class Engine {
 
   bool on_gpu() const { return buffer_.on_gpu(); }
 
-  std::vector<Count> play(int step, int batch_number) {
+  std::vector<Count> run_step(int step, int batch_number) {
     for (int layer = 0; layer < workload_.layers(); ++layer) {
       workload_.fill(batch_number, layer, workload_.has_same_tokens() ? 0 : rank_,
                      std::span(picks_).subspan(layer * layer_ids_, layer_ids_));
@@ -106,7 +106,7 @@ class Engine {
   }
 
   // Of the latest step.
-  Routed routed() const {
+  RoutingSummary routed() const {
     const std::string_view bytes(reinterpret_cast<const char*>(routed_.data()),
                                  std::span(routed_).size_bytes());
     return {std::hash<std::string_view>()(bytes),
@@ -156,8 +156,8 @@ int run_engine(const DemoSettings& settings) {
   for (std::string word; std::cin >> word; std::cout.flush()) {
     if (int step = 0, batch = 0; word == "step" && std::cin >> step >> batch) {
       std::cin.ignore();  // the line's end, which a collective's bytes may follow
-      const std::vector<Count> tokens = engine.play(step, batch);
-      const Routed routed = engine.routed();
+      const std::vector<Count> tokens = engine.run_step(step, batch);
+      const RoutingSummary routed = engine.routed();
       std::cout << "routed\n";
       print_bytes(std::as_bytes(std::span(&routed, 1)));
       print_bytes(std::as_bytes(std::span(tokens)));

@@ -17,19 +17,19 @@ constexpr int kMaxDemoRanks = 64;
 
 using Json = nlohmann::ordered_json;
 
-// Puts the live figures in place of replay's. Every policy gets the same batches, on replay's
-// schedule. The switch comes after the warm-up has filled the history anew, so no table has seen a
-// batch that it is judged on. Kernels do not report a search's rounds, so those stay replay's.
-StockComparison judge(Deployment& deployment, StockComparison comparison, int steps) {
+// Replaces replay's figures with live ones, from the same batches under every policy. The policy is
+// switched after a fresh warm-up, so no table is fitted to a batch that it is evaluated on. Kernels
+// do not report how many rounds a search took, so that figure stays replay's.
+StockComparison evaluate_live(Deployment& deployment, StockComparison comparison, int steps) {
   for (PolicyResult& result : comparison.results) {
     deployment.warm_up();
     deployment.switch_to(result.policy);
-    Played sum;
+    StepResult sum;
     for (int batch = 0; batch < steps; ++batch) {
-      const Played played = deployment.play(kWarmUpSteps + batch);
-      sum.makespan_us += played.makespan_us;
-      sum.stock_us += played.stock_us;
-      sum.searched_share += played.searched_share;
+      const StepResult step = deployment.run_step(kWarmUpSteps + batch);
+      sum.makespan_us += step.makespan_us;
+      sum.stock_us += step.stock_us;
+      sum.searched_share += step.searched_share;
     }
     if (result.searched_share > 0.5 && sum.searched_share == 0) {
       throw std::logic_error("same-step dispatch should have run, and did not");
@@ -81,14 +81,14 @@ std::string findings(const StockComparison& live, const StockComparison& replaye
 }
 
 // `flags` make the same settings in the engines.
-Json play_group(const DemoSettings& settings, const std::vector<std::string>& flags,
-                std::ostream& text) {
+Json run_group(const DemoSettings& settings, const std::vector<std::string>& flags,
+               std::ostream& text) {
   const Scenario scenario = settings.make_scenario();
   const Workload& workload = *scenario.workload;
   const StockComparison replayed = compare_with_stock(scenario);
   Deployment deployment(scenario, flags);
   text << introduction(scenario, replayed, settings.transport, deployment.device()) << std::flush;
-  const StockComparison live = judge(deployment, replayed, scenario.judged_steps);
+  const StockComparison live = evaluate_live(deployment, replayed, scenario.judged_steps);
   text << findings(live, replayed, workload.has_same_tokens()) << "\n$ tempoctl status\n"
        << deployment.tempoctl({"status"});
   deployment.stop();
@@ -122,10 +122,10 @@ int run_demo(const DemoSettings& settings, const std::vector<std::string>& flags
     same.batch.same_tokens = true;
     std::vector<std::string> same_flags = flags;
     same_flags.emplace_back("--same-tokens");
-    same_tokens_group = play_group(same, same_flags, text);
+    same_tokens_group = run_group(same, same_flags, text);
     text << '\n';
   }
-  Json result = play_group(settings, flags, text);
+  Json result = run_group(settings, flags, text);
   if (!same_tokens_group.is_null()) result["same_tokens_group"] = same_tokens_group;
   if (settings.json) {
     std::cout << result.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';

@@ -8,7 +8,7 @@
 namespace tempod::inline demo {
 
 struct DemoSettings {
-  ScenarioOptions scenario;  // but for the kind and size of its batches
+  ScenarioOptions scenario;  // `batch` overrides its same_tokens and tokens_per_rank
   BatchFlags batch;
   std::string transport = "shm";
   bool json = false;

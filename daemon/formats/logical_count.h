@@ -18,7 +18,7 @@ struct LogicalCount {
 
   std::vector<std::vector<double>> totals;  // [layers][experts], over all steps
   std::vector<bool> dense;  // [layers of the file]: a row of zeros, left out of `totals`
-  std::int64_t steps;       // those that are not all zero
+  std::int64_t steps;       // how many have any counts
 };
 
 LogicalCount read_logical_count(std::istream& json);

@@ -93,7 +93,7 @@ std::string quantised_dtype(const Json& quantisation) {
   return method != nullptr ? text_of(*method, "the method in quantization_config") : "";
 }
 
-// Quantisation overrides `dtype`, which then tells of the activations alone.
+// Quantisation overrides `dtype`, which then describes only the activations.
 std::string weight_dtype(const Json& model, const Json& config) {
   for (const Json* part : {&model, &config}) {
     if (const Json* name = find(*part, {"expert_dtype"})) return text_of(*name, "expert_dtype");

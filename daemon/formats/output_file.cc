@@ -31,7 +31,7 @@ void write_atomically(const std::string& path, std::string_view content) {
   const std::string failure = "cannot write " + path;
   const std::string target = fs::weakly_canonical(path);  // a symbolic link stays one
   const std::string draft = target + ".tmp" + std::to_string(::getpid());
-  ::unlink(draft.c_str());  // a killed writer's; in a container, every start has the same pid
+  ::unlink(draft.c_str());  // left by a killed writer; pids repeat in a container
   const Fd file(
       checked(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), failure));
   try {

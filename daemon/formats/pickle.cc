@@ -14,9 +14,9 @@ using enum PickleValue::Kind;
   refuse("its pickle ", what, "; save it again with torch.save");
 }
 
-class Machine {
+class Unpickler {
  public:
-  Machine(std::string_view bytes, std::deque<PickleValue>& values)
+  Unpickler(std::string_view bytes, std::deque<PickleValue>& values)
       : rest_(bytes), values_(values) {}
 
   PickleValue* run() {
@@ -147,6 +147,6 @@ const PickleValue* PickleValue::find(std::string_view key) const {
   return found;
 }
 
-Pickle::Pickle(std::string_view bytes) : root_(Machine(bytes, values_).run()) {}
+Pickle::Pickle(std::string_view bytes) : root_(Unpickler(bytes, values_).run()) {}
 
 }  // namespace tempod::inline formats

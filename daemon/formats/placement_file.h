@@ -22,7 +22,7 @@ PlacementFormat placement_format_named(std::string_view name);
 
 struct PlacementFile {
   PlacementFormat format = PlacementFormat::kSglang;
-  int ranks = 0;                    // only vllm-ascend's files tell; 0 otherwise
+  int ranks = 0;                    // only in vllm-ascend's files; 0 otherwise
   std::vector<int> layer_ids = {};  // [rows], ascending; positions, except in TensorRT-LLM's
   std::vector<std::vector<std::int32_t>> rows = {};  // [rows][slots]: phy2log
 
@@ -46,7 +46,7 @@ std::vector<int> rows_of_layers(const PlacementFile& file, const std::vector<boo
 std::vector<Placement> placements_of_layers(const PlacementFile& file,
                                             const std::vector<bool>& dense, int ranks, int experts);
 
-// The other way: a file of these placements, with the rows and ids that the format's engine wants.
+// The inverse: a file of these placements, with the rows and ids that the format's engine wants.
 // `old` may be null. A file in its format keeps its ids, and its rows for any other layers.
 PlacementFile file_of_layers(PlacementFormat format, const std::vector<Placement>& placements,
                              const std::vector<bool>& dense, const PlacementFile* old);

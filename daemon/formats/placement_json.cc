@@ -26,7 +26,7 @@ PlacementFile from_sglang(const Json& rows) {
   return file;
 }
 
-// The engine goes by these, so one that disagrees with its list would be read in another way.
+// The engine trusts these numbers, so it would misread a list that disagrees with them.
 void require_if_given(const Json& object, const char* key, std::size_t expected) {
   if (object.contains(key) && number_of(object[key], key) != expected) {
     refuse(key, " is ", object[key].dump(), " where the lists make it ", expected, "; correct it");

@@ -68,7 +68,7 @@ std::vector<std::int64_t> integers(const PickleValue& tuple) {
   return values;
 }
 
-// Those longer than 1, the smallest stride first.
+// The dimensions longer than 1, the smallest stride first.
 std::vector<int> moving_dimensions(const TorchTensor& tensor) {
   std::vector<int> order(tensor.shape.size());
   std::iota(order.begin(), order.end(), 0);

@@ -10,7 +10,10 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-HEADER_ONLY = (Path("/usr/include/CLI/CLI.hpp"), Path("/usr/include/nlohmann/json.hpp"))
+HEADER_ONLY = [
+    Path("/usr/include", header)
+    for header in ("CLI/CLI.hpp", "nlohmann/json.hpp", "boost/math/distributions/students_t.hpp")
+]
 # In NVIDIA's toolkit, and in one that is put together from its Python packages.
 CUDA_LICENCES = ("EULA.txt", "dist-info/nvidia_cuda_runtime*/licenses/License.txt")
 COMMON = Path("/usr/share/common-licenses")

@@ -1,6 +1,7 @@
 // How often tempoctl experiment's statistics are right, on a synthetic engine.
 #include <fmt/core.h>
 
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "tests/support/simulated_experiment.h"
 
@@ -9,7 +10,6 @@ int main() {
   using namespace tempod;
   constexpr int kRuns = 1000, kPairs = 60, kLongPairs = 300;
   constexpr double kPlanted = 0.02;
-  const auto percent = [](double share) { return fmt::format("{:.1f}%", 100 * share); };
   std::vector<std::vector<std::string>> rows{{"CONDITIONS", "MARGIN", "COVERED", "IN A CLASS",
                                               "ESTIMATE", "FOUND", "LOSS: STOPPED", "REVERTED",
                                               "NONE: STOPPED", "REVERTED", "BY PEEKING"}};

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 constexpr double kNodeMbPerS = 5;
 
 struct Flags {
-  DaemonPlan daemon;
+  DaemonOptions daemon;
   std::string only;
   std::vector<int> sizes;
   int ranks = 320;
@@ -85,22 +85,22 @@ class Bench {
   }
 
   // A daemon that does none of the work would meet every other target.
-  void check_served(const Measured& measured) {
+  void check_served(const Measurement& measured) {
     targets_.at_least("steps a second", measured.steps_per_second, 49);
     targets_.at_least("% of the steps asked for that it recorded",
-                      100 * measured.work.steps_recorded / measured.steps_sent, 95);
+                      100 * measured.progress.steps_recorded / measured.steps_sent, 95);
     targets_.at_least("table rows received", static_cast<double>(measured.leases.rows), 1);
     targets_.at_most("leases lost", measured.leases.lost, 0);
     Targets::show("longest wait for a renewal, ms", measured.leases.longest_gap / 1.0ms);
     Targets::show("longest that a rank's tables lagged, ms", measured.leases.longest_lag / 1.0ms);
     Targets::show("slowest status and scrape, ms", measured.slowest_status_ms);
-    Targets::show("the tables' modelled gain, %", 100 * measured.work.modelled_gain);
+    Targets::show("the tables' modelled gain, %", 100 * measured.progress.modelled_gain);
   }
 
   void one_node(const std::vector<int>& sizes) {
     announce("8 ranks by shared memory", sizes);
-    const Measured measured = measure(flags_.daemon, {.sizes = sizes},
-                                      {.warm_up = 8s, .measured = seconds_, .poll = 3ms});
+    const Measurement measured = measure(flags_.daemon, {.sizes = sizes},
+                                         {.warm_up = 8s, .measured = seconds_, .poll = 3ms});
     targets_.at_most("% of a core", measured.core_percent, 25);
     targets_.at_most("peak memory, MB", measured.peak_mb, 64);
     check_served(measured);
@@ -108,10 +108,10 @@ class Bench {
 
   void refresh(const std::vector<int>& sizes) {
     announce("From a step to its tables, with 8 ranks by shared memory", sizes);
-    DaemonPlan without_timer = flags_.daemon;
+    DaemonOptions without_timer = flags_.daemon;
     without_timer.config = "refresh_ms = 5000\nlease_ms = 10000\n";
-    const Measured measured = measure(without_timer, {.sizes = sizes},
-                                      {.warm_up = 0s, .measured = 3 * seconds_, .poll = 250us});
+    const Measurement measured = measure(without_timer, {.sizes = sizes},
+                                         {.warm_up = 0s, .measured = 3 * seconds_, .poll = 250us});
     const std::vector<double>& times = measured.refresh_ms;
     if (times.empty()) refuse("no refresh changed a table; give more --seconds");
     Targets::show("refreshes", measured.refreshes);
@@ -128,17 +128,17 @@ class Bench {
     announce(
         fmt::format("{} ranks over TCP, with{} TLS", flags_.ranks, flags_.daemon.tls ? "" : "out"),
         sizes);
-    const Measured measured = measure(flags_.daemon,
-                                      {.link = Link::kTcp,
-                                       .ranks = flags_.ranks,
-                                       .spare_slots = flags_.spare_slots,
-                                       .sizes = sizes},
-                                      {.warm_up = 10s, .measured = seconds_, .poll = 10ms});
+    const Measurement measured = measure(flags_.daemon,
+                                         {.link = Link::kTcp,
+                                          .ranks = flags_.ranks,
+                                          .spare_slots = flags_.spare_slots,
+                                          .sizes = sizes},
+                                         {.warm_up = 10s, .measured = seconds_, .poll = 10ms});
     const double nodes = static_cast<double>(flags_.ranks) / kRanksPerNode;
     Targets::show("% of a core", measured.core_percent);
     Targets::show("the ranks' own % of a core", measured.own_core_percent);
     Targets::show("peak memory, MB", measured.peak_mb);
-    Targets::show("asks for one step in", measured.work.sample_every);
+    Targets::show("asks for one step in", measured.progress.sample_every);
     targets_.at_most("the group sends, MB/s", measured.sent_mb_per_s * nodes,
                      StepSampler::kNodesInGroupBudget * kNodeMbPerS);
     targets_.at_most("a node sends, MB/s", measured.sent_mb_per_s, kNodeMbPerS);

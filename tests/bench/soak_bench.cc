@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 struct Flags {
-  DaemonPlan daemon;
+  DaemonOptions daemon;
   int minutes = 20;
   int steps_per_second = 10;
 };
@@ -44,7 +44,7 @@ class Churn {
   void on_second(int second) {
     constexpr std::array kLinks{Link::kShm, Link::kTcp, Link::kUnixGrpc};
     for (Launch& launch : lasting_) {
-      launch.toggle(second / 2 % kRanksPerNode);
+      launch.toggle_connection(second / 2 % kRanksPerNode);
       if (second % 60 == 29) launch.rebalance();
     }
     if (second % 10 != 0) return;
@@ -53,25 +53,26 @@ class Churn {
   }
 
   int launches() const { return launches_; }
-  const Leases& leases() const { return leases_; }
+  const LeaseStats& leases() const { return leases_; }
   // Ranks that pause for as long as a lease lose it, whatever tempod does.
   double longest_pause_s() const { return std::chrono::duration<double>(longest_pause_).count(); }
 
  private:
   void start(std::deque<Launch>& among, Link link) {
     ++launches_;
-    among.emplace_back(LaunchPlan{.group = fmt::format("soak-{}", launches_),
-                                  .number = launches_,
-                                  .link = link,
-                                  .ranks = link == Link::kTcp ? 2 * kRanksPerNode : kRanksPerNode,
-                                  .sizes = sizes_},
-                       daemon_, pool_, leases_);
+    among.emplace_back(
+        LaunchOptions{.group = fmt::format("soak-{}", launches_),
+                      .number = launches_,
+                      .link = link,
+                      .ranks = link == Link::kTcp ? 2 * kRanksPerNode : kRanksPerNode,
+                      .sizes = sizes_},
+        daemon_, pool_, leases_);
   }
 
   const std::vector<int> sizes_{8, 64, 512};
   const Daemon& daemon_;
   const CountPool pool_;
-  Leases leases_;
+  LeaseStats leases_;
   int launches_ = 0;
   std::optional<Clock::time_point> last_step_;
   Clock::duration longest_pause_{};
@@ -79,10 +80,10 @@ class Churn {
 };
 
 // Modelling every group can take as long as a lease, so the ranks' thread must not wait for it.
-std::future<Work> watch(const Daemon& daemon) {
+std::future<Progress> watch(const Daemon& daemon) {
   return std::async(std::launch::async, [&daemon] {
     daemon.scrape();
-    return daemon.work();
+    return daemon.progress();
   });
 }
 
@@ -98,8 +99,8 @@ int run(const Flags& flags) {
   require_range("--steps-per-second", flags.steps_per_second, 2, 1000);
   const Daemon daemon(flags.daemon);
   Churn churn(daemon);
-  Work work;
-  std::future<Work> watching;
+  Progress progress;
+  std::future<Progress> watching;
   std::vector<Usage> samples;  // one a second
   fmt::print("Measured on this machine, with synthetic routing of DeepSeek-V3's shape.\n");
   fmt::print("minute  mean MB  threads  descriptors  leases lost  longest pause, s  steps held\n");
@@ -107,7 +108,7 @@ int run(const Flags& flags) {
     const auto start = Clock::now();
     churn.on_second(second);
     if (second % 10 == 0) watching = watch(daemon);
-    if (second % 10 == 9) work = watching.get();
+    if (second % 10 == 9) progress = watching.get();
     for (int step = 1; step <= flags.steps_per_second; ++step) {
       churn.step();
       std::this_thread::sleep_until(start + step * Clock::duration(1s) / flags.steps_per_second);
@@ -118,7 +119,7 @@ int run(const Flags& flags) {
     fmt::print("{:6} {:8.1f} {:8.1f} {:12.1f} {:12} {:17.2f} {:11.0f}\n", samples.size() / 60,
                mean(minute, &Usage::resident_mb), mean(minute, &Usage::threads),
                mean(minute, &Usage::descriptors), churn.leases().lost, churn.longest_pause_s(),
-               work.steps_recorded);
+               progress.steps_recorded);
     std::fflush(stdout);
   }
 

@@ -1,4 +1,4 @@
-add_executable(fault_rank rank/main.cc rank/scribble.cc)
+add_executable(fault_rank rank/main.cc rank/corrupt_segment.cc)
 target_link_libraries(fault_rank PRIVATE tempod_client tempod_shm)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)

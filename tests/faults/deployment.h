@@ -6,7 +6,7 @@
 #include <functional>
 #include <random>
 
-#include "daemon/ctl/process/scratch_folder.h"
+#include "daemon/ctl/process/local_daemon.h"
 #include "tests/faults/engine.h"
 #include "tests/faults/log_pipe.h"
 
@@ -22,14 +22,12 @@ class Deployment {
  public:
   Deployment();
 
-  const ScratchFolder folder;
-  const std::string socket = folder.path("tempod.sock");
-  const std::string state_file = socket + ".state";
   LogPipe log;
-  std::optional<Process> daemon;
+  LocalDaemon daemon{program("bin/tempod")};
+  const std::string state_file = daemon.socket + ".state";
   std::deque<Engine> engines;
-  std::mt19937 random;            // seeded anew for each fault
-  Milliseconds patience{60'000};  // of every wait
+  std::mt19937 random;           // seeded anew for each fault
+  Milliseconds timeout{60'000};  // of every wait
 
   int draw(int least, int most) { return least + static_cast<int>(random() % (most - least + 1)); }
   Engine& any_engine() { return engines[random() % engines.size()]; }
@@ -38,17 +36,16 @@ class Deployment {
     engine.rebalance(layer, random());
   }
 
-  // Standard error goes to `log` unless another is given.
+  // Does not wait for it to listen. Standard error goes to `log` unless another is given.
   void start_daemon(int errors = -1);
   void end_daemon(int signal);
-  Finished tempoctl(std::vector<std::string> arguments) const;
 
-  // Waits until `missing` returns an empty text, and throws that text when patience ends.
+  // Waits until `missing` returns an empty text, and throws that text on timeout.
   void await(const std::function<std::string()>& missing);
   // Lets the engines run, with a rebalance now and then. Every rank that can must then still step.
-  void hold(Milliseconds time);
-  // Rebalances a layer of each whole group, so that no old table can pass for a new one. Returns
-  // the time from `since` until all their ranks route every layer by a table.
+  void run_for(Milliseconds time);
+  // Rebalances a layer of each group, so that no old table can pass for a new one. Returns the
+  // time from `since` until every group with all its ranks running routes every layer by a table.
   Clock::duration await_tables(Clock::time_point since = Clock::now());
 
  private:

@@ -7,8 +7,6 @@
 
 namespace tempod::faults {
 
-std::string program(const std::string& name) { return TEMPOD_BINARY_DIR "/" + name; }
-
 void require_alive(const Process& process, const std::string& name) {
   siginfo_t end{};
   checked(::waitid(P_PID, process.pid(), &end, WEXITED | WNOHANG | WNOWAIT), "waitid");
@@ -19,9 +17,9 @@ void require_alive(const Process& process, const std::string& name) {
 }
 
 Engine::Engine(EngineSpec spec)
-    : spec_(std::move(spec)), memory_(checked(::memfd_create("board", MFD_CLOEXEC), "memfd")) {
-  checked(::ftruncate(memory_.get(), sizeof(Board)), "cannot size the board");
-  board_ = map_board(memory_);
+    : spec_(std::move(spec)), memory_(checked(::memfd_create("state", MFD_CLOEXEC), "memfd")) {
+  checked(::ftruncate(memory_.get(), sizeof(SharedState)), "cannot size the shared state");
+  shared_ = map_shared_state(memory_);
   relaunch();
 }
 
@@ -39,40 +37,40 @@ void Engine::start(int rank) {
 void Engine::kill(int rank) {
   check();
   ranks_[rank].reset();
-  board_->scores[rank].served = 0;
-  board_->scores[rank].layers_searched = 0;
+  shared_->counters[rank].served = 0;
+  shared_->counters[rank].layers_searched = 0;
 }
 
 void Engine::pause(int rank) {
-  ++board_->orders[rank].pauses;
+  ++shared_->commands[rank].pauses;
   ranks_[rank]->signal(SIGSTOP);
 }
 
 void Engine::resume(int rank) {
   ranks_[rank]->signal(SIGCONT);
-  ++board_->orders[rank].pauses;
+  ++shared_->commands[rank].pauses;
 }
 
 void Engine::relaunch() {
   for (int rank = 0; rank < spec_.ranks; ++rank) kill(rank);
-  pthread_barrierattr_t shared;
-  ::pthread_barrierattr_init(&shared);
-  ::pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
-  ::pthread_barrier_init(&board_->meeting.barrier, &shared, spec_.ranks);
+  pthread_barrierattr_t across_processes;
+  ::pthread_barrierattr_init(&across_processes);
+  ::pthread_barrierattr_setpshared(&across_processes, PTHREAD_PROCESS_SHARED);
+  ::pthread_barrier_init(&shared_->collective.barrier, &across_processes, spec_.ranks);
   ++launch_;
   for (int rank = 0; rank < spec_.ranks; ++rank) start(rank);
 }
 
 void Engine::rebalance(int layer, std::uint32_t seed) {
-  board_->placement_seeds[layer] = seed;
-  ++board_->rebalances;
+  shared_->placement_seeds[layer] = seed;
+  ++shared_->rebalances;
 }
 
 bool Engine::is_running(int rank) const {
-  return ranks_[rank] && board_->orders[rank].pauses % 2 == 0;
+  return ranks_[rank] && shared_->commands[rank].pauses % 2 == 0;
 }
 
-bool Engine::is_whole() const {
+bool Engine::all_running() const {
   for (int rank = 0; rank < spec_.ranks; ++rank) {
     if (!is_running(rank)) return false;
   }
@@ -80,12 +78,12 @@ bool Engine::is_whole() const {
 }
 
 bool Engine::should_step(int rank) const {
-  return spec_.same_tokens ? is_whole() : is_running(rank);
+  return spec_.same_tokens ? all_running() : is_running(rank);
 }
 
 std::optional<int> Engine::unserved_rank() const {
   for (int rank = 0; rank < spec_.ranks; ++rank) {
-    if (board_->scores[rank].served != board_->rebalances) return rank;
+    if (shared_->counters[rank].served != shared_->rebalances) return rank;
   }
   return std::nullopt;
 }
@@ -95,9 +93,9 @@ void Engine::check() const {
     try {
       if (ranks_[rank]) require_alive(*ranks_[rank], name_of(rank));
     } catch (const std::runtime_error&) {
-      const Score& score = board_->scores[rank];
-      if (!score.failed) throw;
-      throw std::runtime_error(fmt::format("{} ({})", score.failure.data(), name_of(rank)));
+      const RankCounters& counters = shared_->counters[rank];
+      if (!counters.failed) throw;
+      throw std::runtime_error(fmt::format("{} ({})", counters.failure.data(), name_of(rank)));
     }
   }
 }

@@ -1,15 +1,14 @@
-// One group of rank processes, as the harness steers and watches it.
+// One group of rank processes, as the harness controls and checks it.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "daemon/ctl/process/process.h"
-#include "tests/faults/board.h"
+#include "tests/faults/shared_state.h"
+#include "tests/support/built_program.h"
 
 namespace tempod::faults {
-
-std::string program(const std::string& name);
 
 // Throws if the process has ended.
 void require_alive(const Process& process, const std::string& name);
@@ -30,7 +29,7 @@ class Engine {
 
   const EngineSpec& spec() const { return spec_; }
   std::string launch() const { return std::to_string(launch_); }
-  Board& board() const { return *board_; }
+  SharedState& shared() const { return *shared_; }
   std::string name_of(int rank) const;
 
   void start(int rank);
@@ -40,7 +39,7 @@ class Engine {
   void relaunch();  // every rank, under a new launch id
   void rebalance(int layer, std::uint32_t seed);
 
-  bool is_whole() const;
+  bool all_running() const;
   bool should_step(int rank) const;
   // The first rank that does not route every layer of the latest placements by a table.
   std::optional<int> unserved_rank() const;
@@ -52,7 +51,7 @@ class Engine {
 
   const EngineSpec spec_;
   const Fd memory_;
-  std::shared_ptr<Board> board_;
+  std::shared_ptr<SharedState> shared_;
   int launch_ = 0;
   std::array<std::optional<Process>, kMostRanks> ranks_;
 };

@@ -8,26 +8,26 @@
 namespace tempod::faults {
 
 // process_faults.cc
-Clock::duration kill_daemon(Deployment& site);
-Clock::duration restart_daemon(Deployment& site);
-Clock::duration stop_daemon(Deployment& site);
-Clock::duration kill_rank(Deployment& site);
-Clock::duration stop_rank(Deployment& site);
-Clock::duration garbage_for_daemon(Deployment& site);
-Clock::duration garbage_for_rank(Deployment& site);
-Clock::duration stray_ids(Deployment& site);
+Clock::duration kill_daemon(Deployment& deployment);
+Clock::duration restart_daemon(Deployment& deployment);
+Clock::duration stop_daemon(Deployment& deployment);
+Clock::duration kill_rank(Deployment& deployment);
+Clock::duration stop_rank(Deployment& deployment);
+Clock::duration garbage_for_daemon(Deployment& deployment);
+Clock::duration garbage_for_rank(Deployment& deployment);
+Clock::duration stray_ids(Deployment& deployment);
 
 // file_faults.cc
-Clock::duration slow_log_reader(Deployment& site);
-Clock::duration full_disk_for_log(Deployment& site);
-Clock::duration full_disk_for_state(Deployment& site);
-Clock::duration full_disk_for_recording(Deployment& site);
+Clock::duration slow_log_reader(Deployment& deployment);
+Clock::duration full_disk_for_log(Deployment& deployment);
+Clock::duration full_disk_for_state(Deployment& deployment);
+Clock::duration full_disk_for_recording(Deployment& deployment);
 
 // peer_faults.cc
-Clock::duration slow_table_reader(Deployment& site);
-Clock::duration slow_recording_reader(Deployment& site);
-Clock::duration placement_in_mid_solve(Deployment& site);
-Clock::duration other_protocol(Deployment& site);
+Clock::duration slow_table_reader(Deployment& deployment);
+Clock::duration slow_recording_reader(Deployment& deployment);
+Clock::duration placement_in_mid_solve(Deployment& deployment);
+Clock::duration other_protocol(Deployment& deployment);
 
 inline void expect(bool holds, const std::string& otherwise) {
   if (!holds) throw std::runtime_error("unexpected: " + otherwise);

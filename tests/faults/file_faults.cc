@@ -15,13 +15,13 @@ bool has(const std::string& text, std::string_view part) { return text.find(part
 
 // A reload logs on the listener's thread, a choice on gRPC's, and a new group under the hub's lock.
 // Returns how long tables take meanwhile.
-Clock::duration make_daemon_log(Deployment& site) {
-  site.daemon->signal(SIGHUP);
-  const Finished chosen = site.tempoctl({"mode", "on"});
+Clock::duration make_daemon_log(Deployment& deployment) {
+  deployment.daemon.process->signal(SIGHUP);
+  const Finished chosen = deployment.daemon.tempoctl({"mode", "on"});
   expect(chosen.status == 0, "tempoctl mode failed: " + chosen.errors);
   const auto start = Clock::now();
-  site.any_engine().relaunch();
-  return site.await_tables(start);
+  deployment.any_engine().relaunch();
+  return deployment.await_tables(start);
 }
 
 void limit_file_size(const Process& process, rlim_t bytes) {
@@ -32,10 +32,10 @@ void limit_file_size(const Process& process, rlim_t bytes) {
 }
 
 // The state file and any draft of it, each with its name.
-std::string saved_state(const Deployment& site) {
+std::string saved_state(const Deployment& deployment) {
   std::ostringstream text;
-  for (const auto& file : std::filesystem::directory_iterator(site.folder.path(""))) {
-    if (!file.path().string().starts_with(site.state_file)) continue;
+  for (const auto& file : std::filesystem::directory_iterator(deployment.daemon.folder.path(""))) {
+    if (!file.path().string().starts_with(deployment.state_file)) continue;
     text << file.path() << std::ifstream(file.path()).rdbuf();
     text.clear();
   }
@@ -44,56 +44,56 @@ std::string saved_state(const Deployment& site) {
 
 }  // namespace
 
-Clock::duration slow_log_reader(Deployment& site) {
-  site.log.clog();
-  const auto recovery = make_daemon_log(site);
-  const bool restarts = site.draw(0, 3) == 0;
-  if (restarts) site.end_daemon(SIGTERM);
-  site.log.unclog();
+Clock::duration slow_log_reader(Deployment& deployment) {
+  deployment.log.fill_up();
+  const auto recovery = make_daemon_log(deployment);
+  const bool restarts = deployment.draw(0, 3) == 0;
+  if (restarts) deployment.end_daemon(SIGTERM);
+  deployment.log.resume_reading();
   if (!restarts) return recovery;
   const auto start = Clock::now();
-  site.start_daemon();
-  return std::max(recovery, site.await_tables(start));
+  deployment.start_daemon();
+  return std::max(recovery, deployment.await_tables(start));
 }
 
-Clock::duration full_disk_for_log(Deployment& site) {
+Clock::duration full_disk_for_log(Deployment& deployment) {
   const Fd full(checked(::open("/dev/full", O_WRONLY | O_CLOEXEC), "/dev/full"));
-  site.end_daemon(SIGTERM);
+  deployment.end_daemon(SIGTERM);
   const auto start = Clock::now();
-  site.start_daemon(full.get());
-  const auto started = site.await_tables(start);
-  const auto recovery = std::max(started, make_daemon_log(site));
-  site.end_daemon(SIGTERM);
-  site.start_daemon();
-  site.await_tables();
+  deployment.start_daemon(full.get());
+  const auto started = deployment.await_tables(start);
+  const auto recovery = std::max(started, make_daemon_log(deployment));
+  deployment.end_daemon(SIGTERM);
+  deployment.start_daemon();
+  deployment.await_tables();
   return recovery;
 }
 
-Clock::duration full_disk_for_state(Deployment& site) {
-  expect(site.tempoctl({"mode", "on"}).status == 0, "tempoctl mode failed");
-  const std::string before = saved_state(site);
-  limit_file_size(*site.daemon, site.draw(0, 20));
-  const Finished chosen =
-      site.tempoctl({"policy", "tempo", "--group", site.any_engine().spec().name});
-  const auto recovery = site.await_tables();
-  limit_file_size(*site.daemon, RLIM_INFINITY);
+Clock::duration full_disk_for_state(Deployment& deployment) {
+  expect(deployment.daemon.tempoctl({"mode", "on"}).status == 0, "tempoctl mode failed");
+  const std::string before = saved_state(deployment);
+  limit_file_size(*deployment.daemon.process, deployment.draw(0, 20));
+  const Finished chosen = deployment.daemon.tempoctl(
+      {"policy", "tempo", "--group", deployment.any_engine().spec().name});
+  const auto recovery = deployment.await_tables();
+  limit_file_size(*deployment.daemon.process, RLIM_INFINITY);
   expect(has(chosen.errors, "a restart would lose it"), "tempoctl policy said: " + chosen.errors);
-  expect(saved_state(site) == before, "the state file changed, or a draft was left");
+  expect(saved_state(deployment) == before, "the state file changed, or a draft was left");
   return recovery;
 }
 
-Clock::duration full_disk_for_recording(Deployment& site) {
-  const std::string file = site.folder.path("recording");
-  const int blocks = site.draw(1, 16);
+Clock::duration full_disk_for_recording(Deployment& deployment) {
+  const std::string file = deployment.daemon.folder.path("recording");
+  const int blocks = deployment.draw(1, 16);
   Process recorder({"/bin/sh", "-c", fmt::format("ulimit -f {} && exec \"$@\" 2>&1", blocks), "sh",
-                    program("bin/tempoctl"), "record", file, "--socket", site.socket, "--group",
-                    site.any_engine().spec().name});
+                    program("bin/tempoctl"), "record", file, "--socket", deployment.daemon.socket,
+                    "--group", deployment.any_engine().spec().name});
   const int status = recorder.wait();
   expect(status == 1 && has(recorder.unread(), "steps so far are kept"),
          fmt::format("tempoctl record ended with {}: {}", status, recorder.unread()));
   expect(std::filesystem::file_size(file) >= blocks * 512U, "the recording was not kept");
   std::filesystem::remove(file);
-  return site.await_tables();
+  return deployment.await_tables();
 }
 
 }  // namespace tempod::faults

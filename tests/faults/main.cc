@@ -1,4 +1,4 @@
-// Strikes running deployments with seeded faults, one after another. See docs/figures.md.
+// Injects seeded faults into running deployments, one after another. See docs/figures.md.
 #include <fmt/core.h>
 
 #include <csignal>
@@ -15,7 +15,7 @@ namespace {
 
 struct Kind {
   const char* name;
-  Clock::duration (*strike)(Deployment&);
+  Clock::duration (*inject)(Deployment&);
 };
 
 constexpr std::array kKinds{Kind{"kill-daemon", kill_daemon},
@@ -50,45 +50,45 @@ struct Flags {
 // Consecutive seeds take the kinds in turn.
 const Kind& kind_of(int seed) { return kKinds[seed % kKinds.size()]; }
 
-void plant(Deployment& site, const std::string& defect) {
-  const std::map<std::string, Plant> in_a_rank{{"wrong-route", Plant::kWrongRoute},
-                                               {"disagreement", Plant::kDisagreement},
-                                               {"sleep", Plant::kSleep},
-                                               {"spin", Plant::kSpin},
-                                               {"hang", Plant::kHang},
-                                               {"rank-crash", Plant::kCrash}};
+void plant(Deployment& deployment, const std::string& defect) {
+  const std::map<std::string, Defect> in_a_rank{{"wrong-route", Defect::kWrongRoute},
+                                                {"disagreement", Defect::kDisagreement},
+                                                {"sleep", Defect::kSleep},
+                                                {"spin", Defect::kSpin},
+                                                {"hang", Defect::kHang},
+                                                {"rank-crash", Defect::kCrash}};
   if (defect == "daemon-crash") {
-    site.daemon->signal(SIGUSR1);
+    deployment.daemon.process->signal(SIGUSR1);
   } else if (defect == "no-tables") {
-    site.tempoctl({"mode", "off"});
+    deployment.daemon.tempoctl({"mode", "off"});
   } else {
     expect(in_a_rank.contains(defect), "--plant is " + defect + "; see --help");
-    site.engines.back().board().orders[0].plant = in_a_rank.at(defect);
+    deployment.engines.back().shared().commands[0].defect = in_a_rank.at(defect);
   }
-  site.hold(Milliseconds(100));
+  deployment.run_for(Milliseconds(100));
 }
 
 // Returns whether the deployment can go on.
-bool strike(Deployment& site, int seed, const Flags& flags, Report& report) {
+bool inject(Deployment& deployment, int seed, const Flags& flags, Report& report) {
   const Kind& kind = kind_of(seed);
   const auto fail = [&](const std::string& what, const std::string& log) {
     report.add_failure(
         fmt::format("FAILED {}: {}\n  Replay it: make faults FLAGS='--seed {} --faults 1'\n{}",
                     kind.name, what, seed, log));
   };
-  site.random.seed(seed);
-  site.patience = Milliseconds(flags.patience_ms);
+  deployment.random.seed(seed);
+  deployment.timeout = Milliseconds(flags.patience_ms);
   try {
-    if (!flags.plant.empty()) plant(site, flags.plant);
-    site.hold(Milliseconds(site.draw(0, 100)));
-    const Clock::duration recovery = kind.strike(site);
+    if (!flags.plant.empty()) plant(deployment, flags.plant);
+    deployment.run_for(Milliseconds(deployment.draw(0, 100)));
+    const Clock::duration recovery = kind.inject(deployment);
     report.add_recovery(kind.name, recovery);
     if (recovery > Milliseconds(flags.target_ms)) {
       fail(fmt::format("late: tables took {} ms", recovery / Milliseconds(1)), "");
     }
     return true;
   } catch (const std::exception& error) {
-    fail(error.what(), "  The end of tempod's log:\n" + site.log.tail());
+    fail(error.what(), "  The end of tempod's log:\n" + deployment.log.tail());
     return false;
   }
 }
@@ -114,20 +114,20 @@ int run(const Flags& flags) {
   std::atomic<std::size_t> next = 0;
   std::atomic<int> broken = 0;
   const auto work = [&] {
-    std::optional<Deployment> site;
+    std::optional<Deployment> deployment;
     for (std::size_t at = 0; broken < kMostBroken && (at = next++) < seeds.size();) {
       if (at > 0 && at % 50 == 0) fmt::print(stderr, "{} of {} faults\n", at, seeds.size());
       try {
-        if (!site) site.emplace();
+        if (!deployment) deployment.emplace();
       } catch (const std::exception& error) {
         return report.add_failure(fmt::format("FAILED before any fault: {}\n", error.what()));
       }
-      if (strike(*site, seeds[at], flags, report)) continue;
-      report.add_scores(*site);
-      site.reset();
+      if (inject(*deployment, seeds[at], flags, report)) continue;
+      report.add_counters(*deployment);
+      deployment.reset();
       ++broken;
     }
-    if (site) report.add_scores(*site);
+    if (deployment) report.add_counters(*deployment);
   };
   std::vector<std::jthread> threads(flags.deployments);
   for (std::jthread& thread : threads) thread = std::jthread(work);

@@ -12,22 +12,23 @@ namespace tempod::faults {
 namespace {
 
 // Its window is too small for one message, so tempod's write stays open until that is read.
-std::shared_ptr<grpc::Channel> narrow_channel(const Deployment& site) {
+std::shared_ptr<grpc::Channel> narrow_channel(const Deployment& deployment) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 64);
-  return grpc::CreateCustomInsecureChannelFromFd("tempod", connect_to(site.socket).release(),
-                                                 arguments);
+  return grpc::CreateCustomInsecureChannelFromFd(
+      "tempod", connect_to(deployment.daemon.socket).release(), arguments);
 }
 
 struct Call : grpc::ClientContext {
-  explicit Call(const Deployment& site) {
-    set_deadline(std::chrono::system_clock::now() + 3 * site.patience);
+  explicit Call(const Deployment& deployment) {
+    set_deadline(std::chrono::system_clock::now() + 3 * deployment.timeout);
   }
 };
 
-double solves_dropped(const Deployment& site, v1::Control::Stub& control, const Engine& engine) {
-  Call call(site);
+double solves_dropped(const Deployment& deployment, v1::Control::Stub& control,
+                      const Engine& engine) {
+  Call call(deployment);
   v1::Status status;
   expect(control.GetStatus(&call, {}, &status).ok(), "tempod gave no status");
   for (const v1::GroupStatus& group : status.groups()) {
@@ -44,26 +45,28 @@ struct Answer {
   std::string refusal;
 };
 
-Answer greet_by_shm(Deployment& site, const Hello& hello, std::uint32_t oldest, int more_bytes) {
+Answer greet_by_shm(Deployment& deployment, const Hello& hello, std::uint32_t oldest,
+                    int more_bytes) {
   shm::HelloPacket packet(hello);
   packet.oldest_protocol = oldest;
   packet.bytes += more_bytes;
   std::string bytes(reinterpret_cast<const char*>(&packet), sizeof packet);
   bytes.resize(packet.bytes, '?');
-  const Fd socket = connect_to(site.socket);
+  const Fd socket = connect_to(deployment.daemon.socket);
   checked(::send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL), "cannot greet tempod");
   std::optional<shm::Reply> reply;
-  site.await([&] { return (reply = shm::receive_reply(socket)) ? "" : "a hello got no answer"; });
+  deployment.await(
+      [&] { return (reply = shm::receive_reply(socket)) ? "" : "a hello got no answer"; });
   return {reply->protocol, reply->refusal};
 }
 
-Answer greet_by_grpc(const Deployment& site, const Hello& hello, std::uint32_t oldest) {
+Answer greet_by_grpc(const Deployment& deployment, const Hello& hello, std::uint32_t oldest) {
   v1::RankMessage message;
   *message.mutable_hello() = to_proto(hello);
   message.mutable_hello()->set_protocol(hello.protocol);
   message.mutable_hello()->set_oldest_protocol(oldest);
-  const auto stub = v1::Dispatch::NewStub(connect_channel({site.socket}));
-  Call call(site);
+  const auto stub = v1::Dispatch::NewStub(connect_channel({deployment.daemon.socket}));
+  Call call(deployment);
   const auto stream = stub->Attach(&call);
   stream->Write(message);
   if (v1::TableUpdate update; stream->Read(&update)) return {update.protocol(), {}};
@@ -73,27 +76,27 @@ Answer greet_by_grpc(const Deployment& site, const Hello& hello, std::uint32_t o
 }  // namespace
 
 // A rank that reports and rebalances, but reads nothing. It must then catch up in a few updates.
-Clock::duration slow_table_reader(Deployment& site) {
-  const auto stub = v1::Dispatch::NewStub(narrow_channel(site));
-  Call call(site);
+Clock::duration slow_table_reader(Deployment& deployment) {
+  const auto stub = v1::Dispatch::NewStub(narrow_channel(deployment));
+  Call call(deployment);
   const auto stream = stub->Attach(&call);
   v1::RankMessage message;
-  *message.mutable_hello() =
-      to_proto(Hello{kSlowGroup, std::to_string(site.random()), 0, {1, 1, 1, kExperts, kSlots}});
+  *message.mutable_hello() = to_proto(
+      Hello{kSlowGroup, std::to_string(deployment.random()), 0, {1, 1, 1, kExperts, kSlots}});
   stream->Write(message);
   message.mutable_step()->mutable_counts()->Resize(kExperts, 1);
   stream->Write(message);
 
   std::vector<std::int32_t> phy2log(kSlots);
   for (int slot = 0; slot < kSlots; ++slot) phy2log[slot] = slot % kExperts;
-  const int rebalances = site.draw(20, 60);
+  const int rebalances = deployment.draw(20, 60);
   for (int i = 0; i < rebalances; ++i) {
-    std::shuffle(phy2log.begin(), phy2log.end(), site.random);
+    std::shuffle(phy2log.begin(), phy2log.end(), deployment.random);
     message.mutable_placement()->mutable_phy2log()->Assign(phy2log.begin(), phy2log.end());
     stream->Write(message);
     std::this_thread::sleep_for(Milliseconds(5));
   }
-  const auto others = site.await_tables();
+  const auto others = deployment.await_tables();
 
   const auto start = Clock::now();
   int rows = 0;
@@ -106,19 +109,19 @@ Clock::duration slow_table_reader(Deployment& site) {
 }
 
 // It must then get every step that it is behind by.
-Clock::duration slow_recording_reader(Deployment& site) {
-  const Engine& engine = site.any_engine();
-  const auto stub = v1::Control::NewStub(narrow_channel(site));
-  Call call(site);
+Clock::duration slow_recording_reader(Deployment& deployment) {
+  const Engine& engine = deployment.any_engine();
+  const auto stub = v1::Control::NewStub(narrow_channel(deployment));
+  Call call(deployment);
   v1::GroupRequest request;
   request.set_group(engine.spec().name);
   const auto stream = stub->Record(&call, request);
   v1::Recorded entry;
   expect(stream->Read(&entry), "the recording did not start");
-  const std::uint64_t first = engine.board().scores[0].steps;
-  site.hold(Milliseconds(site.draw(100, 500)));
-  const auto recovery = site.await_tables();
-  for (auto behind = engine.board().scores[0].steps - first; behind > 0;
+  const std::uint64_t first = engine.shared().counters[0].steps;
+  deployment.run_for(Milliseconds(deployment.draw(100, 500)));
+  const auto recovery = deployment.await_tables();
+  for (auto behind = engine.shared().counters[0].steps - first; behind > 0;
        behind -= entry.has_step()) {
     expect(stream->Read(&entry) && entry.step().lost_before() == 0, "the recording lost steps");
   }
@@ -126,46 +129,47 @@ Clock::duration slow_recording_reader(Deployment& site) {
 }
 
 // Placements change every few milliseconds, until tempod has dropped solves that they overtook.
-Clock::duration placement_in_mid_solve(Deployment& site) {
+Clock::duration placement_in_mid_solve(Deployment& deployment) {
   Engine* engine = nullptr;
   do {
-    engine = &site.any_engine();
+    engine = &deployment.any_engine();
   } while (engine->spec().same_tokens);  // those can rebalance only once a step
-  const auto control = v1::Control::NewStub(connect_channel({site.socket}));
-  const double before = solves_dropped(site, *control, *engine);
-  engine->board().restless = true;
-  site.await([&] {
+  const auto control = v1::Control::NewStub(connect_channel({deployment.daemon.socket}));
+  const double before = solves_dropped(deployment, *control, *engine);
+  engine->shared().acts_between_steps = true;
+  deployment.await([&] {
     for (int burst = 0; burst < 30; ++burst) {
-      for (int layer = 0; layer < kLayers; ++layer) engine->rebalance(layer, site.random());
-      site.rebalance(site.any_engine());
-      std::this_thread::sleep_for(Milliseconds(site.draw(1, 4)));
+      for (int layer = 0; layer < kLayers; ++layer) engine->rebalance(layer, deployment.random());
+      deployment.rebalance(deployment.any_engine());
+      std::this_thread::sleep_for(Milliseconds(deployment.draw(1, 4)));
     }
-    return solves_dropped(site, *control, *engine) > before ? "" : "no solve was overtaken";
+    return solves_dropped(deployment, *control, *engine) > before ? "" : "no solve was overtaken";
   });
-  engine->board().restless = false;
-  return site.await_tables();
+  engine->shared().acts_between_steps = false;
+  return deployment.await_tables();
 }
 
 // One that has no protocol in common asks for a serving rank's seat. One that has gets its own.
-Clock::duration other_protocol(Deployment& site) {
+Clock::duration other_protocol(Deployment& deployment) {
   const auto start = Clock::now();
-  for (int clients = site.draw(1, 6); clients > 0; --clients) {
-    const bool in_common = site.draw(0, 3) == 0;
-    const std::uint32_t oldest = kProtocolVersion + (in_common ? 0 : site.draw(1, 1000));
-    const Engine& engine = site.any_engine();
+  for (int clients = deployment.draw(1, 6); clients > 0; --clients) {
+    const bool in_common = deployment.draw(0, 3) == 0;
+    const std::uint32_t oldest = kProtocolVersion + (in_common ? 0 : deployment.draw(1, 1000));
+    const Engine& engine = deployment.any_engine();
     const int ranks = engine.spec().ranks;
     Hello hello{engine.spec().name, engine.launch(), 0, {ranks, ranks, kLayers, kExperts, kSlots}};
-    hello.protocol = oldest + site.draw(1, 3);
-    if (in_common) hello.group = "newer-" + std::to_string(site.random());
-    const Answer answer = site.draw(0, 1) == 0 ? greet_by_shm(site, hello, oldest,
-                                                              site.draw(in_common ? 0 : -999, 999))
-                                               : greet_by_grpc(site, hello, oldest);
+    hello.protocol = oldest + deployment.draw(1, 3);
+    if (in_common) hello.group = "newer-" + std::to_string(deployment.random());
+    const Answer answer =
+        deployment.draw(0, 1) == 0
+            ? greet_by_shm(deployment, hello, oldest, deployment.draw(in_common ? 0 : -999, 999))
+            : greet_by_grpc(deployment, hello, oldest);
     expect(
         in_common ? answer.protocol == kProtocolVersion
                   : answer.refusal.ends_with("upgrade tempod"),
         "a client of protocols " + std::to_string(oldest) + " and up was told: " + answer.refusal);
   }
-  return site.await_tables(start);
+  return deployment.await_tables(start);
 }
 
 }  // namespace tempod::faults

@@ -20,15 +20,15 @@ void Report::add_recovery(const std::string& kind, Clock::duration time) {
   recoveries_[kind].push_back(time);
 }
 
-void Report::add_scores(const Deployment& site) {
+void Report::add_counters(const Deployment& deployment) {
   const std::lock_guard lock(mutex_);
-  for (const Engine& engine : site.engines) {
-    for (const Score& score : engine.board().scores) {
-      steps_ += score.steps;
-      ids_ += score.ids;
-      calls_ += score.calls;
-      brief_waits_ += score.brief_waits;
-      longest_call_ns_ = std::max(longest_call_ns_, score.longest_call_ns.load());
+  for (const Engine& engine : deployment.engines) {
+    for (const RankCounters& counters : engine.shared().counters) {
+      steps_ += counters.steps;
+      ids_ += counters.ids;
+      calls_ += counters.calls;
+      brief_waits_ += counters.brief_waits;
+      longest_call_ns_ = std::max(longest_call_ns_, counters.longest_call_ns.load());
     }
   }
 }

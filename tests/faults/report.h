@@ -11,7 +11,7 @@ namespace tempod::faults {
 class Report {
  public:
   void add_recovery(const std::string& kind, Clock::duration time);
-  void add_scores(const Deployment& site);  // once, when it is done with
+  void add_counters(const Deployment& deployment);  // once for each deployment, at its end
   void add_failure(const std::string& text);
 
   int failures() const { return failures_; }

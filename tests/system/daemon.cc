@@ -4,37 +4,13 @@
 
 #include <csignal>
 
-#include "proto/base/eventually.h"
-#include "proto/base/socket_path.h"
-
 namespace tempod {
 
-std::string program(const std::string& name) { return TEMPOD_BINARY_DIR "/" + name; }
-
 void Daemon::start(const std::string& settings) {
-  const std::string config = folder.write("tempod.toml", "log_level = 'warning'\n" + settings);
-  process.emplace(
-      std::vector<std::string>{program("bin/tempod"), "--socket", socket, "--config", config});
-  REQUIRE(eventually([this] {
-    try {
-      return static_cast<bool>(connect_to(socket));
-    } catch (const std::system_error&) {
-      return false;
-    }
-  }));
+  launch({.config = "log_level = 'warning'\n" + settings});
 }
 
-void Daemon::kill() {
-  process->signal(SIGKILL);
-  REQUIRE(process->wait() == 128 + SIGKILL);
-  process.reset();
-}
-
-Finished Daemon::tempoctl(std::vector<std::string> arguments) const {
-  arguments.insert(arguments.begin(), program("bin/tempoctl"));
-  arguments.insert(arguments.end(), {"--socket", socket});
-  return run_process(arguments);
-}
+void Daemon::kill() { REQUIRE(stop(SIGKILL) == 128 + SIGKILL); }
 
 Json Daemon::status() const {
   const Finished finished = tempoctl({"status", "--json", "--counts"});
@@ -42,10 +18,10 @@ Json Daemon::status() const {
   return Json::parse(finished.output);
 }
 
-Json Daemon::group(const std::string& name, const std::string& launch) const {
+Json Daemon::group(const std::string& name, const std::string& launch_id) const {
   const Json groups = status()["groups"];
   for (const Json& group : groups) {
-    if (group["name"] == name && group["launch"] == launch) return group;
+    if (group["name"] == name && group["launch"] == launch_id) return group;
   }
   return nullptr;
 }

@@ -1,12 +1,12 @@
 // Ranks on another machine, over TCP.
 #include <catch2/catch.hpp>
 #include <fmt/core.h>
-#include <netinet/in.h>
 #include <tempod.h>
 
 #include <iostream>
 
 #include "proto/base/eventually.h"
+#include "tests/support/loopback.h"
 #include "tests/system/engine.h"
 #include "tests/system/two_nodes.h"
 
@@ -18,14 +18,7 @@ using namespace std::chrono_literals;
 
 // Its own authority, so no other folder's certificate is trusted.
 struct TlsFolder : ScratchFolder {
-  explicit TlsFolder(const std::string& address) {
-    REQUIRE(run_process({"/usr/bin/openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                         "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=tempod", "-addext",
-                         "subjectAltName=IP:" + address, "-keyout", path("tls.key"), "-out",
-                         path("tls.crt")})
-                .status == 0);
-    std::filesystem::copy(path("tls.crt"), path("ca.crt"));
-  }
+  explicit TlsFolder(const std::string& address) { make_certificates(*this, address); }
 };
 
 // Sets TEMPOD_TLS for the processes that start in its scope.
@@ -33,15 +26,6 @@ struct ClientTls {
   explicit ClientTls(const std::string& value) { ::setenv("TEMPOD_TLS", value.c_str(), 1); }
   ~ClientTls() { ::unsetenv("TEMPOD_TLS"); }
 };
-
-std::string free_loopback_address() {
-  const Fd probe(::socket(AF_INET, SOCK_STREAM, 0));
-  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-  socklen_t size = sizeof address;
-  REQUIRE(::bind(probe.get(), reinterpret_cast<sockaddr*>(&address), size) == 0);
-  ::getsockname(probe.get(), reinterpret_cast<sockaddr*>(&address), &size);
-  return fmt::format("127.0.0.1:{}", ntohs(address.sin_port));
-}
 
 void listen(Daemon& daemon, const std::string& address, const std::string& tls,
             const std::string& more = "") {
@@ -104,7 +88,7 @@ TEST_CASE("TCP serves only those with a certificate from tempod's authority") {
   const TlsFolder tls("127.0.0.1"), stranger("127.0.0.1");
   std::filesystem::copy(tls.path("ca.crt"), stranger.path("ca.crt"),
                         std::filesystem::copy_options::overwrite_existing);
-  const std::string address = free_loopback_address();
+  const std::string address = loopback_address(free_port());
   Daemon daemon;
   listen(daemon, address, tls.path(""));
   const auto status_with = [&](const std::string& value) {
@@ -127,7 +111,7 @@ TEST_CASE("TCP serves only those with a certificate from tempod's authority") {
 }
 
 TEST_CASE("callers over TCP change things only if the configuration lets them") {
-  const std::string address = free_loopback_address();
+  const std::string address = loopback_address(free_port());
   const ClientTls client_tls("off");
   Daemon daemon;
   const auto turn_off = [&] {
@@ -140,7 +124,7 @@ TEST_CASE("callers over TCP change things only if the configuration lets them") 
 }
 
 TEST_CASE("ranks over TCP send only the steps that the budget allows, and still get tables") {
-  const std::string address = free_loopback_address();
+  const std::string address = loopback_address(free_port());
   const ClientTls client_tls("off");
   Daemon daemon;
   listen(daemon, address, "off", "node_mb_per_s = 0.0005");

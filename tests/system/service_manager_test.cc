@@ -19,32 +19,30 @@ using Catch::StartsWith;
 
 constexpr const char* kPing = "WATCHDOG=1";
 
-class Service {
+class Service : public LocalDaemon {
  public:
-  explicit Service(const std::string& watchdog = "WATCHDOG_USEC=") {
+  explicit Service(const std::string& watchdog = "WATCHDOG_USEC=")
+      : LocalDaemon(program("bin/tempod")) {
     const sockaddr_un address = socket_address(folder.path("notify"));
     checked(::bind(manager_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
             "bind");
-    process.emplace(std::vector<std::string>{
-        "/usr/bin/env", "NOTIFY_SOCKET=" + folder.path("notify"), watchdog, program("bin/tempod"),
-        "--socket", socket, "--config", folder.write("tempod.toml", "log_level = 'error'")});
+    spawn({.config = "log_level = 'error'",
+           .environment = {"NOTIFY_SOCKET=" + folder.path("notify"), watchdog}});
   }
 
   // Empty if none comes in time.
-  std::string next_message(std::chrono::milliseconds patience = 20s) const {
+  std::string next_message(std::chrono::milliseconds timeout = 20s) const {
     std::array<char, 4096> text{};
     eventually([&] { return ::recv(manager_.get(), text.data(), text.size() - 1, 0) > 0; },
-               patience);
+               timeout);
     return text.data();
   }
 
   pid_t thread_named(const std::string& wanted) const {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    checked(::getsockopt(connect_to(socket).get(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "peer");
-    if (wanted.empty()) return peer.pid;
+    const pid_t pid = listener_pid().value();
+    if (wanted.empty()) return pid;
     for (const auto& task :
-         std::filesystem::directory_iterator("/proc/" + std::to_string(peer.pid) + "/task")) {
+         std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/task")) {
       std::string name;
       std::ifstream(task.path() / "comm") >> name;
       if (name == wanted) return std::stoi(task.path().filename());
@@ -52,15 +50,11 @@ class Service {
     return -1;
   }
 
-  const ScratchFolder folder;
-  const std::string socket = folder.path("tempod.sock");
-  std::optional<Process> process;
-
  private:
   const Fd manager_{::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
 };
 
-// Holds one thread still, which a signal cannot do.
+// Suspends a single thread, which a signal cannot do.
 class Stall {
  public:
   explicit Stall(pid_t thread) : thread_(thread) {

@@ -31,14 +31,14 @@ struct Rank {
 
   static int broadcast(void* context, void* buffer, std::size_t bytes, void*) {
     Rank& rank = *static_cast<Rank*>(context);
-    rank.meet(buffer, [&] {
+    rank.synchronize(buffer, [&] {
       if (rank.place > 0) std::memcpy(buffer, rank.peers.buffers[0], bytes);
     });
     return 0;
   }
   static int reduce(void* context, std::int32_t* buffer, std::size_t count, void*) {
     Rank& rank = *static_cast<Rank*>(context);
-    rank.meet(buffer, [&] {
+    rank.synchronize(buffer, [&] {
       for (std::size_t peer = 1; rank.place == 0 && peer < rank.peers.buffers.size(); ++peer) {
         const auto* theirs = static_cast<std::int32_t*>(rank.peers.buffers[peer]);
         std::transform(buffer, buffer + count, theirs, buffer, std::plus());
@@ -46,7 +46,7 @@ struct Rank {
     });
     return 0;
   }
-  void meet(void* buffer, const std::function<void()>& work) {
+  void synchronize(void* buffer, const std::function<void()>& work) {
     ++collectives;
     peers.buffers[place] = buffer;
     peers.barrier.arrive_and_wait();

@@ -45,7 +45,7 @@ TEST_CASE("ranks that share tables report their step times in both policies' spe
   request.set_second("static");
   request.set_spell_ms(200);
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + Process::kPatience);
+  context.set_deadline(std::chrono::system_clock::now() + Process::kTimeout);
   const auto spells = control->Experiment(&context, request);
   auto timed = std::async(std::launch::async, [&] {
     std::set<std::string> policies;

@@ -24,7 +24,7 @@ std::string follow_group(const std::string& socket, const std::string& group,
                          const std::function<bool()>& stop,
                          const std::function<bool(const v1::Recorded&)>& take);
 
-// The same for an experiment's spells. It ends with the call, which tempod ends after `limit`.
+// The same for an experiment's periods. The experiment lasts as long as the call, at most `limit`.
 std::string follow_experiment(const std::string& socket, const v1::ExperimentRequest& request,
                               std::chrono::seconds limit, const std::function<bool()>& stop,
                               const std::function<bool(const v1::Spell&)>& take);

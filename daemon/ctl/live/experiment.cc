@@ -23,7 +23,7 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr int kMaxSeconds = 86'400;
 constexpr int kFewestPairs = 10;
-constexpr int kMaxPairs = 50'000;  // each look goes over them all
+constexpr int kMaxPairs = 50'000;  // each interim analysis reads them all
 constexpr int kExitSlower = 3, kExitNoVerdict = 4;
 
 struct ExperimentFlags {
@@ -59,7 +59,7 @@ v1::GroupStatus status_of(const std::string& socket, const v1::Hello& group) {
   refuse("group ", group.group(), " is gone");
 }
 
-// tempod hears of the call's end a moment later, and a script's next command must find it over.
+// tempod notices the call's end a moment later. Wait, so that a script's next command sees it.
 v1::GroupStatus status_once_ended(const std::string& socket, const v1::Hello& group) {
   const auto deadline = Clock::now() + std::chrono::seconds(2);
   while (true) {

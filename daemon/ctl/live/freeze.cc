@@ -1,7 +1,7 @@
 // tempoctl freeze and resume: hold the tables as they are, and let them follow the traffic again.
 #include <memory>
 
-#include "daemon/ctl/live/choosing.h"
+#include "daemon/ctl/live/choice_flags.h"
 #include "daemon/ctl/live/commands.h"
 #include "daemon/ctl/live/control_client.h"
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "daemon/ctl/live/choosing.h"
+#include "daemon/ctl/live/choice_flags.h"
 #include "daemon/ctl/live/commands.h"
 #include "daemon/ctl/live/control_client.h"
 #include "daemon/model/choice.h"

@@ -5,9 +5,10 @@
 #include <memory>
 #include <set>
 
-#include "daemon/ctl/live/choosing.h"
+#include "daemon/ctl/live/choice_flags.h"
 #include "daemon/ctl/live/commands.h"
 #include "daemon/ctl/live/control_client.h"
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "proto/base/socket_path.h"
 
@@ -24,8 +25,6 @@ struct StatusFlags {
 };
 
 std::string whole(double number) { return fmt::format("{:.0f}", number); }
-std::string percent(double share) { return fmt::format("{:.1f}%", in_percent(share)); }
-
 std::string connections_of(const v1::GroupStatus& group) {
   std::string text = fmt::format("{} of {} connected", group.ranks_connected(), group.ranks());
   if (group.ranks_per_source() > 1) {

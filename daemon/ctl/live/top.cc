@@ -47,7 +47,7 @@ v1::Status fetch(const TopFlags& flags) {
       try {
         view.show(reply.get());
       } catch (const InputError& error) {
-        view.show_trouble(error.what());
+        view.show_error(error.what());
       }
       due = Clock::now() + kRefreshEvery;
     }
@@ -62,7 +62,7 @@ v1::Status fetch(const TopFlags& flags) {
 
 int top(const TopFlags& flags) {
   if (!flags.group.empty()) check_name("a group's name", flags.group);
-  complete({flags.socket});  // trying again would not mend a bad address
+  complete({flags.socket});  // trying again would not fix a bad address
   if (!flags.once && !flags.json && Terminal::is_present()) watch(flags);
   const v1::Status status = fetch(flags);
   print_report(flags.json ? to_json(status) : whole_frame(status));

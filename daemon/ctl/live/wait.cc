@@ -22,7 +22,8 @@ struct WaitFlags {
   bool json = false;
 };
 
-// Why the goal is not met; empty if it is. Old launches may linger, so one of each name will do.
+// Why the goal is not met; empty if it is. One launch of each group is enough, since old ones
+// linger.
 std::string shortfall(const v1::Status& status, const WaitFlags& flags) {
   if (flags.goal == "up") return {};
   const auto meets_goal = [&](const v1::GroupStatus& group) {
@@ -48,7 +49,7 @@ int wait(const WaitFlags& flags) {
   if (flags.goal == "up" && !flags.group.empty()) refuse("--group needs connected or applying");
   if (!flags.group.empty()) check_name("a group's name", flags.group);
   require_range("--seconds", flags.seconds, 0, 1'000'000);
-  complete({flags.socket});  // waiting would not mend a bad address
+  complete({flags.socket});  // waiting would not fix a bad address
 
   for (const auto deadline = Clock::now() + std::chrono::seconds(flags.seconds);;) {
     std::string reason;

@@ -1,4 +1,4 @@
-// --group and --socket: how the offline commands come by a group that really ran.
+// --group and --socket: how the offline commands load a running or recorded group.
 #pragma once
 
 #include "daemon/formats/command_line/command_line.h"

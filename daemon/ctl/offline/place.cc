@@ -21,7 +21,7 @@ struct PlaceFlags {
   bool json = false;
 };
 
-// The search takes seconds, so these come before it.
+// Checked before the search, which takes seconds.
 void check(const PlaceFlags& flags) {
   if (!flags.setup.names_routing())
     refuse("give the routing data with --counts FILE, or --group NAME");
@@ -34,7 +34,7 @@ PlacementFormat format_of(const PlaceFlags& flags) {
   const bool is_yaml = is_yaml_path(flags.output);
   if (flags.format.empty()) return is_yaml ? PlacementFormat::kTrtllm : PlacementFormat::kSglang;
   const PlacementFormat format = placement_format_named(flags.format);
-  // A placement is read back by its name.
+  // A placement file's format is inferred from its name when it is read.
   if (is_yaml != (format == PlacementFormat::kTrtllm)) {
     refuse("--format ", flags.format, " does not suit the name ", flags.output, "; end it in ",
            is_yaml ? ".json" : ".yaml");
@@ -87,7 +87,7 @@ int run(const PlaceFlags& flags) {
   return 0;
 }
 
-// Replay's, where they mean the same here.
+// The options of replay that mean the same here.
 std::vector<Option> shared_options(SetupFlags& setup) {
   std::vector<Option> options = setup.options({});
   std::erase_if(options, [](const Option& option) {

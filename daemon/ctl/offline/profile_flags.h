@@ -1,4 +1,4 @@
-// --cost, --model and --gpu: how the offline commands come by a cost profile.
+// --cost, --model and --gpu: how the offline commands choose a cost profile.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,8 @@ namespace tempod::inline ctl {
 struct ChosenProfile {
   Profile profile;
   std::optional<ModelConfig> model;
-  std::string assumed;  // what a report should own up to, as in "the cost of ..."; may be empty
+  std::string
+      assumed;  // the assumption that a report must state, as in "the cost of ..."; may be empty
 };
 
 struct ProfileFlags {

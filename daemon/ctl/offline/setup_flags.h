@@ -22,10 +22,10 @@ struct ChosenSetup {
   std::string group_text() const;
   // Whether the experts' size is the user's, and not that of the default cost.
   bool knows_shape() const;
-  // Of one slot in every layer. Refuses if the cost has no shape; what it assumes joins the
-  // setup's.
+  // The memory of one slot in every layer. Refuses if the profile has no expert shape. Adds its
+  // assumptions to the setup's.
   double slot_gigabytes();
-  // Adds the keys that tell what was played.
+  // Adds the JSON keys that describe the workload and the group.
   void describe(nlohmann::ordered_json& object) const;
 };
 
@@ -37,7 +37,7 @@ struct SetupFlags {
   std::optional<int> ranks_per_node;
   std::optional<double> drift;  // else `scenario` has the command's default
   std::string baseline;
-  std::optional<BatchFlags> batch;  // set by a command that can play ranks with the same tokens
+  std::optional<BatchFlags> batch;  // set by a command that can simulate ranks with the same tokens
 
   // These flags, and then a command's `own`.
   std::vector<Option> options(std::vector<Option> own);

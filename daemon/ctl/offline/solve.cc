@@ -113,7 +113,7 @@ void solve_lines(std::istream& input, Policy policy, bool json) {
         if (!ignored_keys.insert(excerpt(key)).second) continue;
         std::cerr << "tempoctl: " << place << ": ignoring the key " << excerpt(key) << '\n';
       }
-      // Flushed, so that a program can hold a conversation over pipes.
+      // Flushed, so that a program on a pipe gets each answer before it sends the next problem.
       std::cout << (json ? "" : place + ": ") << answer << '\n' << std::flush;
       answered = true;
     });

@@ -13,27 +13,38 @@
 
 namespace tempod::inline ctl {
 
-Process::Process(const std::vector<std::string>& arguments, int errors) : name_(arguments.at(0)) {
-  checked(::access(name_.c_str(), X_OK), "cannot run " + name_);
+namespace {
+
+// Forks, calls `prepare` in the child, and executes the program. The child dies with its parent.
+template <typename Prepare>
+pid_t start_child(const std::vector<std::string>& arguments, Prepare prepare) {
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
 
+  const pid_t pid = checked(::fork(), "fork");
+  if (pid > 0) return pid;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prepare();
+  ::execvp(arguments.front().c_str(), argv.data());
+  ::_exit(kCannotRun);
+}
+
+}  // namespace
+
+Process::Process(const std::vector<std::string>& arguments, int errors) : name_(arguments.at(0)) {
+  checked(::access(name_.c_str(), X_OK), "cannot run " + name_);
   // A socket rather than pipes: writing to a dead child then raises no SIGPIPE.
   std::array<int, 2> ends{};
   checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
   channel_ = Fd(ends[0]);
   const Fd child_end(ends[1]);
-  pid_ = checked(::fork(), "fork");
-  if (pid_ == 0) {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  pid_ = start_child(arguments, [&] {
     ::dup2(child_end.get(), STDIN_FILENO);
     ::dup2(child_end.get(), STDOUT_FILENO);
     if (errors >= 0) ::dup2(errors, STDERR_FILENO);
-    ::execv(argv[0], argv.data());
-    ::_exit(127);
-  }
+  });
 }
 
 Process::~Process() {
@@ -49,7 +60,7 @@ void Process::write(std::string_view bytes) {
 
 bool Process::read_more() {
   pollfd ready{.fd = channel_.get(), .events = POLLIN, .revents = 0};
-  if (checked(::poll(&ready, 1, std::chrono::milliseconds(kPatience).count()), "poll") == 0) {
+  if (checked(::poll(&ready, 1, std::chrono::milliseconds(kTimeout).count()), "poll") == 0) {
     throw std::runtime_error(name_ + " does not answer");
   }
   std::array<char, 1 << 16> buffer;
@@ -98,6 +109,19 @@ Finished run_process(const std::vector<std::string>& arguments, std::string_view
   finished.errors.resize(checked(::lseek(errors.get(), 0, SEEK_END), "lseek"));
   checked(::pread(errors.get(), finished.errors.data(), finished.errors.size(), 0), "pread");
   return finished;
+}
+
+int run_in_foreground(const std::vector<std::string>& arguments) {
+  // Ctrl-C reaches both processes, and only the child should report it.
+  const auto on_interrupt = std::signal(SIGINT, SIG_IGN);
+  const pid_t child = start_child(arguments, [&] {
+    std::signal(SIGINT, on_interrupt);
+    ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  });
+  int status = 0;
+  checked(::waitpid(child, &status, 0), "waitpid");
+  std::signal(SIGINT, on_interrupt);
+  return status;
 }
 
 }  // namespace tempod::inline ctl

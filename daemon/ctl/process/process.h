@@ -1,5 +1,4 @@
-// Child processes, for the demo and the tests. A child dies with its parent, and every wait has a
-// deadline.
+// Child processes. A child dies with its parent.
 #pragma once
 
 #include <sys/types.h>
@@ -15,12 +14,15 @@
 
 namespace tempod::inline ctl {
 
+inline constexpr int kCannotRun = 127;  // the exit status of a child that could not be executed
+
+// A child whose standard input and output we hold. Every wait has a deadline.
 class Process {
  public:
 #ifdef __SANITIZE_ADDRESS__
-  static constexpr std::chrono::seconds kPatience{600};  // the children are as much slower
+  static constexpr std::chrono::seconds kTimeout{600};  // sanitized children are slow
 #else
-  static constexpr std::chrono::seconds kPatience{60};
+  static constexpr std::chrono::seconds kTimeout{60};
 #endif
 
   // Standard error goes to `errors`, or is inherited if that is negative.
@@ -30,7 +32,7 @@ class Process {
   ~Process();
 
   void write(std::string_view bytes);
-  // These throw if the child ends first, or is silent for kPatience.
+  // These throw if the child ends first, or is silent for kTimeout.
   void read(std::span<std::byte> bytes);
   std::string read_line();
 
@@ -59,5 +61,9 @@ struct Finished {
 
 // Runs a program to its end. `input` must fit a socket buffer: pass large inputs in a file.
 Finished run_process(const std::vector<std::string>& arguments, std::string_view input = {});
+
+// Runs a program from the PATH on our terminal, with no deadline, and returns waitpid's status. Its
+// output goes to standard error, which keeps standard output free for --json.
+int run_in_foreground(const std::vector<std::string>& arguments);
 
 }  // namespace tempod::inline ctl

@@ -4,7 +4,7 @@
 
 namespace tempod::inline ctl {
 
-// One line on standard error, if that is a terminal. It is wiped when the bar goes.
+// One line on standard error, if that is a terminal. The destructor erases it.
 class ProgressBar {
  public:
   explicit ProgressBar(std::string label);

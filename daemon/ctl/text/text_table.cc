@@ -3,13 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <iostream>
 #include <stdexcept>
 
 namespace tempod::inline ctl {
-
-double in_percent(double part) { return std::round(1000 * part) / 10 + 0.0; }
 
 std::string text_table(const std::vector<std::vector<std::string>>& rows, int left_columns) {
   std::vector<std::size_t> widths;

@@ -9,9 +9,6 @@
 
 namespace tempod::inline ctl {
 
-// In per cent with one decimal, and never "-0.0".
-double in_percent(double part);
-
 // Rows as aligned columns: the first `left_columns` flush left, the others flush right.
 std::string text_table(const std::vector<std::vector<std::string>>& rows, int left_columns = 1);
 

@@ -1,33 +1,31 @@
 #include "daemon/planner/experiment/interval.h"
 
+#include <boost/math/distributions/students_t.hpp>
+
 #include <cmath>
 #include <limits>
 
 namespace tempod::inline planner {
 namespace {
 
-constexpr double kMissRate = 0.05;
-constexpr double kNormal975 = 1.959963984540054;
+constexpr double kAlpha = 0.05;  // the chance that an interval misses the true gain
+constexpr double kNormal975 = 1.959963984540054;  // quantiles of the standard normal distribution
 constexpr double kNormal80 = 0.841621233572914;
 
-// Fisher's series for Student's quantile: under 1% short at 2 degrees of freedom, 0.03% at 4.
 double width_at_one_look(double freedom) {
-  constexpr double z = kNormal975, s = z * z;
-  constexpr double first = (s + 1) / 4;
-  constexpr double second = ((5 * s + 16) * s + 3) / 96;
-  constexpr double third = (((3 * s + 19) * s + 17) * s - 15) / 384;
-  constexpr double fourth = ((((79 * s + 776) * s + 1482) * s - 1920) * s - 945) / 92160;
-  return z * (1 + (first + (second + (third + fourth / freedom) / freedom) / freedom) / freedom);
+  namespace math = boost::math;
+  using InDoubles = math::policies::policy<math::policies::promote_double<false>>;
+  return quantile(math::students_t_distribution<double, InDoubles>(freedom), 1 - kAlpha / 2);
 }
 
 // With a normal prior on the effect over the noise, the t statistic's Bayes factor is
 //   sqrt(r) * ((1 + t^2 / freedom) / (1 + r * t^2 / freedom)) ^ ((freedom + 1) / 2),
 // where r is the prior's share of the information. With no effect it is a martingale, so by Ville's
-// inequality it ever reaches 1 / kMissRate with at most that chance. This solves for t.
+// inequality it ever reaches 1 / kAlpha with at most that chance. This solves for t.
 double width_at_every_look(double freedom) {
   constexpr double kPriorPairs = 4;  // makes it narrowest at a few dozen pairs
   const double r = kPriorPairs / (kPriorPairs + freedom + 2);
-  const double root = std::pow(kMissRate * kMissRate * r, 1 / (freedom + 1));
+  const double root = std::pow(kAlpha * kAlpha * r, 1 / (freedom + 1));
   return root > r ? std::sqrt(freedom * (1 - root) / (root - r))
                   : std::numeric_limits<double>::infinity();
 }
@@ -45,7 +43,7 @@ std::optional<GainInterval> interval_of(const std::optional<LogRatio>& ratio, Lo
                       .high = -std::expm1(ratio->value - margin)};
 }
 
-double effort_to_show(const LogRatio& ratio, double gain) {
+double sample_size_factor(const LogRatio& ratio, double gain) {
   return std::pow((kNormal975 + kNormal80) * ratio.standard_error / std::log1p(-gain), 2);
 }
 

@@ -1,58 +1,17 @@
 #include "tests/bench/load/daemon.h"
 
 #include <fmt/core.h>
-#include <netinet/in.h>
 
 #include <filesystem>
 #include <fstream>
 #include <iterator>
 
-#include "proto/base/eventually.h"
 #include "proto/grpc/channel.h"
 #include "proto/tempod.grpc.pb.h"
+#include "tests/support/loopback.h"
 
 namespace tempod::load {
 namespace {
-
-Fd tcp_socket() { return Fd(checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket")); }
-
-sockaddr_in on_loopback(int port) {
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_port = htons(port);
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  return address;
-}
-
-int free_port() {
-  const Fd socket = tcp_socket();
-  sockaddr_in address = on_loopback(0);
-  socklen_t size = sizeof address;
-  checked(::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), size), "bind");
-  checked(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size), "getsockname");
-  return ntohs(address.sin_port);
-}
-
-std::string make_certificates(const ScratchFolder& folder) {
-  const Finished made = run_process(
-      {"/usr/bin/openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-       "-nodes", "-subj", "/CN=tempod", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout",
-       folder.path("tls.key"), "-out", folder.path("tls.crt")});
-  if (made.status != 0) refuse("openssl made no certificate: ", made.errors);
-  std::filesystem::copy(folder.path("tls.crt"), folder.path("ca.crt"));
-  return folder.path(".");
-}
-
-std::optional<pid_t> listener_of(const std::string& path) {
-  try {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    checked(::getsockopt(connect_to(path).get(), SOL_SOCKET, SO_PEERCRED, &peer, &size), path);
-    return peer.pid;
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
-}
 
 std::vector<std::string> words_of(const std::string& path) {
   std::ifstream file(path);
@@ -63,21 +22,18 @@ std::vector<std::string> words_of(const std::string& path) {
 
 }  // namespace
 
-Daemon::Daemon(const DaemonPlan& plan)
-    : tcp_{fmt::format("tcp://127.0.0.1:{}", free_port()),
-           plan.tls ? make_certificates(folder_) : std::string(kNoTls)},
-      metrics_port_(free_port()),
-      process_(
-          {plan.program, "--socket", socket().address, "--listen", tcp_.host_and_port(), "--tls",
-           tcp_.tls, "--metrics", fmt::format("127.0.0.1:{}", metrics_port_), "--config",
-           folder_.write("tempod.toml", "version = 1\nlog_level = 'warning'\n" + plan.config)}) {
-  std::optional<pid_t> pid;
-  if (!eventually([&] { return (pid = listener_of(socket().address)).has_value(); })) {
-    refuse(plan.program, " does not start");
-  }
-  proc_ = fmt::format("/proc/{}/", *pid);
-  if (::clock_getcpuclockid(*pid, &cpu_clock_) != 0) refuse("tempod has no CPU clock");
-  work();
+Daemon::Daemon(const DaemonOptions& plan)
+    : daemon_(plan.program),
+      tcp_{"tcp://" + loopback_address(free_port()),
+           plan.tls ? make_certificates(daemon_.folder) : std::string(kNoTls)},
+      metrics_port_(free_port()) {
+  daemon_.launch({.config = "version = 1\nlog_level = 'warning'\n" + plan.config,
+                  .flags = {"--listen", tcp_.host_and_port(), "--tls", tcp_.tls, "--metrics",
+                            loopback_address(metrics_port_)}});
+  const pid_t pid = daemon_.listener_pid().value();
+  proc_ = fmt::format("/proc/{}/", pid);
+  if (::clock_getcpuclockid(pid, &cpu_clock_) != 0) refuse("tempod has no CPU clock");
+  progress();
 }
 
 Usage Daemon::usage() const {
@@ -110,22 +66,22 @@ void Daemon::scrape() const {
   if (page.find("tempod_") == std::string::npos) refuse("a scrape got no metrics: ", page);
 }
 
-Work Daemon::work() const {
+Progress Daemon::progress() const {
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + Process::kPatience);
+  context.set_deadline(std::chrono::system_clock::now() + Process::kTimeout);
   v1::StatusRequest request;
   request.set_with_model(true);
   v1::Status status;
   const grpc::Status answer =
       v1::Control::NewStub(connect_channel(socket()))->GetStatus(&context, request, &status);
   if (!answer.ok()) refuse(explain(answer, socket()));
-  Work work;
+  Progress progress;
   for (const v1::GroupStatus& group : status.groups()) {
-    work.steps_recorded += group.steps_recorded();
-    work.sample_every = std::max(work.sample_every, group.sample_every());
-    work.modelled_gain = std::max(work.modelled_gain, group.modelled_gain());
+    progress.steps_recorded += group.steps_recorded();
+    progress.sample_every = std::max(progress.sample_every, group.sample_every());
+    progress.modelled_gain = std::max(progress.modelled_gain, group.modelled_gain());
   }
-  return work;
+  return progress;
 }
 
 }  // namespace tempod::load

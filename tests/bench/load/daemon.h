@@ -1,16 +1,15 @@
-// A tempod of the benchmark's own, on a scratch socket and a loopback port, and what it uses.
+// The benchmark's own tempod, serving TCP and metrics on loopback, and its resource usage.
 #pragma once
 
 #include <ctime>
 #include <string>
 
-#include "daemon/ctl/process/process.h"
-#include "daemon/ctl/process/scratch_folder.h"
+#include "daemon/ctl/process/local_daemon.h"
 #include "proto/base/endpoint.h"
 
 namespace tempod::load {
 
-struct DaemonPlan {
+struct DaemonOptions {
   std::string program = "build/bin/tempod";
   bool tls = false;
   std::string config = {};  // lines of its TOML file
@@ -26,7 +25,7 @@ struct Usage {
 };
 
 // From its status, over all groups.
-struct Work {
+struct Progress {
   double steps_recorded = 0;
   int sample_every = 0;      // the largest
   double modelled_gain = 0;  // the largest
@@ -35,21 +34,20 @@ struct Work {
 class Daemon {
  public:
   // Returns once it answers.
-  explicit Daemon(const DaemonPlan& plan);
+  explicit Daemon(const DaemonOptions& plan);
 
-  Endpoint socket() const { return {folder_.path("socket")}; }
+  Endpoint socket() const { return {daemon_.socket}; }
   const Endpoint& tcp() const { return tcp_; }
   Usage usage() const;
   // Asks as `tempoctl top` does, with the model, and on a new connection.
-  Work work() const;
+  Progress progress() const;
   // Reads its metrics, as Prometheus does.
   void scrape() const;
 
  private:
-  ScratchFolder folder_;
+  LocalDaemon daemon_;
   Endpoint tcp_;
   int metrics_port_;
-  Process process_;
   std::string proc_;  // its folder in /proc
   clockid_t cpu_clock_{};
 };

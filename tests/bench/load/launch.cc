@@ -15,7 +15,7 @@ GroupShape shape_for(int ranks, int spare_slots) {
 
 }  // namespace
 
-Launch::Launch(LaunchPlan plan, const Daemon& daemon, const CountPool& pool, Leases& leases)
+Launch::Launch(LaunchOptions plan, const Daemon& daemon, const CountPool& pool, LeaseStats& leases)
     : plan_(std::move(plan)),
       endpoint_(plan_.link == Link::kTcp ? daemon.tcp() : daemon.socket()),
       shape_(shape_for(plan_.ranks, plan_.spare_slots)),
@@ -24,7 +24,7 @@ Launch::Launch(LaunchPlan plan, const Daemon& daemon, const CountPool& pool, Lea
       random_{plan_.number},
       ranks_(plan_.ranks) {
   rebalance();
-  for (int rank = 0; rank < plan_.ranks; ++rank) toggle(rank);
+  for (int rank = 0; rank < plan_.ranks; ++rank) toggle_connection(rank);
 }
 
 Launch::~Launch() { forget_counts(); }
@@ -55,11 +55,11 @@ SizeClasses Launch::exchange() {
   for (std::optional<Rank>& rank : ranks_) {
     if (rank) changed |= rank->exchange();
   }
-  note_lag();
+  record_lag();
   return changed;
 }
 
-void Launch::note_lag() {
+void Launch::record_lag() {
   const auto now = Clock::now();
   std::uint64_t oldest = UINT64_MAX;
   for (const std::optional<Rank>& rank : ranks_) {
@@ -79,7 +79,7 @@ void Launch::rebalance() {
   }
 }
 
-void Launch::toggle(int rank) {
+void Launch::toggle_connection(int rank) {
   if (ranks_[rank]) return ranks_[rank].reset();
   const Hello hello{plan_.group, std::to_string(plan_.number), rank, shape_};
   ranks_[rank]

@@ -17,7 +17,7 @@ inline constexpr int kSpareSlots = 32;
 
 enum class Link { kShm, kUnixGrpc, kTcp };
 
-struct LaunchPlan {
+struct LaunchOptions {
   std::string group = "load";
   int number = 0;  // its id, and the seed of its traffic
   Link link = Link::kShm;
@@ -29,29 +29,29 @@ struct LaunchPlan {
 class Launch {
  public:
   // The ranks start to connect.
-  Launch(LaunchPlan plan, const Daemon& daemon, const CountPool& pool, Leases& leases);
+  Launch(LaunchOptions plan, const Daemon& daemon, const CountPool& pool, LeaseStats& leases);
   Launch(const Launch&) = delete;
   ~Launch();
 
   bool accepted() const;
   // Returns the step's size class.
   int step();
-  // Those that tempod asked for.
+  // tempod may ask for only one step in n.
   int steps_sent() const { return steps_sent_; }
   // Returns the size classes in which some rank got new rows.
   SizeClasses exchange();
   void rebalance();
   // The rank leaves if it is connected, and else comes back.
-  void toggle(int rank);
+  void toggle_connection(int rank);
 
  private:
-  void note_lag();
+  void record_lag();
 
-  const LaunchPlan plan_;
+  const LaunchOptions plan_;
   const Endpoint endpoint_;
   const GroupShape shape_;
   const CountPool& pool_;
-  Leases& leases_;
+  LeaseStats& leases_;
   Random random_;
   std::uint64_t steps_ = 0;
   int steps_sent_ = 0;

@@ -53,7 +53,7 @@ class StatusWatcher {
     Clock::duration slowest{};
     while (!stopping_) {
       const auto start = Clock::now();
-      daemon.work();
+      daemon.progress();
       daemon.scrape();
       slowest = std::max(slowest, Clock::now() - start);
       std::this_thread::sleep_until(start + 1s);
@@ -68,7 +68,7 @@ class StatusWatcher {
 // Follows tempod's rule: a size class is due after each kRefreshBatches of its steps.
 class RefreshWatch {
  public:
-  explicit RefreshWatch(Measured& measured) : measured_(measured) {}
+  explicit RefreshWatch(Measurement& measured) : measured_(measured) {}
 
   void on_step(int size_class, Clock::time_point began) {
     SizeClass& own = classes_[size_class];
@@ -97,7 +97,7 @@ class RefreshWatch {
     std::optional<std::size_t> entry;  // of its latest refresh, once rows have come
   };
 
-  Measured& measured_;
+  Measurement& measured_;
   std::array<SizeClass, kSizeClasses> classes_;
 };
 
@@ -119,8 +119,9 @@ int play(Launch& launch, const Pace& pace, Clock::time_point& next_step, Clock::
 
 }  // namespace
 
-Measured measure(const DaemonPlan& daemon_plan, const LaunchPlan& launch_plan, const Pace& pace) {
-  Measured measured;
+Measurement measure(const DaemonOptions& daemon_plan, const LaunchOptions& launch_plan,
+                    const Pace& pace) {
+  Measurement measured;
   const CountPool pool(launch_plan.sizes);
   const Daemon daemon(daemon_plan);
   Launch launch(launch_plan, daemon, pool, measured.leases);
@@ -138,7 +139,7 @@ Measured measure(const DaemonPlan& daemon_plan, const LaunchPlan& launch_plan, c
     play(launch, pace, next_step, Clock::now() + pace.warm_up / 2, watch);
   }
 
-  const Work work_before = daemon.work();
+  const Progress progress_before = daemon.progress();
   const Usage usage_before = daemon.usage();
   const int sent_steps_before = launch.steps_sent();
   const std::clock_t own_before = std::clock();
@@ -158,9 +159,9 @@ Measured measure(const DaemonPlan& daemon_plan, const LaunchPlan& launch_plan, c
   measured.own_core_percent =
       100.0 * static_cast<double>(std::clock() - own_before) / CLOCKS_PER_SEC / seconds;
   measured.steps_sent = launch.steps_sent() - sent_steps_before;
-  measured.work = daemon.work();
+  measured.progress = daemon.progress();
   if (watcher) measured.slowest_status_ms = watcher->stop() / 1.0ms;
-  measured.work.steps_recorded -= work_before.steps_recorded;
+  measured.progress.steps_recorded -= progress_before.steps_recorded;
   measured.steps_per_second = steps / seconds;
   measured.core_percent = 100 * (usage.cpu_seconds - usage_before.cpu_seconds) / seconds;
   measured.peak_mb = usage.peak_mb;

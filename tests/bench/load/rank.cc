@@ -11,7 +11,7 @@ constexpr int kPlacementsAtOnce = 4;
 
 }  // namespace
 
-Rank::Rank(Connect connect, const Endpoint& endpoint, const Hello& hello, Leases& leases)
+Rank::Rank(Connect connect, const Endpoint& endpoint, const Hello& hello, LeaseStats& leases)
     : transport_(connect(endpoint, hello)),
       leases_(leases),
       on_table_(kSizeClasses * hello.shape.layers),

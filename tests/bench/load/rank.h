@@ -13,8 +13,9 @@ namespace tempod::load {
 
 using SizeClasses = std::bitset<kSizeClasses>;
 
-// Of all ranks that share it. An update counts from when its rank reads it, as in a client.
-struct Leases {
+// Summed over the ranks that share it. An update counts from when its rank reads it, as in a
+// client.
+struct LeaseStats {
   int lost = 0;
   Clock::duration longest_gap{};  // between two of a rank's renewals
   Clock::duration longest_lag{};  // of a rank's tables, behind those of the first to get newer ones
@@ -24,11 +25,11 @@ struct Leases {
 // Any call throws if the connection has ended.
 class Rank {
  public:
-  Rank(Connect connect, const Endpoint& endpoint, const Hello& hello, Leases& leases);
+  Rank(Connect connect, const Endpoint& endpoint, const Hello& hello, LeaseStats& leases);
 
   bool accepted() const { return version_ > 0; }
   std::uint64_t version() const { return version_; }
-  // They are sent once the rank is accepted, and must last until then.
+  // `placements` are sent once the rank is accepted, and must stay alive until then.
   void place(const std::vector<Placement>& placements) { unsent_ = placements; }
   // Returns whether it was sent.
   bool step(const StepReport& report);
@@ -39,7 +40,7 @@ class Rank {
   SizeClasses take(const TableUpdate& update, Clock::time_point now);
 
   std::unique_ptr<Transport> transport_;
-  Leases& leases_;
+  LeaseStats& leases_;
   std::span<const Placement> unsent_;  // the last layers'
   std::vector<bool> on_table_;         // [size classes][layers]
   const GroupShape shape_;

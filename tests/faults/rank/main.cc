@@ -1,7 +1,7 @@
 // One rank of the fault harness. It steps by the clock through the C ABI, and checks every call
 // for a stall and every routed id against its own placement of that moment.
 //
-//   fault_rank BOARD SOCKET GROUP LAUNCH RANK RANKS TRANSPORT RANKS_PER_SOURCE
+//   fault_rank STATE SOCKET GROUP LAUNCH RANK RANKS TRANSPORT RANKS_PER_SOURCE
 #include <fcntl.h>
 #include <tempod.h>
 
@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "proto/rules/hash.h"
-#include "tests/faults/rank/call_watch.h"
-#include "tests/faults/rank/scribble.h"
+#include "tests/faults/rank/corrupt_segment.h"
+#include "tests/faults/rank/stall_detector.h"
 
 namespace tempod::faults {
 namespace {
@@ -40,13 +40,13 @@ Row placement_of(std::uint32_t seed) {
 
 class Rank {
  public:
-  Rank(Board& board, tempod_config config)
-      : board_(board),
+  Rank(SharedState& shared, tempod_config config)
+      : shared_(shared),
         rank_(config.rank),
         sources_(config.ranks / config.ranks_per_source),
         in_lockstep_(config.ranks_per_source > 1),
-        orders_(board.orders.at(rank_)),
-        score_(board.scores.at(rank_)) {
+        commands_(shared.commands.at(rank_)),
+        counters_(shared.counters.at(rank_)) {
     const tempod_collectives collectives{sizeof collectives, this, broadcast, reduce};
     config.collectives = &collectives;
     require(tempod_open(&config, &client_));
@@ -59,7 +59,7 @@ class Rank {
       tick = now > tick + kMostStepsBehind ? now + 1 : tick + 1;
       // A follower's pace is its leader's.
       if (!is_follower())
-        rest_until(Clock::time_point(static_cast<std::int64_t>(tick) * kStepTime));
+        wait_until(Clock::time_point(static_cast<std::int64_t>(tick) * kStepTime));
       play(in_lockstep_ ? agree_on(read_plan(played)) : read_plan(tick));
     }
   }
@@ -71,49 +71,49 @@ class Rank {
   }
 
   static int broadcast(void* context, void* buffer, std::size_t bytes, void*) {
-    return static_cast<Rank*>(context)->pass(
+    return static_cast<Rank*>(context)->transfer(
         0, buffer, bytes, [&](const std::int32_t* sent) { std::memcpy(buffer, sent, bytes); });
   }
 
   static int reduce(void* context, std::int32_t* buffer, std::size_t count, void*) {
-    return static_cast<Rank*>(context)->pass(
+    return static_cast<Rank*>(context)->transfer(
         1, buffer, count * sizeof *buffer, [&](const std::int32_t* sent) {
           std::transform(buffer, buffer + count, sent, buffer, std::plus());
         });
   }
 
   template <typename Receive>
-  int pass(int sender, const void* buffer, std::size_t bytes, Receive receive) {
-    auto& shared = board_.meeting.buffer;
-    if (bytes > sizeof shared) return 1;
-    watch_.excuse([&] {
-      if (rank_ == sender) std::memcpy(shared.data(), buffer, bytes);
-      meet();
-      if (rank_ != sender) receive(shared.data());
-      meet();
+  int transfer(int sender, const void* buffer, std::size_t bytes, Receive receive) {
+    auto& staging = shared_.collective.buffer;
+    if (bytes > sizeof staging) return 1;
+    stalls_.exclude([&] {
+      if (rank_ == sender) std::memcpy(staging.data(), buffer, bytes);
+      barrier_wait();
+      if (rank_ != sender) receive(staging.data());
+      barrier_wait();
     });
     return 0;
   }
 
   bool is_follower() const { return in_lockstep_ && rank_ > 0; }
 
-  void meet() { ::pthread_barrier_wait(&board_.meeting.barrier); }
+  void barrier_wait() { ::pthread_barrier_wait(&shared_.collective.barrier); }
 
-  Plan read_plan(std::uint64_t step) const {
-    Plan plan{.step = step, .rebalances = board_.rebalances, .strays = board_.strays};
-    std::ranges::copy(board_.placement_seeds, plan.placement_seeds.begin());
+  StepPlan read_plan(std::uint64_t step) const {
+    StepPlan plan{.step = step, .rebalances = shared_.rebalances, .ids_differ = shared_.ids_differ};
+    std::ranges::copy(shared_.placement_seeds, plan.placement_seeds.begin());
     return plan;
   }
 
-  Plan agree_on(const Plan& own) {
-    if (rank_ == 0) board_.meeting.plan = own;
-    meet();
-    return board_.meeting.plan;
+  StepPlan agree_on(const StepPlan& own) {
+    if (rank_ == 0) shared_.collective.plan = own;
+    barrier_wait();
+    return shared_.collective.plan;
   }
 
-  void rest_until(Clock::time_point next_step) {
-    while (board_.restless && Clock::now() + 1ms < next_step) {
-      const Plan plan = read_plan(0);
+  void wait_until(Clock::time_point next_step) {
+    while (shared_.acts_between_steps && Clock::now() + 1ms < next_step) {
+      const StepPlan plan = read_plan(0);
       for (int layer = 0; layer < kLayers && !in_lockstep_; ++layer) place(layer, plan);
       write_garbage();
       std::this_thread::sleep_for(1ms);
@@ -122,68 +122,68 @@ class Rank {
   }
 
   void write_garbage() {
-    const Garbage target = orders_.garbage;
+    const Garbage target = commands_.garbage;
     if (target == Garbage::kNone) return;
-    const std::uint32_t seed = orders_.garbage_seed;
+    const std::uint32_t seed = commands_.garbage_seed;
     if (std::exchange(garbage_seed_, seed) != seed) garbage_random_.seed(seed);
-    score_.scribbles += scribble(target, seed, garbage_random_);
+    counters_.corruptions += corrupt_segment(target, seed, garbage_random_);
   }
 
   // Returns whether the placement has changed.
-  bool place(int layer, const Plan& plan) {
+  bool place(int layer, const StepPlan& plan) {
     const std::uint32_t seed = plan.placement_seeds[layer];
     if (std::exchange(seeds_[layer], seed) == seed && !phy2log_[layer].empty()) return false;
     phy2log_[layer] = placement_of(seed);
-    watch_.run("tempod_set_placement", CallWatch::kSharesALock, [&] {
+    stalls_.run("tempod_set_placement", StallDetector::kSharesALock, [&] {
       require(tempod_set_placement(client_, layer, phy2log_[layer].data(), kSlots, nullptr));
     });
     return true;
   }
 
   // In odd steps a rebalance lands after the step has begun.
-  void play(const Plan& plan) {
+  void play(const StepPlan& plan) {
     const int tokens = 32 + static_cast<int>(hash_step(kHashStart, plan.step) % 32);
     std::minstd_rand random(hash_step(plan.step, in_lockstep_ ? 0 : rank_));
     for (int layer = 0; layer < kLayers && plan.step % 2 == 0; ++layer) place(layer, plan);
-    watch_.run("tempod_begin_step", CallWatch::kWaitFree, [&] {
+    stalls_.run("tempod_begin_step", StallDetector::kWaitFree, [&] {
       require(tempod_begin_step(client_, plan.step, sources_ * tokens, nullptr));
-      misbehave();
+      inject_stall_or_crash();
     });
     bool moved = false;
     std::uint64_t digest = kHashStart;
     for (int layer = 0; layer < kLayers; ++layer) {
       moved |= place(layer, plan);
-      const Row slots = route(layer, tokens, plan.strays && is_follower(), random);
-      for (const int slot : std::span(slots).subspan(plan.strays ? kTopK : 0)) {
+      const Row slots = route(layer, tokens, plan.ids_differ && is_follower(), random);
+      for (const int slot : std::span(slots).subspan(plan.ids_differ ? kTopK : 0)) {
         digest = hash_step(digest, slot);
       }
     }
-    watch_.run("tempod_end_step", CallWatch::kWaitFree,
-               [&] { require(tempod_end_step(client_, nullptr)); });
-    // From a first stray id until the next exchange, a search may harm other tokens too.
-    if (plan.strays && latched_by_ == 0)
+    stalls_.run("tempod_end_step", StallDetector::kWaitFree,
+                [&] { require(tempod_end_step(client_, nullptr)); });
+    // From the first differing id until the next exchange, a search may harm other tokens too.
+    if (plan.ids_differ && latched_by_ == 0)
       latched_by_ = (plan.step / kExchangeEvery + 1) * kExchangeEvery;
     if (in_lockstep_) compare(plan.step < latched_by_ ? 0 : digest, plan.step);
 
     tempod_stats stats{};
     stats.size = sizeof stats;
-    watch_.run("tempod_get_stats", CallWatch::kSharesALock,
-               [&] { require(tempod_get_stats(client_, &stats)); });
+    stalls_.run("tempod_get_stats", StallDetector::kSharesALock,
+                [&] { require(tempod_get_stats(client_, &stats)); });
     // A follower has no stats, but it has just picked what its leader did.
     const bool on_tables = stats.layers_on_table == kLayers || is_follower();
-    score_.served = on_tables && !moved ? plan.rebalances : 0;
-    score_.same_step = stats.same_step;
-    score_.layers_searched = stats.layers_searched;
-    ++score_.steps;
+    counters_.served = on_tables && !moved ? plan.rebalances : 0;
+    counters_.same_step = stats.same_step;
+    counters_.layers_searched = stats.layers_searched;
+    ++counters_.steps;
   }
 
-  Row route(int layer, int tokens, bool strays, std::minstd_rand& random) {
+  Row route(int layer, int tokens, bool ids_differ, std::minstd_rand& random) {
     Row ids(tokens * kTopK), slots(ids.size());
     for (std::int32_t& id : ids) {  // skewed, and a few are -1, as padding is
       const auto first = random() % kExperts;
       id = kExperts - 1 - static_cast<int>(std::max(first, random() % (kExperts + 1)));
     }
-    if (strays) ids[0] = (ids[0] + 1) % kExperts;
+    if (ids_differ) ids[0] = (ids[0] + 1) % kExperts;
     tempod_batch batch{};
     batch.size = sizeof batch;
     batch.ids = ids.data();
@@ -191,9 +191,9 @@ class Rank {
     batch.id_bytes = sizeof ids[0];
     batch.tokens = tokens;
     batch.top_k = kTopK;
-    watch_.run("tempod_route", CallWatch::kWaitFree,
-               [&] { require(tempod_route(client_, layer, &batch, nullptr)); });
-    spoil(layer, ids, slots);
+    stalls_.run("tempod_route", StallDetector::kWaitFree,
+                [&] { require(tempod_route(client_, layer, &batch, nullptr)); });
+    inject_wrong_slot(layer, ids, slots);
     for (std::size_t i = 0; i < ids.size(); ++i) {
       const bool in_range = slots[i] >= 0 && slots[i] < kSlots;
       if (ids[i] < 0 ? slots[i] == ids[i] : in_range && phy2log_[layer][slots[i]] == ids[i])
@@ -201,48 +201,48 @@ class Rank {
       throw std::runtime_error("wrong route: expert " + std::to_string(ids[i]) + " of layer " +
                                std::to_string(layer) + " went to slot " + std::to_string(slots[i]));
     }
-    score_.ids += ids.size();
+    counters_.ids += ids.size();
     return slots;
   }
 
   void compare(std::uint64_t digest, std::uint64_t step) {
-    if (rank_ == 0) board_.meeting.digest = digest;
-    meet();
-    if (board_.meeting.digest == digest) return;
+    if (rank_ == 0) shared_.collective.digest = digest;
+    barrier_wait();
+    if (shared_.collective.digest == digest) return;
     throw std::runtime_error("wrong route: ranks with the same tokens disagree in step " +
                              std::to_string(step));
   }
 
-  void misbehave() const {
-    const Plant plant = orders_.plant;
-    if (plant == Plant::kSleep) std::this_thread::sleep_for(1ms);
-    if (plant == Plant::kHang) ::pause();
-    if (plant == Plant::kCrash) std::raise(SIGUSR1);
-    if (plant != Plant::kSpin) return;
+  void inject_stall_or_crash() const {
+    const Defect defect = commands_.defect;
+    if (defect == Defect::kSleep) std::this_thread::sleep_for(1ms);
+    if (defect == Defect::kHang) ::pause();
+    if (defect == Defect::kCrash) std::raise(SIGUSR1);
+    if (defect != Defect::kSpin) return;
     for (const auto end = std::clock() + CLOCKS_PER_SEC / 5; std::clock() < end;) continue;
   }
 
   // Moves one id to another expert's slot, or to another replica of its own.
-  void spoil(int layer, const Row& ids, Row& slots) const {
-    const Plant plant = orders_.plant;
-    if (plant != Plant::kWrongRoute && plant != Plant::kDisagreement) return;
+  void inject_wrong_slot(int layer, const Row& ids, Row& slots) const {
+    const Defect defect = commands_.defect;
+    if (defect != Defect::kWrongRoute && defect != Defect::kDisagreement) return;
     for (std::size_t i = 0; i < ids.size(); ++i) {
       for (int slot = 0; slot < kSlots && ids[i] >= 0; ++slot) {
         const bool is_replica = phy2log_[layer][slot] == ids[i];
-        if (slot == slots[i] || is_replica != (plant == Plant::kDisagreement)) continue;
+        if (slot == slots[i] || is_replica != (defect == Defect::kDisagreement)) continue;
         slots[i] = slot;
         return;
       }
     }
   }
 
-  Board& board_;
+  SharedState& shared_;
   const int rank_;
   const int sources_;
   const bool in_lockstep_;
-  const Orders& orders_;
-  Score& score_;
-  CallWatch watch_{orders_, score_};
+  const RankCommands& commands_;
+  RankCounters& counters_;
+  StallDetector stalls_{commands_, counters_};
   tempod_client* client_ = nullptr;
   std::array<std::uint32_t, kLayers> seeds_{};
   std::array<Row, kLayers> phy2log_;
@@ -271,18 +271,18 @@ tempod_config config_from(char** argv) {
 }  // namespace
 }  // namespace tempod::faults
 
-// NOLINTNEXTLINE(bugprone-exception-escape): without a board, the harness reports a crash
+// NOLINTNEXTLINE(bugprone-exception-escape): without shared state, the harness reports a crash
 int main(int argc, char** argv) {
   using namespace tempod::faults;
   if (argc != 9) return 2;
-  const auto board = map_board(tempod::Fd(::open(argv[1], O_RDWR)));
+  const auto shared = map_shared_state(tempod::Fd(::open(argv[1], O_RDWR)));
   const tempod_config config = config_from(argv);
   try {
-    Rank(*board, config).run();
+    Rank(*shared, config).run();
   } catch (const std::exception& error) {
-    Score& score = board->scores.at(config.rank);
-    std::snprintf(score.failure.data(), score.failure.size(), "%s", error.what());
-    score.failed = true;
+    RankCounters& counters = shared->counters.at(config.rank);
+    std::snprintf(counters.failure.data(), counters.failure.size(), "%s", error.what());
+    counters.failed = true;
     std::_Exit(1);
   }
 }

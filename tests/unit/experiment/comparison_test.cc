@@ -23,8 +23,8 @@ struct Pairs {
 }  // namespace
 
 TEST_CASE("one look has Student's interval") {
-  const auto [freedom, quantile] =
-      GENERATE(table<double, double>({{4, 2.776}, {10, 2.228}, {30, 2.042}, {1000, 1.962}}));
+  const auto [freedom, quantile] = GENERATE(
+      table<double, double>({{2, 4.303}, {4, 2.776}, {10, 2.228}, {30, 2.042}, {1000, 1.962}}));
   const GainInterval interval = interval_of(LogRatio{0, 0.01, freedom}, Looks::kOnce).value();
   CHECK(std::log1p(-interval.low) == Approx(0.01 * quantile).epsilon(0.001));
   CHECK(std::log1p(-interval.high) == Approx(-0.01 * quantile).epsilon(0.001));

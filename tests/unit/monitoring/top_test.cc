@@ -86,7 +86,7 @@ TEST_CASE("the chosen group stays chosen while tempod restarts and others come")
   CHECK_THAT(view.frame({}), Contains("> b") && Contains("b (launch a)"));
   for (int press = 0; press < 9; ++press) view.move(1);
   view.move(-1);
-  view.show_trouble("no answer");
+  view.show_error("no answer");
   CHECK_THAT(view.frame({}), Contains("no answer") && !Contains("applying"));
   view.show({});
   view.move(1);

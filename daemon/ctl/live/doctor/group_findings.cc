@@ -6,6 +6,7 @@
 #include <set>
 
 #include "daemon/ctl/live/doctor/findings.h"
+#include "daemon/ctl/text/shell_quote.h"
 
 namespace tempod::inline ctl {
 namespace {
@@ -45,17 +46,8 @@ constexpr std::array<HealthAdvice, 7> kHealthAdvice{{
      "policy` shows the policy."},
 }};
 
-// As a word of a shell command that the reader may paste.
 std::string group_flag(const Group& group) {
-  const auto plain = [](char each) {
-    return std::isalnum(each & 0xff) || each == '-' || each == '_';
-  };
-  const std::string& name = group.name();
-  const std::string flag = name.starts_with('-') ? "--group=" : "--group ";
-  if (std::ranges::all_of(name, plain)) return flag + name;
-  std::string quoted = "'";
-  for (const char each : name) quoted += each == '\'' ? "'\\''" : std::string(1, each);
-  return flag + quoted + "'";
+  return (group.name().starts_with('-') ? "--group=" : "--group ") + shell_quote(group.name());
 }
 
 bool lacks_replicas(const Group& group) { return group.slots() <= group.experts(); }
@@ -152,7 +144,7 @@ Verdict lagging_ranks(const Group& group) {
     if (rank.layers_on_table() == 0) lagging.push_back(std::to_string(rank.rank()));
   }
   if (lagging.empty() || std::ssize(lagging) == group.connected_size()) return {};
-  if (group.health() == "idle") return {};  // a rank takes up tables when it steps
+  if (group.health() == "idle") return {};  // a rank applies tables only when it steps
   if (const auto more = std::ssize(lagging) - kMostRanksNamed; more > 0) {
     lagging.resize(kMostRanksNamed);
     lagging.back() += fmt::format(" and {} more", more);
@@ -209,7 +201,7 @@ Findings findings_of(const Group& group) {
       finding->launch = group.launch();
       findings.push_back(*std::move(finding));
     }
-    if (group.health() == "gone") break;  // the rest is history
+    if (group.health() == "gone") break;  // the other findings would be stale
   }
   return findings;
 }

@@ -17,7 +17,7 @@ double days_until(const ASN1_TIME* time) {
   return days + seconds / (24.0 * 3600);
 }
 
-// Of each certificate in `pem`, in order.
+// The validity period of each certificate in `pem`, in order.
 std::vector<CertificateLife> lives_in(const std::string& file, const std::string& pem) {
   const std::unique_ptr<BIO, decltype(&BIO_free)> reader(
       BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
@@ -56,7 +56,7 @@ Reachability reach_after(std::error_code connecting, const std::string& path) {
   return std::filesystem::is_socket(path) ? Reachability::kStale : Reachability::kNotASocket;
 }
 
-// tempod speaks first only to turn a user away, in words that gRPC cannot read.
+// tempod sends data first only to refuse a user, and that message is not gRPC.
 bool was_turned_away(const Fd& connection) {
   char first = 0;
   return connection && ::recv(connection.get(), &first, 1, MSG_PEEK) == 1;

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "daemon/ctl/text/shell_quote.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/formats/output_file.h"
 
@@ -18,58 +19,53 @@ constexpr std::array kEndingNames{"time", "loss", "interrupt", "error"};
 
 bool rounds_to_zero(double share) { return std::abs(share) < 0.00005; }
 
-std::string percent(double share) {
+// With two decimals below 1%, since measured gains are often that small.
+std::string fine_percent(double share) {
   if (rounds_to_zero(share)) share = 0;  // not -0
   return fmt::format("{:.{}f}%", 100 * share, std::abs(share) < 0.01 ? 2 : 1);
 }
 
-std::string range_of(double low, double high) { return percent(low) + " to " + percent(high); }
-
-// A name may hold any printable ASCII, and these commands are meant to be pasted.
-std::string switch_command(const std::string& policy, const std::string& group) {
-  constexpr auto kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/";
-  std::string word = group;
-  if (group.find_first_not_of(kPlain) != std::string::npos) {
-    word = "'";
-    for (const char each : group) word += each == '\'' ? "'\\''" : std::string(1, each);
-    word += "'";
-  }
-  return fmt::format("tempoctl policy {} --group={}", policy, word);
+std::string range_of(double low, double high) {
+  return fine_percent(low) + " to " + fine_percent(high);
 }
 
-std::string verdict_words(const ExperimentReport& report) {
+std::string switch_command(const std::string& policy, const std::string& group) {
+  return fmt::format("tempoctl policy {} --group={}", policy, shell_quote(group));
+}
+
+std::string verdict_text(const ExperimentReport& report) {
   const ComparisonResult& result = report.result;
   const auto interval = interval_of(result.ratio, report.looks());
   if (!interval) return "None: too few pairs of spells had steps of the same size.";
   if (report.difference() == Difference::kSlower) {
     return fmt::format("{} is slower than {}: its steps take {} more time (95% interval: {}).",
-                       report.second, report.first, percent(-interval->gain),
+                       report.second, report.first, fine_percent(-interval->gain),
                        range_of(-interval->high, -interval->low));
   }
   const std::string range = range_of(interval->low, interval->high);
   if (report.difference() == Difference::kFaster) {
     return fmt::format("{} is faster than {}: its steps take {} less time (95% interval: {}).",
-                       report.second, report.first, percent(interval->gain), range);
+                       report.second, report.first, fine_percent(interval->gain), range);
   }
   if (result.compared_share < kLeastComparedShare) {
     return "None: most of the time went to sizes of batch that too few pairs of spells had.";
   }
   return fmt::format("None: the gain of {} over {} is {}, and may be 0 (95% interval: {}).",
-                     report.second, report.first, percent(interval->gain), range);
+                     report.second, report.first, fine_percent(interval->gain), range);
 }
 
 std::string model_words(const ModelledGain& modelled) {
   if (rounds_to_zero(modelled.of_experts)) return "No difference in the experts' time.";
   const std::string gain =
       fmt::format("A {} of {} in the experts' time", modelled.of_experts < 0 ? "loss" : "gain",
-                  percent(std::abs(modelled.of_experts)));
+                  fine_percent(std::abs(modelled.of_experts)));
   if (modelled.expert_share > 1) {
     return gain +
            ". The model gives the experts more time than whole steps took, so the cost profile "
            "does not fit; see `tempoctl calibrate`.";
   }
   return fmt::format("{}, which would be {} of these steps.", gain,
-                     percent(std::abs(modelled.of_steps())));
+                     fine_percent(std::abs(modelled.of_steps())));
 }
 
 std::string basis_words(const ExperimentReport& report) {
@@ -80,7 +76,7 @@ std::string basis_words(const ExperimentReport& report) {
                                   kEndings[static_cast<int>(report.ending)]);
   if (result.ratio && result.compared_share < 0.995) {
     words += fmt::format(" Sizes with {} of the time had too few pairs, and are left out.",
-                         percent(1 - result.compared_share));
+                         fine_percent(1 - result.compared_share));
   }
   return words;
 }
@@ -96,12 +92,12 @@ std::string advice_without_verdict(const ExperimentReport& report) {
   }
   const double expected = std::abs(result.modelled->of_steps());
   if (expected < kLeastGainToSeek) return "The model expects no difference worth measuring.";
-  const double effort = effort_to_show(*result.ratio, expected);
-  if (effort <= 1 && report.ending == Ending::kTime) {
+  const double factor = sample_size_factor(*result.ratio, expected);
+  if (factor <= 1 && report.ending == Ending::kTime) {
     return "A difference of the modelled size would most likely have shown.";
   }
   return fmt::format("To show a difference of the modelled size, run it for about {:.0f} s.",
-                     std::ceil(std::max(effort, 1.0) * report.seconds / 10) * 10);
+                     std::ceil(std::max(factor, 1.0) * report.seconds / 10) * 10);
 }
 
 // The command stands on a line of its own, so that it is never wrapped.
@@ -138,9 +134,9 @@ std::string sizes_table(const ExperimentReport& report) {
                                                    : "0 or unknown",
                     fmt::format("{:.0f}%", 100 * each.time_share), std::to_string(each.pairs),
                     fmt::format("{:.2f}", each.mean_us / 1000),
-                    interval ? percent(interval->gain) : "-",
+                    interval ? fine_percent(interval->gain) : "-",
                     interval ? range_of(interval->low, interval->high) : "-",
-                    is_modelled ? percent(each.modelled->of_steps()) : "-"});
+                    is_modelled ? fine_percent(each.modelled->of_steps()) : "-"});
   }
   return text_table(rows);
 }
@@ -163,7 +159,7 @@ std::string ExperimentReport::progress() const {
 }
 
 std::string ExperimentReport::text() const {
-  return paragraph("Verdict   ", verdict_words(*this)) +
+  return paragraph("Verdict   ", verdict_text(*this)) +
          (result.modelled ? paragraph("Modelled  ", model_words(*result.modelled)) : "") +
          paragraph("Measured  ", basis_words(*this)) + next_step(*this) + '\n' + sizes_table(*this);
 }
@@ -173,7 +169,7 @@ std::string ExperimentReport::json() const {
               {"first", first},
               {"second", second},
               {"verdict", kVerdicts[static_cast<int>(difference())]},
-              {"words", verdict_words(*this)},
+              {"words", verdict_text(*this)},
               {"ended_by", kEndingNames[static_cast<int>(ending)]},
               {"reverted", reverted},
               {"seconds", seconds},

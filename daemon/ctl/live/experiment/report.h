@@ -10,7 +10,7 @@ namespace tempod::inline ctl {
 enum class Ending { kTime, kLoss, kInterrupt, kError };
 
 struct ExperimentReport {
-  // An experiment that is stopped early may have been stopped for what it showed.
+  // An early stop may depend on the data, so it needs the interval that allows repeated looks.
   Looks looks() const { return ending == Ending::kTime ? Looks::kOnce : Looks::kRepeated; }
   Difference difference() const { return result.difference(looks()); }
 

@@ -75,10 +75,10 @@ std::string whole_frame(const v1::Status& status) {
 
 void LiveView::show(v1::Status status) {
   status_ = std::move(status);
-  trouble_.clear();
+  error_.clear();
 }
 
-// The chosen launch; else, as after a restart of its engine, the name's first.
+// The selected launch's index. If its engine has restarted, the first launch of the same group.
 int LiveView::chosen() const {
   int found = -1;
   for (int index = 0; index < status_.groups_size(); ++index) {
@@ -98,8 +98,8 @@ void LiveView::move(int groups) {
 }
 
 std::string LiveView::frame(Size size) const {
-  if (!trouble_.empty()) {
-    return clipped("Waiting (q quits)\n" + paragraph("", trouble_), size);
+  if (!error_.empty()) {
+    return clipped("Waiting (q quits)\n" + paragraph("", error_), size);
   }
   const bool several = status_.groups_size() > 1;
   std::string text =

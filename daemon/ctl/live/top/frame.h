@@ -15,8 +15,8 @@ std::string whole_frame(const v1::Status& status);
 class LiveView {
  public:
   void show(v1::Status status);
-  // In place of the figures, which are stale.
-  void show_trouble(std::string trouble) { trouble_ = std::move(trouble); }
+  // Shows the error in place of the figures, which are stale.
+  void show_error(std::string error) { error_ = std::move(error); }
   void move(int groups);
 
   std::string frame(Size size) const;
@@ -25,7 +25,7 @@ class LiveView {
   int chosen() const;
 
   v1::Status status_;
-  std::string trouble_ = "asking tempod";
+  std::string error_ = "asking tempod";
   std::string chosen_name_, chosen_launch_;  // the choice outlasts a restart of tempod
 };
 

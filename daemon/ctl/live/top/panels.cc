@@ -8,6 +8,7 @@
 #include <span>
 #include <sstream>
 
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 
 namespace tempod::inline ctl {
@@ -18,7 +19,6 @@ using Rows = std::vector<std::vector<std::string>>;
 constexpr int kShortestName = 12;
 constexpr int kUsualNode = 8;
 
-std::string percent(double share) { return fmt::format("{:.1f}%", in_percent(share)); }
 std::string tenths(double number) { return fmt::format("{:.1f}", number); }
 
 std::string age(double seconds) {

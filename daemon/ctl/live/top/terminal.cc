@@ -1,24 +1,25 @@
 #include "daemon/ctl/live/top/terminal.h"
 
+#define NCURSES_NOMACROS  // they would take names such as move and erase
+#include <curses.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 
 #include <array>
+#include <clocale>
 #include <csignal>
-#include <iostream>
 #include <sstream>
 #include <utility>
+
+#include "proto/base/error.h"
 
 namespace tempod::inline ctl {
 namespace {
 
-// The alternate screen, with no cursor and no wrapping; and back. It is erased first, or tmux
-// spills its long lines into the history if the window was resized.
-constexpr std::string_view kEnter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
-constexpr std::string_view kLeave = "\x1b[H\x1b[J\x1b[?7h\x1b[?25h\x1b[?1049l";
-constexpr std::string_view kHome = "\x1b[H", kEraseLine = "\x1b[2K", kEraseBelow = "\x1b[J";
+constexpr int kEscapeDelayMs = 25;
 
+// Signals are read from a descriptor, so that ncurses is never called from a handler.
 Fd watch_signals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -26,18 +27,59 @@ Fd watch_signals() {
     sigaddset(&signals, number);
   }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // Without a handler here, ncurses would discard a Ctrl-Z that is pending when it draws.
+  std::signal(SIGTSTP, [](int) {});
   return Fd(checked(::signalfd(-1, &signals, SFD_CLOEXEC), "signalfd"));
 }
 
+void start_curses() {
+  // Frames are UTF-8, and containers often set no locale.
+  if (std::setlocale(LC_CTYPE, "C.UTF-8") == nullptr) std::setlocale(LC_CTYPE, "");
+  ::use_env(false);  // $LINES and $COLUMNS may be stale
+  ::use_tioctl(true);
+  // A server often lacks the entry for the user's terminal, and nearly all can act as xterm.
+  if (::newterm(nullptr, stdout, stdin) == nullptr &&
+      ::newterm("xterm", stdout, stdin) == nullptr) {
+    refuse("there is no terminfo entry for $TERM or xterm; install ncurses-base, or use --once");
+  }
+  ::cbreak();
+  ::noecho();
+  ::curs_set(0);
+  ::typeahead(-1);  // pending keys must not postpone a redraw
+  ::nodelay(stdscr, true);
+  ::keypad(stdscr, true);
+  ::set_escdelay(kEscapeDelayMs);
+  // For terminals that do not switch to application mode.
+  ::define_key("\x1b[A", KEY_UP);
+  ::define_key("\x1b[B", KEY_DOWN);
+}
+
+// The screen is erased first, or tmux spills long lines into its history after a resize.
+void leave_curses() {
+  ::erase();
+  ::refresh();
+  ::endwin();
+}
+
+// A serial line reports no size, and keeps terminfo's.
+void follow_window_size() {
+  winsize size{};
+  ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  if (size.ws_col > 0 && size.ws_row > 0) ::resize_term(size.ws_row, size.ws_col);
+  ::clearok(stdscr, true);
+}
+
+// Reads all pending input, and returns the last key that means something.
 Key read_key() {
-  std::array<char, 64> buffer{};
-  const auto size = ::read(STDIN_FILENO, buffer.data(), buffer.size());
-  if (size <= 0) return Key::kQuit;  // the terminal is gone
-  const std::string_view typed(buffer.data(), size);
-  if (typed.find('q') != std::string_view::npos) return Key::kQuit;
-  if (typed.ends_with('j') || typed.ends_with("\x1b[B")) return Key::kDown;
-  if (typed.ends_with('k') || typed.ends_with("\x1b[A")) return Key::kUp;
-  return Key::kNone;
+  int typed = ::getch();
+  if (typed == ERR) return Key::kQuit;  // readable but empty: the terminal is gone
+  Key key = Key::kNone;
+  for (; typed != ERR; typed = ::getch()) {
+    if (typed == 'q') return Key::kQuit;
+    if (typed == 'j' || typed == KEY_DOWN) key = Key::kDown;
+    if (typed == 'k' || typed == KEY_UP) key = Key::kUp;
+  }
+  return key;
 }
 
 }  // namespace
@@ -48,42 +90,20 @@ bool Terminal::is_present() {
          (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
-// A serial line reports no size.
-Size Terminal::size() {
-  winsize size{};
-  ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-  return size.ws_col > 0 && size.ws_row > 0 ? Size{size.ws_col, size.ws_row} : Size{};
-}
+Size Terminal::size() { return {.columns = COLS, .rows = LINES}; }
 
-Terminal::Terminal() : signals_(watch_signals()) {
-  checked(::tcgetattr(STDIN_FILENO, &found_), "cannot read the terminal's settings");
-  enter();
-}
+Terminal::Terminal() : signals_(watch_signals()) { start_curses(); }
 
-void Terminal::enter() {
-  termios by_key = found_;
-  by_key.c_lflag &= ~(ICANON | ECHO);
-  by_key.c_cc[VMIN] = 1;
-  by_key.c_cc[VTIME] = 0;
-  ::tcsetattr(STDIN_FILENO, TCSANOW, &by_key);
-  std::cout << kEnter << std::flush;
-}
-
-void Terminal::leave() {
-  std::cout << kLeave << std::flush;
-  ::tcsetattr(STDIN_FILENO, TCSANOW, &found_);
-}
+Terminal::~Terminal() { leave_curses(); }
 
 void Terminal::draw(const std::string& frame) {
   if (std::exchange(drawn_, frame) == frame) return;
-  // A newline after the last row would scroll.
-  std::ostringstream bytes;
+  ::erase();
   std::istringstream lines(frame);
-  std::string_view before = kHome;
-  for (std::string line; std::getline(lines, line); before = "\n") {
-    bytes << before << (lines.peek() == EOF ? kEraseBelow : kEraseLine) << line;
-  }
-  std::cout << bytes.view() << std::flush;
+  int row = 0;
+  for (std::string line; std::getline(lines, line); ++row) ::mvaddstr(row, 0, line.c_str());
+  ::redrawwin(stdscr);  // every line, to overwrite anything that gRPC has logged
+  ::refresh();
 }
 
 Key Terminal::wait(std::chrono::steady_clock::time_point until) {
@@ -99,12 +119,13 @@ Key Terminal::on_signal() {
   signalfd_siginfo signal{};
   checked(::read(signals_.get(), &signal, sizeof signal), "cannot read a signal");
   if (signal.ssi_signo == SIGTSTP) {
-    leave();
+    leave_curses();
     ::raise(SIGSTOP);
-    enter();
+    ::refresh();  // enters curses mode again
   } else if (signal.ssi_signo != SIGWINCH) {
     return Key::kQuit;
   }
+  follow_window_size();
   drawn_.clear();
   return Key::kNone;
 }

@@ -1,8 +1,5 @@
-// A full-screen terminal, given back as it was found. It takes only the sequences that every
-// terminal emulator knows, so it works in a container that has no terminfo.
+// The full-screen terminal of `tempoctl top`, on ncurses. The destructor restores its settings.
 #pragma once
-
-#include <termios.h>
 
 #include <chrono>
 #include <string>
@@ -19,23 +16,21 @@ class Terminal {
   static bool is_present();
   static Size size();
 
-  // It blocks the signals that it watches, so make it before any other thread.
+  // It blocks the signals that it handles, so construct it before starting any other thread.
   Terminal();
   Terminal(const Terminal&) = delete;
   Terminal& operator=(const Terminal&) = delete;
-  ~Terminal() { leave(); }
+  ~Terminal();
 
+  // `frame` is UTF-8 lines that fit size().
   void draw(const std::string& frame);
   // Returns early on a key, or if the frame must be drawn again. A signal to end counts as kQuit.
   Key wait(std::chrono::steady_clock::time_point until);
 
  private:
-  void enter();
-  void leave();
   Key on_signal();
 
   Fd signals_;
-  termios found_{};
   std::string drawn_;
 };
 

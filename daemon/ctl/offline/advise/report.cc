@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/formats/output_file.h"
 #include "daemon/planner/replay/evaluate.h"
@@ -15,8 +16,6 @@ using nlohmann::ordered_json;
 constexpr std::array kLimitNames{"no-replicas", "placement", "chance",
                                  "memory",      "compute",   "communication"};
 constexpr std::array kPlacerNames{"current", "eplb", "place"};
-
-std::string percent(double part) { return fmt::format("{:.1f}%", in_percent(part)); }
 
 std::string sizes_table(const AdviceReport& report) {
   std::vector<std::vector<std::string>> rows{

@@ -17,7 +17,7 @@ struct AdviceReport {
   std::string text() const;
   std::string json() const;
 
-  // The answer in words, which both carry.
+  // The advice in sentences, for both the text and the JSON.
   std::string regime_words() const;
   std::string gain_words() const;
   std::string limit_words() const;

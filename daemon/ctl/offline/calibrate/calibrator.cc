@@ -1,23 +1,20 @@
 #include "daemon/ctl/offline/calibrate/calibrator.h"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
+#include "daemon/ctl/process/process.h"
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/json_input.h"
-#include "proto/base/fd.h"
 
 namespace tempod::inline ctl {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kCannotRun = 127;
 constexpr int kSetupVersion = 1;
 constexpr std::size_t kMaxSetupBytes = 1 << 16;
 
@@ -31,7 +28,7 @@ spec.loader.exec_module(sys.modules["tempod"])
 runpy.run_module("tempod.calibrate", run_name="__main__")
 )";
 
-// A wheel holds us in the package's bin/; a build tree or a prefix holds the package in share/.
+// In a wheel, tempoctl is in the package's bin/. In a build or a prefix, the package is in share/.
 fs::path package_file() {
   const fs::path prefix = fs::canonical("/proc/self/exe").parent_path().parent_path();
   const fs::path shared = prefix / "share/tempod/python/tempod";
@@ -48,36 +45,13 @@ std::string default_python() {
   return python != nullptr && *python != '\0' ? python : "python3";
 }
 
-// Returns what waitpid reports. Unlike a Process, the child has the terminal and no deadline.
-int run_in_foreground(std::vector<std::string> arguments) {
-  std::vector<char*> argv;
-  argv.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) argv.push_back(argument.data());
-  argv.push_back(nullptr);
-
-  // Ctrl-C reaches both of us, and it is the child that has something to say about it.
-  const auto on_interrupt = std::signal(SIGINT, SIG_IGN);
-  const pid_t child = checked(::fork(), "fork");
-  if (child == 0) {
-    std::signal(SIGINT, on_interrupt);
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ::dup2(STDERR_FILENO, STDOUT_FILENO);  // Engines log to standard output, which --json owns.
-    ::execvp(argv[0], argv.data());
-    ::_exit(kCannotRun);
-  }
-  int status = 0;
-  checked(::waitpid(child, &status, 0), "waitpid");
-  std::signal(SIGINT, on_interrupt);
-  return status;
-}
-
 }  // namespace
 
 int run_calibrator(std::string python, const std::vector<std::string>& flags) {
   if (python.empty()) python = default_python();
   std::vector<std::string> arguments{python, "-c", kLauncher, package_file()};
   arguments.insert(arguments.end(), flags.begin(), flags.end());
-  const int status = run_in_foreground(std::move(arguments));
+  const int status = run_in_foreground(arguments);
   if (WIFSIGNALED(status)) {
     refuse(python, " died (", ::strsignal(WTERMSIG(status)), "); the same command resumes");
   }

@@ -22,7 +22,7 @@ void gather_warnings(const FittedTimings& part, std::vector<std::string>& warnin
   }
 }
 
-// Sets c2 and gamma in each of the profile's costs, and says in its source whence they came.
+// Sets c2 and gamma in each of the profile's costs, and records their origin in its `source`.
 void add_traffic(const FitOptions& options, FitReport& report) {
   Cost traffic;
   std::string& source = report.profile.source;

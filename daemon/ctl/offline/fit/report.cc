@@ -4,6 +4,7 @@
 
 #include "daemon/ctl/offline/fit/fit_profile.h"
 #include "daemon/ctl/offline/profile_text.h"
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/formats/cost_json.h"
 #include "daemon/formats/output_file.h"
@@ -30,8 +31,7 @@ std::string FitReport::text() const {
   std::vector<std::vector<std::string>> rows{{"fit", "timings", "mean error", "worst error"}};
   for (const FittedTimings* part : parts_of(*this)) {
     rows.push_back({name_of(*part), std::to_string(part->timings.size()),
-                    fmt::format("{:.1f}%", 100 * part->fit.error_mean),
-                    fmt::format("{:.1f}%", 100 * part->fit.error_max)});
+                    percent(part->fit.error_mean), percent(part->fit.error_max)});
   }
   std::string notes;
   for (const std::string& warning : warnings) notes += paragraph("Warning   ", warning);

@@ -16,7 +16,7 @@ constexpr double kCellHeight = 40;
 constexpr double kLetterWidth = 7.5;  // of the widest likely font
 constexpr const char* kCentred = "text-anchor='middle'";
 
-std::string percent(double gain) { return std::to_string(std::lround(100 * gain)); }
+std::string cell_label(double gain) { return std::to_string(std::lround(100 * gain)); }
 
 std::string small_print(const std::string& svg) {
   return fmt::format("<g font-size='11' {}>\n{}</g>\n", kMutedText, svg);
@@ -70,7 +70,7 @@ std::string HeatMap::draw(const std::function<double(const PhaseCell&)>& gain,
     const auto box = [&](double width, double height) {
       return tinted_box(across - width / 2, down - height / 2, width, height, hue(cell), depth);
     };
-    const std::string number = percent(gain(cell));
+    const std::string number = cell_label(gain(cell));
     boxes += box(kCellWidth - 1, kCellHeight - 1);
     // A patch of the cell's colour keeps the boundaries off the number.
     numbers += box(kLetterWidth * number.size() + 3, 15) +
@@ -127,7 +127,7 @@ std::string HeatMap::own_point(double gain) const {
   const double across = std::clamp(x(diagram_.own->tokens_per_rank), 0.0, width());
   const double down = std::clamp(y(diagram_.own->skew), 0.0, height());
   return own_point_mark(across, down, 13) +
-         svg_text(across, down + 4, percent(gain), "text-anchor='middle' font-weight='bold'");
+         svg_text(across, down + 4, cell_label(gain), "text-anchor='middle' font-weight='bold'");
 }
 
 }  // namespace tempod::inline ctl

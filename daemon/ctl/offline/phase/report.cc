@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/formats/output_file.h"
 
@@ -14,7 +15,7 @@ namespace {
 
 using nlohmann::ordered_json;
 
-// The CSV's columns too.
+// These keys are also the CSV's columns.
 ordered_json cell_json(const PhaseCell& cell) {
   return {{"tokens_per_rank", cell.tokens_per_rank},
           {"skew", cell.skew},
@@ -50,7 +51,7 @@ bool is_nearest_to_own(const PhaseDiagram& diagram, int row, int column) {
          column == nearest_index(diagram.sizes, by_size);
 }
 
-// What stands before a column: a boundary, if one lies between its size and the one before.
+// A column's separator: a mark if a phase boundary lies between its size and the previous one.
 char separator(const PhaseDiagram& diagram, const Boundary& boundary, int column) {
   const auto lies_here = [&](std::optional<double> size) {
     return size && column > 0 && *size > diagram.sizes[column - 1] &&

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/formats/output_file.h"
 #include "daemon/planner/replay/evaluate.h"
@@ -11,8 +12,6 @@ namespace tempod::inline ctl {
 namespace {
 
 double gain_of(const BeforeAndAfter& times) { return gain_over(times.before_us, times.after_us); }
-
-std::string percent(double gain) { return fmt::format("{:+.1f}%", in_percent(gain)); }
 
 std::string verdict(const PlaceReport& report) {
   constexpr double kWorthwhileGain = 0.01;
@@ -25,14 +24,14 @@ std::string verdict(const PlaceReport& report) {
     return fmt::format(
         "This placement is slower than {}: it gains {} in modelled expert time, and {} after "
         "drift.",
-        old, percent(gain), percent(drifted));
+        old, signed_percent(gain), signed_percent(drifted));
   }
   if (gain < kWorthwhileGain && drifted < kWorthwhileGain) {
     return fmt::format("There is little to win here: this placement saves under 1% over {}.", old);
   }
   return fmt::format(
       "Over {}, this placement gains {} in modelled expert time, and {} after drift.", old,
-      percent(gain), percent(drifted));
+      signed_percent(gain), signed_percent(drifted));
 }
 
 std::string written(const PlaceReport& report) {
@@ -53,10 +52,10 @@ std::string PlaceReport::text() const {
   std::vector<std::vector<std::string>> rows{
       {"tokens a rank", "before (us)", "after (us)", "gain", "after drift", "without tempod"}};
   for (const SizeResult& size : result.sizes) {
-    rows.push_back({std::to_string(size.tokens_per_rank),
-                    fmt::format("{:.1f}", size.recorded.before_us),
-                    fmt::format("{:.1f}", size.recorded.after_us), percent(gain_of(size.recorded)),
-                    percent(gain_of(size.drifted)), percent(gain_of(size.untabled))});
+    rows.push_back(
+        {std::to_string(size.tokens_per_rank), fmt::format("{:.1f}", size.recorded.before_us),
+         fmt::format("{:.1f}", size.recorded.after_us), signed_percent(gain_of(size.recorded)),
+         signed_percent(gain_of(size.drifted)), signed_percent(gain_of(size.untabled))});
   }
   return paragraph("Model     ", chosen.model_text()) +
          paragraph("Before    ", printable(chosen.group_text())) +

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/formats/cost_json.h"
 #include "daemon/formats/output_file.h"
@@ -44,8 +45,8 @@ std::string table(const StockComparison& comparison, bool tokens_travel) {
   if (tokens_travel) rows.front().emplace_back("cross nodes");
   auto row = rows.end() - std::ssize(comparison.results);
   for (const PolicyResult& result : comparison.results) {
-    row->push_back(fmt::format("{:+.1f}%", in_percent(comparison.gain_over_baseline(result))));
-    if (tokens_travel) row->push_back(fmt::format("{:.1f}%", 100 * result.cross_node_share));
+    row->push_back(signed_percent(comparison.gain_over_baseline(result)));
+    if (tokens_travel) row->push_back(percent(result.cross_node_share));
     ++row;
   }
   return text_table(rows);

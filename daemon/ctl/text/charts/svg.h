@@ -6,7 +6,7 @@
 
 namespace tempod::inline ctl {
 
-// On a white ground, in a 12-pixel sans-serif.
+// On a white background, in a 12-pixel sans-serif.
 std::string svg_document(double width, double height, std::string_view body);
 
 // `text` may hold any bytes.

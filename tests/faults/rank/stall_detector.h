@@ -7,33 +7,34 @@
 #include <stdexcept>
 #include <string>
 
-#include "tests/faults/board.h"
+#include "tests/faults/shared_state.h"
 
 namespace tempod::faults {
 
-class CallWatch {
+class StallDetector {
  public:
   enum Locks { kWaitFree, kSharesALock };
 
-  CallWatch(const Orders& orders, Score& score) : orders_(orders), score_(score) {}
+  StallDetector(const RankCommands& commands, RankCounters& counters)
+      : commands_(commands), counters_(counters) {}
 
   // Throws if the call stalls.
   template <typename Call>
   void run(const char* name, Locks locks, Call call) {
-    const std::uint64_t pauses = orders_.pauses;
-    excused_ = {};
+    const std::uint64_t pauses = commands_.pauses;
+    excluded_ = {};
     const Usage before = Usage::now();
     call();
-    const Usage used = Usage::now() - before - excused_;
-    if (pauses % 2 == 0 && pauses == orders_.pauses) judge(name, locks, used);
+    const Usage used = Usage::now() - before - excluded_;
+    if (pauses % 2 == 0 && pauses == commands_.pauses) check_usage(name, locks, used);
   }
 
   // For the engine's own collective, inside a call.
   template <typename Work>
-  void excuse(Work work) {
+  void exclude(Work work) {
     const Usage before = Usage::now();
     work();
-    excused_ = Usage::now() - (before - excused_);
+    excluded_ = Usage::now() - (before - excluded_);
   }
 
  private:
@@ -57,9 +58,10 @@ class CallWatch {
     long sleeps = 0, page_faults = 0;
   };
 
-  void judge(const char* name, Locks locks, const Usage& used) {
-    ++score_.calls;
-    if (used.wall.count() > score_.longest_call_ns) score_.longest_call_ns = used.wall.count();
+  void check_usage(const char* name, Locks locks, const Usage& used) {
+    ++counters_.calls;
+    if (used.wall.count() > counters_.longest_call_ns)
+      counters_.longest_call_ns = used.wall.count();
     const auto stall = [&](const char* how) {
       throw std::runtime_error(std::string("stall: ") + name + how + ", and took " +
                                std::to_string(used.wall.count() / 1000) + " us");
@@ -68,12 +70,12 @@ class CallWatch {
     if (used.sleeps == 0) return;
     const bool may_wait = locks == kSharesALock || used.page_faults > 0;
     if (!may_wait || used.wall > kLongestBriefWait) stall(" slept");
-    ++score_.brief_waits;
+    ++counters_.brief_waits;
   }
 
-  const Orders& orders_;
-  Score& score_;
-  Usage excused_;
+  const RankCommands& commands_;
+  RankCounters& counters_;
+  Usage excluded_;
 };
 
 }  // namespace tempod::faults

@@ -1,4 +1,4 @@
-// What the commands that set an operator's choice have in common.
+// Flags and output shared by `policy`, `mode`, `freeze` and `resume`.
 #pragma once
 
 #include <string>
@@ -10,12 +10,12 @@
 namespace tempod::inline ctl {
 
 struct ChoiceFlags {
-  std::string choice;  // empty to list them
+  std::string choice;  // the policy or mode to set; empty to show the current ones
   std::string group;
   std::string socket;
   bool json = false;
 
-  // `own`, and then those for the fields above but `choice`.
+  // The command's `own` options, followed by --group, --socket and --json.
   std::vector<Option> options(std::vector<Option> own);
   // The group for a request. Refuses a bad name.
   const std::string& checked_group() const;

@@ -1,4 +1,4 @@
-#include "tests/faults/rank/scribble.h"
+#include "tests/faults/rank/corrupt_segment.h"
 
 #include <fstream>
 #include <span>
@@ -47,7 +47,7 @@ Words pick_area(Words segment, Garbage target, std::mt19937& random) {
 
 }  // namespace
 
-bool scribble(Garbage target, std::uint32_t pattern, std::mt19937& random) {
+bool corrupt_segment(Garbage target, std::uint32_t pattern, std::mt19937& random) {
   const Words segment = map_segment_again();
   if (segment.empty()) return false;
   Words area = pick_area(segment, target, random);

@@ -1,5 +1,5 @@
-// The memory that the harness shares with one group's ranks: its orders, their scores, and the
-// buffers of the engine's own collectives.
+// The memory that the harness shares with one group's ranks: its commands, their counters, and
+// the buffers of the engine's own collectives.
 #pragma once
 
 #include <pthread.h>
@@ -21,23 +21,24 @@ inline constexpr int kLayers = 4, kExperts = 64, kSlots = 128, kTopK = 8, kMostR
 inline constexpr std::chrono::milliseconds kStepTime{20};
 
 // Defects that a rank can be told to show, to prove that the checks see them.
-enum class Plant { kNone, kWrongRoute, kDisagreement, kSleep, kSpin, kHang, kCrash };
+enum class Defect { kNone, kWrongRoute, kDisagreement, kSleep, kSpin, kHang, kCrash };
 
-// Whose records a rank overwrites in its segment.
+// Which records a rank overwrites in its shared-memory segment: those that tempod reads, or its
+// own.
 enum class Garbage { kNone, kForDaemon, kForRank };
 
-struct Plan {
+struct StepPlan {
   std::uint64_t step = 0;
   std::uint64_t rebalances = 0;
-  bool strays = false;
+  bool ids_differ = false;
   std::array<std::uint32_t, kLayers> placement_seeds{};
 };
 
-struct Score {
+struct RankCounters {
   std::atomic<std::uint64_t> steps, ids, calls;
   std::atomic<std::uint64_t> brief_waits;  // for a page, or for the link thread's lock
   std::atomic<std::int64_t> longest_call_ns;
-  std::atomic<std::uint64_t> scribbles;
+  std::atomic<std::uint64_t> corruptions;
   // The plan's `rebalances`, if every layer of the latest step was routed by a table. Else 0.
   std::atomic<std::uint64_t> served;
   std::atomic<int> same_step;  // as in tempod_stats
@@ -46,36 +47,37 @@ struct Score {
   std::array<char, 256> failure;
 };
 
-struct Orders {
+struct RankCommands {
   std::atomic<std::uint64_t> pauses;  // odd from before a SIGSTOP until after its SIGCONT
   std::atomic<std::uint32_t> garbage_seed;
   std::atomic<Garbage> garbage;
-  std::atomic<Plant> plant;
+  std::atomic<Defect> defect;
 };
 
 // For two ranks that hold the same tokens.
-struct Meeting {
+struct CollectiveState {
   pthread_barrier_t barrier;
-  Plan plan;
-  std::uint64_t digest;  // of the first rank's slots, but for a token that strays
+  StepPlan plan;
+  std::uint64_t digest;  // of the first rank's slots, but for the token whose id differs
   std::array<std::int32_t, 4096> buffer;
 };
 
-struct Board {
+struct SharedState {
   std::array<std::atomic<std::uint32_t>, kLayers> placement_seeds;
   std::atomic<std::uint64_t> rebalances;  // raised after a seed has changed
-  std::atomic<bool> restless;             // ranks take orders between steps too
-  std::atomic<bool> strays;  // of two ranks with the same tokens, the second has one other id
-  std::array<Orders, kMostRanks> orders;
-  std::array<Score, kMostRanks> scores;
-  Meeting meeting;
+  std::atomic<bool> acts_between_steps;   // ranks act on commands between steps too
+  std::atomic<bool> ids_differ;  // of two ranks with the same tokens, the second has one other id
+  std::array<RankCommands, kMostRanks> commands;
+  std::array<RankCounters, kMostRanks> counters;
+  CollectiveState collective;
 };
 
-inline std::shared_ptr<Board> map_board(const Fd& memory) {
+inline std::shared_ptr<SharedState> map_shared_state(const Fd& memory) {
   void* mapped =
-      ::mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
-  checked(mapped == MAP_FAILED ? -1 : 0, "cannot map the board");
-  return {static_cast<Board*>(mapped), [](Board* board) { ::munmap(board, sizeof(Board)); }};
+      ::mmap(nullptr, sizeof(SharedState), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+  checked(mapped == MAP_FAILED ? -1 : 0, "cannot map the shared state");
+  return {static_cast<SharedState*>(mapped),
+          [](SharedState* shared) { ::munmap(shared, sizeof(SharedState)); }};
 }
 
 }  // namespace tempod::faults

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "daemon/ctl/offline/advise/report.h"
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/planner/replay/evaluate.h"
 
@@ -51,7 +52,7 @@ std::string sizes_that_pay(const AdviceReport& report) {
 }  // namespace
 
 std::string AdviceReport::end_to_end(double gain) const {
-  if (knows_share) return fmt::format("{:.1f}%", in_percent(gain * options.stakes.expert_share));
+  if (knows_share) return percent(gain * options.stakes.expert_share);
   const double low = in_percent(gain * kLowExpertShare);
   const double high = in_percent(gain * kHighExpertShare);
   return low == high ? fmt::format("{:.1f}%", low) : fmt::format("{:.1f} to {:.1f}%", low, high);

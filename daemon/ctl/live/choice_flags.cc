@@ -1,4 +1,4 @@
-#include "daemon/ctl/live/choosing.h"
+#include "daemon/ctl/live/choice_flags.h"
 
 #include <fmt/format.h>
 
