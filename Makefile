@@ -30,7 +30,8 @@ torch-test: configure
 .PHONY: torch-bench engine-check
 torch-bench: all
 	@scripts/python-env $(VENVS)/venv -r tests/python/requirements.txt
-	@PYTHONPATH=client/python $(VENVS)/venv/bin/python tests/bench/step_bench.py $(BUILD)
+	@PYTHONPATH=client/python:tests/support \
+	  $(VENVS)/venv/bin/python tests/bench/step_bench.py $(BUILD)
 
 # make engine-check URL=http://127.0.0.1:8000 LAUNCH='vllm serve ...' [FLAGS=--help]
 engine-check: export LAUNCH_LINE := $(value LAUNCH)

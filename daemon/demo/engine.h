@@ -2,8 +2,7 @@
 //
 // It prints its device, "cuda" or "cpu", and then answers lines on standard input:
 //   "step N B"  routes the workload's batch B as step N. It prints "routed", and writes a
-//   RoutingSummary
-//               and the tokens that it sent to each slot, as Count[layers][slots]
+//               RoutingSummary and the tokens that it sent to each slot, as Count[layers][slots]
 //   "version"   prints the version of the newest tables that it holds
 //
 // Within a step it may print "broadcast BYTES" or "reduce BYTES", write its buffer, and read it

@@ -2,29 +2,31 @@
 shape. 8 real ranks are connected; tempod scales their counts up to a larger group's."""
 
 import random
-import socket
 import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
+
+from local_daemon import LocalDaemon
+from loopback import fetch, free_address
 
 LAYERS, EXPERTS, CONNECTED, PICKS, STEPS = 58, 256, 8, 128, 48
 SCRAPE_EVERY_S, SCRAPES, STORM_S, STORM_CALLERS = 15, 2, 5, 8
 
 
-class Rig:
+class Deployment:
     def __init__(self, build: Path, stack: ExitStack) -> None:
         self.build, self.stack = build, stack
-        self.socket = Path(stack.enter_context(tempfile.TemporaryDirectory()), "socket")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.address = f"127.0.0.1:{probe.getsockname()[1]}"
-        self.tempod = self.start("bin/tempod", "--socket", self.socket, "--metrics", self.address)
-        self.wait("up")
+        socket = Path(stack.enter_context(tempfile.TemporaryDirectory()), "socket")
+        self.address = free_address()
+        self.tempod = stack.enter_context(closing(LocalDaemon(build / "bin", socket)))
+        config = socket.with_name("tempod.toml")
+        config.write_text('log_level = "error"\n')
+        self.tempod.start("--metrics", self.address, "--config", config)
 
     def start(self, program: str, *arguments: object) -> subprocess.Popen[str]:
         command = [str(word) for word in (self.build / program, *arguments)]
@@ -34,14 +36,8 @@ class Rig:
         self.stack.callback(child.kill)
         return child
 
-    def wait(self, goal: str) -> None:
-        command = [str(self.build / "bin/tempoctl"), "wait", goal, "--socket", str(self.socket)]
-        subprocess.run(command, check=True)
-
     def scrape(self) -> str:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://{self.address}/metrics") as reply:
-            return str(reply.read().decode())
+        return fetch(f"http://{self.address}/metrics")
 
     def cpu_seconds(self) -> float:
         threads = Path(f"/proc/{self.tempod.pid}/task").glob("*/schedstat")
@@ -72,9 +68,12 @@ def tell(rank: subprocess.Popen[str], *words: object) -> None:
     rank.stdout.readline()
 
 
-def play_engine(rig: Rig, ranks: int, slots: int) -> None:
+def play_engine(deployment: Deployment, ranks: int, slots: int) -> None:
     shape = (ranks, LAYERS, EXPERTS, slots, 0, ranks)
-    engine = [rig.start("tests/rank", rig.socket, "g", 1, r, *shape) for r in range(CONNECTED)]
+    engine = [
+        deployment.start("tests/rank", deployment.tempod.socket, "g", 1, r, *shape)
+        for r in range(CONNECTED)
+    ]
     draw = random.Random(1)
     for layer in range(LAYERS):
         phy2log = [slot % EXPERTS for slot in range(slots)]
@@ -87,9 +86,9 @@ def play_engine(rig: Rig, ranks: int, slots: int) -> None:
         for rank in engine:
             ids = draw.choices(range(EXPERTS), weights, k=LAYERS * PICKS)
             tell(rank, "step", step, ranks * PICKS // 8, PICKS, *ids)
-    while 'tempod_group_solves_pending{group="g"} 0' not in rig.scrape():
+    while 'tempod_group_solves_pending{group="g"} 0' not in deployment.scrape():
         time.sleep(1)
-    if "tempod_group_gap_to_bound_ratio" not in rig.scrape():
+    if "tempod_group_gap_to_bound_ratio" not in deployment.scrape():
         sys.exit("tempod has made no table")
     time.sleep(SCRAPE_EVERY_S)
 
@@ -98,11 +97,11 @@ def main(build: Path) -> None:
     print(f"tempod's share of a core, idle (measured)\n{'':18}every 15 s  in a storm")
     for ranks, slots in [(0, 0), (8, 288), (320, 640)]:
         with ExitStack() as stack:
-            rig = Rig(build, stack)
+            deployment = Deployment(build, stack)
             if ranks:
-                play_engine(rig, ranks, slots)
-            calm = rig.share_of_a_core(rig.scrape_as_prometheus)
-            storm = rig.share_of_a_core(rig.scrape_in_a_storm)
+                play_engine(deployment, ranks, slots)
+            calm = deployment.share_of_a_core(deployment.scrape_as_prometheus)
+            storm = deployment.share_of_a_core(deployment.scrape_in_a_storm)
             print(f"{ranks:>4} ranks, scraped {calm:9.3%} {storm:11.2%}", flush=True)
 
 

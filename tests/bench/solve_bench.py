@@ -58,7 +58,7 @@ def run_policy(tempoctl: Path, policy: str, problems: list[Problem]) -> list[Ans
 
 
 def print_comparison(problems: list[Problem], answers: dict[str, list[Answer]]) -> None:
-    """Makespans are worked out again here, so that no solver marks its own work."""
+    """Makespans are computed again here, so that no solver scores its own answer."""
     times = {
         solver: np.array([makespan(p, a["tokens"]) for p, a in zip(problems, own, strict=True)])
         for solver, own in answers.items()

@@ -8,14 +8,15 @@ the two launches, and clear and copy the step's 59 KB of counts inside the timed
 import argparse
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 import torch
+from local_daemon import LocalDaemon
 
 from tempod import Client
 from tempod.plugins.session import Session
@@ -122,12 +123,9 @@ def main() -> None:
         socket, config = Path(folder, "tempod.sock"), Path(folder, "tempod.toml")
         # An unguarded policy, so that every layer is on a table.
         config.write_text('policy = "token-lp"\nlog_level = "error"\n')
-        command = [build / "bin/tempod", "--socket", socket, "--config", config]
-        with subprocess.Popen(command) as daemon:
-            try:
-                measure(socket, "cuda" if torch.cuda.is_available() else "cpu")
-            finally:
-                daemon.terminate()
+        with closing(LocalDaemon(build / "bin", socket)) as daemon:
+            daemon.start("--config", config)
+            measure(socket, "cuda" if torch.cuda.is_available() else "cpu")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def folder():
 def unstarted(folder):
     daemon = Daemon(folder)
     yield daemon
-    if daemon.process is not None:
+    if daemon.channel is not None:
         daemon.stop()
 
 
@@ -24,5 +24,5 @@ def unstarted(folder):
 def daemon(unstarted):
     """Its tables send each expert's tokens to its first replica, which no baseline does."""
     unstarted.start()
-    unstarted.tempoctl("policy", "static")
+    unstarted.ask("policy", "static")
     return unstarted

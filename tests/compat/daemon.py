@@ -1,12 +1,12 @@
 """A real tempod in a folder of its own, seen through the first release's API."""
 
 import json
-import socket
-import subprocess
 
 import grpc
 from api import pb
-from support import BUILD, PATIENCE_S, eventually, output_of
+from local_daemon import LocalDaemon
+from programs import BUILD, output_of
+from support import PATIENCE_S
 
 # The long lease keeps a table in place on a busy machine.
 SETTINGS = 'version = 1\nlog_level = "warning"\nrefresh_ms = 20\nlease_ms = 60000\n'
@@ -16,32 +16,22 @@ def tempoctl(*arguments):
     return json.loads(output_of(BUILD / "bin/tempoctl", *arguments, "--json"))
 
 
-class Daemon:
+class Daemon(LocalDaemon):
     def __init__(self, folder):
-        self.socket, self.config = folder / "tempod.sock", folder / "tempod.toml"
+        super().__init__(BUILD / "bin", folder / "tempod.sock")
+        self.config, self.channel = folder / "tempod.toml", None
         self.config.write_text(SETTINGS)
-        self.process = None
 
     def start(self, program=BUILD / "bin/tempod"):
-        self.process = subprocess.Popen([program, "--config", self.config, "--socket", self.socket])
-        eventually(self.is_listening)
+        super().start("--config", self.config, command=[program])
         # A shared subchannel would still be backing off from the tempod before.
         options = [("grpc.use_local_subchannel_pool", 1)]
         self.channel = grpc.insecure_channel(f"unix:{self.socket}", options)
 
-    def is_listening(self):
-        assert self.process.poll() is None
-        with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(str(self.socket)) == 0
-
     def stop(self):
         self.channel.close()
-        self.process.terminate()
-        process, self.process = self.process, None
-        assert process.wait(PATIENCE_S) == 0
-
-    def tempoctl(self, *arguments):
-        return tempoctl(*arguments, "--socket", self.socket)
+        self.channel = None
+        super().stop()
 
     def call(self, method, request, reply, streams=False):
         kind = self.channel.unary_stream if streams else self.channel.unary_unary

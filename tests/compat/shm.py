@@ -4,8 +4,8 @@ import itertools
 import re
 import struct
 
+from programs import ROOT
 from scenario import HELLO, hash_of
-from support import ROOT
 
 PAGE = (ROOT / "docs/protocol.md").read_text()
 

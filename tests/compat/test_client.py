@@ -12,7 +12,8 @@ from api import fields_of, pb
 from client import Client
 from scenario import FLAT_COUNTS, GROUP_TOKENS, HELLO, PLACEMENTS, STATIC_ROWS, STEPS
 from shm import AREAS, HELLO_PACKET, REPLY_PACKET, rows_in
-from support import PATIENCE_S, eventually, recorded_bytes, recorded_messages
+from support import PATIENCE_S, recorded_bytes, recorded_messages
+from waiting import eventually
 
 
 @pytest.fixture

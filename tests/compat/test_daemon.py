@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from api import fields_of
-from first_ranks import GrpcRank, RefusedError, ShmRank
 from scenario import COUNTS, HELLO, PLACEMENTS, STATIC_ROWS, STEPS
-from support import eventually, recorded_bytes
+from support import recorded_bytes
+from v1_ranks import GrpcRank, RefusedError, ShmRank
+from waiting import eventually
 
 over_both = pytest.mark.parametrize("attach", [ShmRank, GrpcRank])
 

@@ -5,7 +5,8 @@ import re
 
 import abi
 from api import compiled
-from support import LIBRARY, ROOT, V1, output_of
+from programs import ROOT, output_of
+from support import LIBRARY, V1
 
 
 def declarations(scope, path=""):
@@ -38,11 +39,11 @@ def test_the_header_keeps_its_constants_layouts_and_prototypes():
     checks = "".join(f'_Static_assert({fact}, "{fact}");\n' for fact in facts)
     source = f"#include <tempod.h>\n{abi.PROTOTYPES}{checks}"
     include = ROOT / "client/include"
-    output_of("cc", "-fsyntax-only", "-I", include, "-xc", "-", input=source.encode())
+    output_of("cc", "-fsyntax-only", "-I", include, "-xc", "-", input=source)
 
 
 def test_the_library_keeps_its_name_and_symbols():
-    table = output_of("readelf", "--dynamic", "--dyn-syms", "--wide", LIBRARY).decode()
+    table = output_of("readelf", "--dynamic", "--dyn-syms", "--wide", LIBRARY)
     assert "soname: [libtempod.so.1]" in table
     exported = set(re.findall(r"(\w+)@@?TEMPOD_1\b", table))
     assert exported >= set(re.findall(r"(\w+)\(", abi.PROTOTYPES))

@@ -2,19 +2,14 @@
 
 import json
 import shutil
-import socket
 
 import pytest
 from api import pb
 from daemon import tempoctl
-from first_ranks import ShmRank
+from loopback import free_address
 from scenario import HELLO
 from support import V1
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+from v1_ranks import ShmRank
 
 
 @pytest.fixture

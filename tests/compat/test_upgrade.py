@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from client import Client
+from programs import BUILD
 from relay import relay
 from scenario import HELLO
 from shm import changed_hello
-from support import BUILD, eventually
+from waiting import eventually
 
 THIS = BUILD / "bin/tempod"
 OTHER = os.getenv("OTHER_TEMPOD") or THIS
@@ -43,7 +44,7 @@ class Load:
 def test_an_upgrade_and_a_rollback_under_load(unstarted, folder):
     daemon = unstarted
     daemon.start(OTHER)
-    daemon.tempoctl("policy", "static")
+    daemon.ask("policy", "static")
     with contextlib.ExitStack() as stack:
 
         def client_of(rank, transport="shm", **hello):
@@ -73,7 +74,7 @@ def test_an_upgrade_and_a_rollback_under_load(unstarted, folder):
             eventually(functools.partial(have_each_fallen_back, restarts))
             eventually(lambda: b"999 to 1000 and tempod speaks 1 to" in too_new.stats().link_error)
 
-        ranks = daemon.tempoctl("status")["groups"][0]["connected"]
+        ranks = daemon.ask("status")["groups"][0]["connected"]
         assert [rank["client_version"] == "9.0.0" for rank in ranks] == [False, False, True]
         assert {rank["engine"] for rank in ranks} == {HELLO["engine"]}
 

@@ -1,7 +1,9 @@
 import shutil
 
 import pytest
-from scratch_root import BUILD, HERE, INSTALL, SOURCE, Root, run
+from loopback import make_certificates
+from programs import BUILD, ROOT, output_of
+from scratch_root import HERE, INSTALL, Root
 
 
 @pytest.fixture(scope="session")
@@ -14,10 +16,10 @@ def deb():
 def newer_deb(deb, tmp_path_factory):
     """The package as a later release, whose configuration file has changed."""
     folder = tmp_path_factory.mktemp("newer")
-    run("dpkg-deb", "--raw-extract", deb, folder / "files")
-    run("sed", "-i", "/^Version:/s/$/+1/", folder / "files/DEBIAN/control")
-    run("sed", "-i", "$a# from the newer package", folder / "files/etc/tempod/tempod.toml")
-    run("dpkg-deb", "-Znone", "--build", folder / "files", folder / "newer.deb")
+    output_of("dpkg-deb", "--raw-extract", deb, folder / "files")
+    output_of("sed", "-i", "/^Version:/s/$/+1/", folder / "files/DEBIAN/control")
+    output_of("sed", "-i", "$a# from the newer package", folder / "files/etc/tempod/tempod.toml")
+    output_of("dpkg-deb", "-Znone", "--build", folder / "files", folder / "newer.deb")
     return folder / "newer.deb"
 
 
@@ -32,7 +34,7 @@ def roots(tmp_path_factory):
 def debian(roots):
     """As little as debian:12-slim has."""
     options = ["--variant=apt", "--dpkgopt=force-unsafe-io", "--skip=cleanup/apt/lists"]
-    run("mmdebstrap", *options, "bookworm", roots / "debian")
+    output_of("mmdebstrap", *options, "bookworm", roots / "debian")
     return Root(roots / "debian")
 
 
@@ -46,8 +48,8 @@ def node(debian, roots, deb, newer_deb):
         shutil.copy(script, root / "srv")
     root.run(f"{INSTALL} systemd strace /srv/tempod.deb", online=True)
     root.run("useradd --user-group --groups tempod alice; useradd --user-group bob")
-    run(
-        *("cc", SOURCE / "client/examples/engine.c", "-o", root / "usr/local/engine"),
+    output_of(
+        *("cc", ROOT / "client/examples/engine.c", "-o", root / "usr/local/engine"),
         *("-I", root / "usr/include", "-L", root / "usr/lib", "-ltempod"),
     )
     return root
@@ -62,14 +64,7 @@ def fresh_node(node, roots):
 @pytest.fixture
 def busy_node(fresh_node):
     """Its tempod serves TCP and metrics too, as workload.sh needs."""
-    tls = fresh_node / "etc/tempod/tls"
-    tls.mkdir()
-    run(
-        *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
-        *("-nodes", "-subj", "/CN=tempod", "-addext", "subjectAltName=IP:127.0.0.1"),
-        *("-keyout", tls / "tls.key", "-out", tls / "tls.crt"),
-    )
-    shutil.copy(tls / "tls.crt", tls / "ca.crt")
+    make_certificates(fresh_node / "etc/tempod/tls")
     fresh_node.run("chown -R tempod /etc/tempod/tls")
     config = fresh_node / "etc/tempod/tempod.toml"
     tcp = '[tcp]\nlisten = "127.0.0.1:7433"\ntls = "/etc/tempod/tls"\n'

@@ -1,23 +1,14 @@
 """A Debian system in a folder. Its commands have their own mounts, processes and loopback."""
 
-import os
 import shlex
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("TEMPOD_BUILD", SOURCE / "build")).resolve()
+from programs import output_of
+
 HERE = Path(__file__).parent
 CLEAN = ["env", "-i", "PATH=/usr/sbin:/usr/bin", "LANG=C.UTF-8", "DEBIAN_FRONTEND=noninteractive"]
 INSTALL = "apt-get install --yes --no-install-recommends"
-
-
-def run(*command, timeout=600):
-    """Runs a command that must succeed, and returns its output."""
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=timeout)
-    assert done.returncode == 0, f"{done.returncode}: {done.stdout}{done.stderr}"
-    return done.stdout
 
 
 def as_user(name):
@@ -44,8 +35,8 @@ class Root:
         return ["unshare", "--mount", "--pid", "--kill-child", *network, "sh", "-c", line]
 
     def run(self, script, **options):
-        return run(*self.command(script, **options))
+        return output_of(*self.command(script, **options))
 
     def copy_to(self, folder):
-        run("cp", "--archive", self.folder, folder)
+        output_of("cp", "--archive", self.folder, folder)
         return Root(folder)

@@ -3,7 +3,7 @@
 import platform
 
 import pytest
-from scratch_root import run
+from programs import output_of
 
 CHECKS = """\
 [Unit]
@@ -30,11 +30,11 @@ def test_systemd_runs_reloads_restarts_and_upgrades_it(busy_node, roots):
     )
     (kernel,) = (busy_node / "boot").glob("vmlinuz*")
     (busy_node / "etc/systemd/system/checks.service").write_text(CHECKS)
-    run("mke2fs", "-t", "ext4", "-d", busy_node.folder, roots / "disk", "1G")
+    output_of("mke2fs", "-t", "ext4", "-d", busy_node.folder, roots / "disk", "1G")
     arguments = "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1"
     arguments += " systemd.unit=multi-user.target systemd.wants=checks.service"
     arguments += " init=/lib/systemd/systemd systemd.mask=serial-getty@ttyS0.service"
-    console = run(
+    console = output_of(
         *("qemu-system-x86_64", "-accel", "tcg", "-m", "1G", "-nodefaults", "-no-reboot"),
         *("-display", "none", "-serial", "stdio", "-kernel", kernel, "-append", arguments),
         *("-drive", f"file={roots}/disk,format=raw,if=none,id=disk,cache=unsafe"),

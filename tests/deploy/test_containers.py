@@ -11,13 +11,14 @@ from pathlib import Path
 import kubernetes_validate
 import pytest
 import yaml
-from scratch_root import SOURCE, as_user
+from programs import ROOT
+from scratch_root import as_user
 
-SIDECAR = yaml.safe_load((SOURCE / "deploy/kubernetes/sidecar.yaml").read_text())
+SIDECAR = yaml.safe_load((ROOT / "deploy/kubernetes/sidecar.yaml").read_text())
 
 
 def instruction(name):
-    text = (SOURCE / "deploy/container/Containerfile").read_text()
+    text = (ROOT / "deploy/container/Containerfile").read_text()
     text = re.sub(r"^ *#.*\n|\\\n", "", text, flags=re.MULTILINE)
     (found,) = re.findall(rf"^{name} (.*)", text, re.MULTILINE)
     return found

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 
 import pytest
-from scratch_root import BUILD, run
+from programs import BUILD, output_of
 
 # What is typed before Tab, and the line that results.
 COMPLETIONS = {
@@ -21,13 +21,13 @@ COMPLETIONS = {
 
 
 def test_every_command_has_a_page_with_every_flag(node):
-    listing = run(BUILD / "bin/tempoctl", "--help").partition("Subcommands:")[2]
+    listing = output_of(BUILD / "bin/tempoctl", "--help").partition("Subcommands:")[2]
     commands = [("tempoctl", name) for name in re.findall(r"^  (\S+)  ", listing, re.MULTILINE)]
     assert ("tempoctl", "status") in commands
     for program, *command in [("tempod",), ("tempoctl",), *commands]:
         page = node / f"usr/share/man/man1/{'-'.join([program, *command])}.1.gz"
-        text = run("man", "--local-file", page)
-        usage = run(BUILD / "bin" / program, *command, "--help")
+        text = output_of("man", "--local-file", page)
+        usage = output_of(BUILD / "bin" / program, *command, "--help")
         assert set(re.findall(r"--[\w-]+", usage)) <= set(re.findall(r"--[\w-]+", text)), page
 
 
@@ -64,5 +64,5 @@ def test_zsh_completes(share, tmp_path):
 def test_fish_completes(share):
     setup = f"for file in {share}/fish/vendor_completions.d/tempo*; source $file; end"
     for typed, line in COMPLETIONS.items():
-        offered = run("fish", "--no-config", "-c", f"{setup}; complete -C '{typed}'")
+        offered = output_of("fish", "--no-config", "-c", f"{setup}; complete -C '{typed}'")
         assert offered.split()[0] == line.split()[-1]

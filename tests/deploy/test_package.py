@@ -3,14 +3,15 @@
 import json
 import re
 
-from scratch_root import INSTALL, SOURCE, as_user, run
+from programs import ROOT, output_of
+from scratch_root import INSTALL, as_user
 
 CONFIG = "etc/tempod/tempod.toml"
 START = f"{as_user('tempod')} tempod --config /{CONFIG} & tempoctl wait"
 
 
 def test_lintian_finds_nothing(deb):
-    run("lintian", "--allow-root", "--fail-on", "error,warning", deb)
+    output_of("lintian", "--allow-root", "--fail-on", "error,warning", deb)
 
 
 def test_the_demo_gains(node):
@@ -49,7 +50,7 @@ def test_tempoctl_finds_the_calibrator(fresh_node):
 
 
 def test_it_holds_the_headers_and_the_licences(node):
-    for header in (SOURCE / "client/include").iterdir():
+    for header in (ROOT / "client/include").iterdir():
         assert (node / "usr/include" / header.name).read_text() == header.read_text()
     index = (node / "usr/share/doc/tempod/licenses/INDEX").read_text()
     assert "CLI.hpp" in index and "NOT FOUND" not in index

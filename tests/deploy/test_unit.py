@@ -2,9 +2,10 @@
 
 import re
 
-from scratch_root import SOURCE, as_user
+from programs import ROOT
+from scratch_root import as_user
 
-UNIT = (SOURCE / "deploy/systemd/tempod.service").read_text()
+UNIT = (ROOT / "deploy/systemd/tempod.service").read_text()
 
 
 def settings(key):

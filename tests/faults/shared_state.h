@@ -23,8 +23,7 @@ inline constexpr std::chrono::milliseconds kStepTime{20};
 // Defects that a rank can be told to show, to prove that the checks see them.
 enum class Defect { kNone, kWrongRoute, kDisagreement, kSleep, kSpin, kHang, kCrash };
 
-// Which records a rank overwrites in its shared-memory segment: those that tempod reads, or its
-// own.
+// Which records a rank overwrites in its segment: those that tempod reads, or those that it reads.
 enum class Garbage { kNone, kForDaemon, kForRank };
 
 struct StepPlan {
@@ -66,7 +65,7 @@ struct SharedState {
   std::array<std::atomic<std::uint32_t>, kLayers> placement_seeds;
   std::atomic<std::uint64_t> rebalances;  // raised after a seed has changed
   std::atomic<bool> acts_between_steps;   // ranks act on commands between steps too
-  std::atomic<bool> ids_differ;  // of two ranks with the same tokens, the second has one other id
+  std::atomic<bool> ids_differ;  // of two ranks with the same tokens, the second changes one id
   std::array<RankCommands, kMostRanks> commands;
   std::array<RankCounters, kMostRanks> counters;
   CollectiveState collective;

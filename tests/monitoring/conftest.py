@@ -1,9 +1,10 @@
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from rig import Daemon
+from deployment import Daemon
 
 
 @pytest.fixture
@@ -29,4 +30,5 @@ def spawn(folder):
 
 @pytest.fixture
 def daemon(folder, spawn):
-    return Daemon(folder, spawn)
+    with closing(Daemon(folder, spawn)) as daemon:
+        yield daemon

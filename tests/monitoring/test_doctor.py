@@ -5,7 +5,9 @@ import shutil
 import signal
 
 import pytest
-from rig import EXPERTS, TEMPOCTL, Engine, eventually, free_address, run
+from deployment import EXPERTS, TEMPOCTL, Engine, run
+from loopback import free_address, make_certificates
+from waiting import eventually
 
 
 def found(finished):
@@ -79,14 +81,8 @@ def test_fallbacks_and_dropped_steps_reach_doctor_and_the_metrics(daemon):
 
 
 def test_certificates_near_their_end_or_of_another_authority(daemon, folder):
-    for name, days in [("short", "2"), ("other", "90")]:
-        (folder / name).mkdir()
-        command = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tempod "
-            f"-addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt -days {days}"
-        )
-        assert run(*command.split(), cwd=folder / name).returncode == 0
-        shutil.copy(folder / name / "tls.crt", folder / name / "ca.crt")
+    make_certificates(folder / "short", days=2)
+    make_certificates(folder / "other", days=90)
     address = free_address()
     daemon.kill()
     daemon.start("--listen", address, "--tls", folder / "short")

@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 import pytest
-from rig import BUILD, PROMTOOL, ROOT, TEMPOD, Engine, eventually, fetch, free_address, run
+from deployment import PROMTOOL, TEMPOD, Engine, run
+from loopback import fetch, free_address
+from programs import BUILD, ROOT
+from waiting import eventually
 
 ALERTS = ROOT / "deploy/monitoring/alerts.yml"
 DASHBOARD = ROOT / "deploy/monitoring/dashboard.json"

@@ -6,13 +6,14 @@ import signal
 import termios
 
 import pytest
-from rig import TEMPOCTL, Engine, eventually
+from deployment import TEMPOCTL, Engine
+from waiting import eventually
 
 ALTERNATE_SCREEN, NORMAL_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
 
 
 class Top:
-    def __init__(self, daemon):
+    def __init__(self, daemon, **variables):
         self.keyboard, self.terminal = pty.openpty()
         termios.tcsetwinsize(self.terminal, (24, 80))
         self.settings = termios.tcgetattr(self.terminal)
@@ -21,7 +22,7 @@ class Top:
             *("setsid", "--ctty", TEMPOCTL, "top", "--socket", daemon.socket),
             stdin=self.terminal,
             stdout=self.terminal,
-            env={"TERM": "xterm"},
+            env={"TERM": "xterm", **variables},
         )
 
     def expect(self, text):
@@ -40,7 +41,7 @@ class Top:
 
     def expect_as_found(self):
         assert "\x1b[?25h" in self.expect(NORMAL_SCREEN)
-        assert termios.tcgetattr(self.terminal) == self.settings
+        eventually(lambda: termios.tcgetattr(self.terminal) == self.settings)
 
 
 def test_a_pipe_gets_one_plain_frame_or_json(daemon):
@@ -66,12 +67,33 @@ def test_top_gives_the_terminal_back_even_if_tempod_hangs(daemon, how):
     assert top.process.wait(60) == 0
 
 
+@pytest.mark.parametrize(
+    "variables",
+    [{"TERM": "no-such-terminal"}, {"LC_ALL": "C"}, {"LINES": "3", "COLUMNS": "10"}],
+    ids=["unknown terminal", "ASCII locale", "stale size"],
+)
+def test_top_draws_its_bars_in_a_poor_environment(daemon, variables):
+    Engine(daemon).apply_tables()
+    assert "█" * 10 in Top(daemon, **variables).expect("WORST LAYERS")
+
+
+def test_top_ends_when_its_terminal_closes(daemon):
+    top = Top(daemon)
+    top.expect("No engine is connected")
+    os.close(top.keyboard)
+    assert top.process.wait(60) == 0
+
+
 def test_top_follows_keys_a_new_size_a_suspension_and_a_restart(daemon):
     engine = Engine(daemon).apply_tables()
     Engine(daemon, name="other", ranks=1)
     top = Top(daemon)
     top.expect("WORST LAYERS")
     top.press(b"\x1b[B")
+    top.expect("other (launch 1)")
+    top.press(b"\x1bOA")  # the up arrow in application mode
+    top.expect("main (launch 1)")
+    top.press(b"j")
     top.expect("other (launch 1)")
     top.press(b"k")
     termios.tcsetwinsize(top.terminal, (30, 200))

@@ -1,18 +1,16 @@
 """Runs a function as each rank of a gloo group, and a tempod for them."""
 
 import contextlib
-import json
 import multiprocessing
 import os
 import signal
-import subprocess
-import time
 import traceback
 from datetime import timedelta
 from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from local_daemon import LocalDaemon
 from support import PATIENCE_S
 
 # A tiny model's own experts take no time, so it borrows a large one's for the search to pay.
@@ -23,14 +21,6 @@ cost = { a = 12, b = 14.78, c = 12, beta = 0.0945 }
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["torch"])
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.02)
-    return result
 
 
 def _rank_main(rank, ranks, port, variables, results, function, arguments):
@@ -72,31 +62,11 @@ def on_ranks(ranks, function, *arguments):
     return [results[rank] for rank in range(ranks)]
 
 
-class Daemon:
+class Daemon(LocalDaemon):
     """The tempod beside `tempoctl`, at $TEMPOD_SOCKET."""
 
     def __init__(self, tempoctl):
-        self._tempoctl = tempoctl
-        self._socket = ["--socket", os.environ["TEMPOD_SOCKET"]]
-
-    def start(self, *flags):
-        tempod = Path(self._tempoctl).with_name("tempod")
-        self._process = subprocess.Popen([tempod, *self._socket, *flags])
-        status = [self._tempoctl, "status", *self._socket]
-        eventually(lambda: subprocess.run(status, capture_output=True).returncode == 0)
-
-    @property
-    def pid(self):
-        return self._process.pid
-
-    def kill(self):
-        self._process.kill()
-        self._process.wait()
-
-    def ask(self, *command):
-        return json.loads(
-            subprocess.check_output([self._tempoctl, *command, "--json", *self._socket])
-        )
+        super().__init__(Path(tempoctl).parent, Path(os.environ["TEMPOD_SOCKET"]))
 
     def group(self):
         [group] = self.ask("status", "--counts")["groups"]

@@ -1,6 +1,5 @@
 import csv
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +12,8 @@ TOY = ["--hidden", "128", "--ffn", "64", "--dtype", "bf16", "--device", "cpu"]
 
 
 def environment(with_package=True, **more):
-    paths = [HERE, *([ROOT / "client/python"] if with_package else []), os.getenv("PYTHONPATH")]
+    package = [ROOT / "client/python"] if with_package else []
+    paths = [HERE, ROOT / "tests/support", *package, os.getenv("PYTHONPATH")]
     python_path = os.pathsep.join(str(path) for path in paths if path)
     return {**os.environ, "PYTHONPATH": python_path, "OMP_NUM_THREADS": "1", **more}
 
@@ -41,9 +41,3 @@ def refusal(finished):
     assert finished.stdout == ""
     [line] = finished.stderr.splitlines()
     return line
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return str(probe.getsockname()[1])

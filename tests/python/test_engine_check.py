@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from ranks import eventually
-from support import HERE, ROOT, environment, free_port, run
+from loopback import free_port
+from support import HERE, ROOT, environment, run
+from waiting import eventually
 
 FOLDER = ROOT / "scripts/engine_check"
 

@@ -12,8 +12,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 import torch.distributed as dist
-from ranks import eventually, on_ranks
+from ranks import on_ranks
 from support import PATIENCE_S
+from waiting import eventually
 
 from tempod import TempodError
 from tempod.plugins import placer

@@ -3,7 +3,8 @@
 import pytest
 import torch
 import torch.distributed as dist
-from ranks import Daemon, eventually, on_ranks
+from ranks import Daemon, on_ranks
+from waiting import eventually
 
 from tempod.plugins import placer
 from tempod.plugins.engine import Engine

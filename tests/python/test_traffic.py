@@ -2,7 +2,8 @@ import sys
 
 import pytest
 import torch
-from support import free_port, read_rows, refusal, run
+from loopback import free_port
+from support import read_rows, refusal, run
 
 from tempod.calibrate.all_to_all import token_bytes
 

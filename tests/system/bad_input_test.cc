@@ -1,4 +1,4 @@
-// Peers that speak the protocol badly, beside an engine that speaks it well.
+// Peers that break the protocol must not disturb an engine that follows it.
 #include <catch2/catch.hpp>
 #include <tempod.h>
 
@@ -15,8 +15,8 @@ namespace {
 using Catch::Contains;
 
 // The engine leaves its last rank free for the bad peer, so that both are in one group.
-struct BesideAnEngine {
-  BesideAnEngine() {
+struct BadPeerFixture {
+  BadPeerFixture() {
     daemon.switch_to("static");
     engine.play(8);
     REQUIRE(eventually([&] {
@@ -48,7 +48,7 @@ shm::Reply await_reply(const Fd& socket) {
 
 }  // namespace
 
-TEST_CASE_METHOD(BesideAnEngine, "bad input over gRPC is refused, and the tables stay") {
+TEST_CASE_METHOD(BadPeerFixture, "bad input over gRPC is refused, and the tables stay") {
   v1::RankMessage first;
   v1::RankMessage second;
   *first.mutable_hello() = to_proto(hello);
@@ -100,7 +100,7 @@ TEST_CASE_METHOD(BesideAnEngine, "bad input over gRPC is refused, and the tables
   check_unharmed(cause);
 }
 
-TEST_CASE_METHOD(BesideAnEngine, "a bad shared-memory hello is refused, and the tables stay") {
+TEST_CASE_METHOD(BadPeerFixture, "a bad shared-memory hello is refused, and the tables stay") {
   shm::HelloPacket packet(hello);
   std::string cause;
   SECTION("another protocol") {
@@ -129,7 +129,7 @@ TEST_CASE_METHOD(BesideAnEngine, "a bad shared-memory hello is refused, and the 
   check_unharmed(cause);
 }
 
-TEST_CASE_METHOD(BesideAnEngine, "a bad shared segment is refused, and the tables stay") {
+TEST_CASE_METHOD(BadPeerFixture, "a bad shared segment is refused, and the tables stay") {
   const Fd socket = connect_to(daemon.socket);
   const shm::HelloPacket packet(hello);
   REQUIRE(::write(socket.get(), &packet, sizeof packet) == sizeof packet);

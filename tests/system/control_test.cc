@@ -13,7 +13,7 @@ namespace {
 
 using Catch::Contains;
 
-struct Operated {
+struct ControlFixture {
   void reload(const std::string& settings) {
     daemon.folder.write("tempod.toml", "log_level = 'error'\n" + settings);
     daemon.process->signal(SIGHUP);
@@ -34,7 +34,7 @@ struct Operated {
 
 }  // namespace
 
-TEST_CASE_METHOD(Operated, "a reload changes a running group's policy and cost") {
+TEST_CASE_METHOD(ControlFixture, "a reload changes a running group's policy and cost") {
   reload("policy = 'static'\ncost = {a = 1000, b = 0.001, c = 0, beta = 0}");
   REQUIRE(eventually([&] { return shows("static", "on"); }));
   engine.play(16);
@@ -52,7 +52,7 @@ TEST_CASE_METHOD(Operated, "a reload changes a running group's policy and cost")
   CHECK(engine.status()["steps_recorded"] == 16);
 }
 
-TEST_CASE_METHOD(Operated, "a bad reload changes nothing, and status says why") {
+TEST_CASE_METHOD(ControlFixture, "a bad reload changes nothing, and status says why") {
   const auto [settings, cause] =
       GENERATE(table<std::string, std::string>({{"polcy = 1", "no key"},
                                                 {"profile = 'absent.json'", "absent.json"},
@@ -66,7 +66,7 @@ TEST_CASE_METHOD(Operated, "a bad reload changes nothing, and status says why") 
   engine.play(1);
 }
 
-TEST_CASE_METHOD(Operated,
+TEST_CASE_METHOD(ControlFixture,
                  "choices outlive tempod and go before its configuration until withdrawn") {
   daemon.switch_to("metro");
   REQUIRE(daemon.tempoctl({"mode", "shadow", "--group", "main"}).status == 0);
@@ -80,7 +80,8 @@ TEST_CASE_METHOD(Operated,
   CHECK(shows("tempo", "on"));
 }
 
-TEST_CASE_METHOD(Operated, "single layers take a policy of their own, which outlives tempod") {
+TEST_CASE_METHOD(ControlFixture,
+                 "single layers take a policy of their own, which outlives tempod") {
   const auto layers_on_lowest_replicas = [&] {
     engine.play(16);
     engine.await_tables();
@@ -103,7 +104,7 @@ TEST_CASE_METHOD(Operated, "single layers take a policy of their own, which outl
   CHECK(layers_on_lowest_replicas() == std::vector{2});
 }
 
-TEST_CASE_METHOD(Operated, "a frozen group keeps its tables, but for a layer that moves") {
+TEST_CASE_METHOD(ControlFixture, "a frozen group keeps its tables, but for a layer that moves") {
   const auto settle = [&] {
     engine.play(16);
     engine.await_tables();
@@ -124,7 +125,7 @@ TEST_CASE_METHOD(Operated, "a frozen group keeps its tables, but for a layer tha
   CHECK(settle() == Engine::kLayers);
 }
 
-TEST_CASE_METHOD(Operated, "a choice that cannot be saved is in force, and says so") {
+TEST_CASE_METHOD(ControlFixture, "a choice that cannot be saved is in force, and says so") {
   std::filesystem::create_directory(daemon.socket + ".state");
   CHECK_THAT(daemon.tempoctl({"mode", "off"}).errors, Contains("a restart would lose it"));
   CHECK(shows("tempo", "off"));
@@ -149,7 +150,8 @@ TEST_CASE("a check of the configuration reads all that tempod would, and starts 
   }
 }
 
-TEST_CASE_METHOD(Operated, "wait returns when its goal is met, and else says what is missing") {
+TEST_CASE_METHOD(ControlFixture,
+                 "wait returns when its goal is met, and else says what is missing") {
   const auto now = [&](const char* goal, const char* group = "main") {
     return daemon.tempoctl({"wait", goal, "--group", group, "--seconds", "0"}).errors;
   };

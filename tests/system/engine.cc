@@ -78,7 +78,7 @@ void Engine::step() {
   ++steps_;
 }
 
-void Engine::play_unseen(int steps) {
+void Engine::play_unchecked(int steps) {
   for (int i = 0; i < steps; ++i) step();
   // Link threads drop these steps at their next poll, or send them if they have connected by then.
   std::this_thread::sleep_for(std::chrono::milliseconds(200));

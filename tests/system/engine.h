@@ -38,7 +38,7 @@ class Engine {
   void rebalance(int layer);
 
   // Plays steps that tempod may not see.
-  void play_unseen(int steps);
+  void play_unchecked(int steps);
   // Plays steps, and requires that tempod counts exactly their tokens.
   void play(int steps);
   // Waits until every running rank holds tempod's latest tables.

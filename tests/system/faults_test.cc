@@ -69,15 +69,15 @@ TEST_CASE_METHOD(Serving, "a rebalance lands layer by layer, and tables follow")
 TEST_CASE_METHOD(Serving, "a rebalance lands while tempod is frozen and its old tables are held") {
   daemon.process->signal(SIGSTOP);
   engine.rebalance(1);
-  engine.play_unseen(1);
+  engine.play_unchecked(1);
   CHECK_FALSE(engine.used_only_lowest_replicas(1));
   CHECK(eventually([&] {
-    engine.play_unseen(50);
+    engine.play_unchecked(50);
     return uses_baseline(engine);  // the lease has ended
   }));
   daemon.process->signal(SIGCONT);
   CHECK(eventually([&] {
-    engine.play_unseen(1);
+    engine.play_unchecked(1);
     return engine.layers_on_table() == Engine::kLayers;
   }));
   CHECK(engine.used_only_lowest_replicas(1));
@@ -86,10 +86,10 @@ TEST_CASE_METHOD(Serving, "a rebalance lands while tempod is frozen and its old 
 TEST_CASE_METHOD(Serving, "ranks go on after kill -9 of tempod, rebalance, and rejoin") {
   daemon.kill();
   for (int layer = 0; layer < Engine::kLayers; ++layer) {
-    engine.play_unseen(10);
+    engine.play_unchecked(10);
     engine.rebalance(layer);
   }
-  engine.play_unseen(1);
+  engine.play_unchecked(1);
   CHECK(uses_baseline(engine));
   CHECK(eventually(
       [&] { return engine.stats(0).error.find("cannot reach tempod") != std::string::npos; }));
@@ -138,7 +138,7 @@ TEST_CASE("ranks that start before tempod join when it does") {
   Daemon daemon;
   daemon.kill();
   Engine engine(daemon, each_transport());
-  engine.play_unseen(40);
+  engine.play_unchecked(40);
   daemon.start();
   REQUIRE(eventually([&] { return engine.all_connected(); }));
   engine.play(8);
@@ -175,7 +175,7 @@ TEST_CASE_METHOD(Serving, "a relaunch that reuses its launch id waits for the ol
   Engine twin(daemon, transport, "main", "1", 0);
   twin.start_rank(3);
   REQUIRE(eventually([&] { return twin.stats(3).error.find("launch id") != std::string::npos; }));
-  twin.play_unseen(4);
+  twin.play_unchecked(4);
   require_static_tables(engine);
   engine.kill_rank(3);
   CHECK(eventually([&] { return twin.all_connected(); }));
@@ -186,7 +186,7 @@ TEST_CASE_METHOD(Serving, "SIGTERM ends tempod cleanly while ranks are connected
   CHECK(daemon.process->wait() == 0);
   CHECK_FALSE(std::filesystem::exists(daemon.socket));
   CHECK(eventually([&] {
-    engine.play_unseen(1);
+    engine.play_unchecked(1);
     return uses_baseline(engine);
   }));
   CHECK(engine.process(0).wait() == 0);

@@ -35,9 +35,9 @@ void listen(Daemon& daemon, const std::string& address, const std::string& tls,
   daemon.status();  // answered only once TCP is up too
 }
 
-bool comes_to_use(Engine& engine, int layers_on_table) {
+bool eventually_uses_tables(Engine& engine, int layers_on_table) {
   return eventually([&] {
-    engine.play_unseen(4);
+    engine.play_unchecked(4);
     return engine.layers_on_table() == layers_on_table;
   });
 }
@@ -68,19 +68,19 @@ TEST_CASE("across delay and a partition no rank stalls, and tables return by the
 
   nodes.delay = 40ms;
   engine.play(16);
-  CHECK(comes_to_use(engine, Engine::kLayers));
+  CHECK(eventually_uses_tables(engine, Engine::kLayers));
 
   nodes.cut = true;
-  CHECK(comes_to_use(engine, 0));
+  CHECK(eventually_uses_tables(engine, 0));
   engine.rebalance(1);
   CHECK(eventually([&] {
-    engine.play_unseen(4);
+    engine.play_unchecked(4);
     return engine.status()["ranks_connected"] == 2 && !engine.stats(2).connected &&
            engine.stats(0).layers_on_table == Engine::kLayers;
   }));
 
   nodes.cut = false;
-  CHECK(comes_to_use(engine, Engine::kLayers));
+  CHECK(eventually_uses_tables(engine, Engine::kLayers));
   CHECK(engine.used_only_lowest_replicas(1));
 }
 
@@ -131,14 +131,14 @@ TEST_CASE("ranks over TCP send only the steps that the budget allows, and still 
   Engine engine(daemon, TEMPOD_TRANSPORT_SHM, "main", "1", 0);
   for (int rank = 0; rank < Engine::kRanks; ++rank) engine.start_rank(rank, "tcp://" + address);
   REQUIRE(eventually([&] {
-    engine.play_unseen(8);
+    engine.play_unchecked(8);
     return engine.status()["sample_every"] >= 4;
   }));
   const auto sent = [&] { return engine.status()["connected"][0]["steps"].get<int>(); };
   const int before = sent();
-  for (int burst = 0; burst < 8; ++burst) engine.play_unseen(8);
+  for (int burst = 0; burst < 8; ++burst) engine.play_unchecked(8);
   CHECK(sent() - before <= 32);
-  CHECK(comes_to_use(engine, Engine::kLayers));
+  CHECK(eventually_uses_tables(engine, Engine::kLayers));
 }
 
 TEST_CASE("a mode switches live, and shadow shows the gain without applying it") {

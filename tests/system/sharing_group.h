@@ -133,8 +133,9 @@ struct SharingGroup {
     rank.failures += tempod_end_step(rank.client, nullptr);
   }
 
-  // Whether expert 0 comes to go, in layer 0 of the last rank, to its lowest slot alone or not.
-  bool comes_to(bool only_lowest, int tokens = 64) {
+  // Steps until the last rank's layer 0 sends expert 0 only to its lowest slot or, without
+  // `only_lowest`, to others too. False on timeout.
+  bool eventually_routes(bool only_lowest, int tokens = 64) {
     return eventually([&] {
       play(tokens);
       const auto lowest = std::ranges::find(phy2log[0], 0) - phy2log[0].begin();

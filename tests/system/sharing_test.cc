@@ -12,8 +12,8 @@ TEST_CASE("ranks with the same tokens pick alike whatever tempod does, and count
       {{TEMPOD_TRANSPORT_SHM, 4}, {TEMPOD_TRANSPORT_GRPC, 2}, {TEMPOD_TRANSPORT_REDUCE, 2}}));
   SharingGroup group(transport, per_source, 2);
   group.daemon.switch_to("static");
-  REQUIRE(group.comes_to(true));
-  REQUIRE(group.comes_to(true, 512));
+  REQUIRE(group.eventually_routes(true));
+  REQUIRE(group.eventually_routes(true, 512));
   const Json status = group.status();
   CHECK(status["counts"][1]["logical_count"][3] ==
         status["steps_recorded"].get<int>() * kRanks / per_source);
@@ -21,16 +21,16 @@ TEST_CASE("ranks with the same tokens pick alike whatever tempod does, and count
       eventually([&] { return group.status()["health"] == "applying" || (group.play(), false); }));
 
   group.place(0, {1, 0, 2, 0, 0, 3, 0, 4});
-  REQUIRE(group.comes_to(true));
+  REQUIRE(group.eventually_routes(true));
   REQUIRE(group.daemon.tempoctl({"mode", "off"}).status == 0);
-  REQUIRE(group.comes_to(false));
+  REQUIRE(group.eventually_routes(false));
   REQUIRE(group.daemon.tempoctl({"mode", "on"}).status == 0);
-  REQUIRE(group.comes_to(true));
+  REQUIRE(group.eventually_routes(true));
   group.daemon.kill();
-  REQUIRE(group.comes_to(false));
-  REQUIRE(group.comes_to(false, 512));
+  REQUIRE(group.eventually_routes(false));
+  REQUIRE(group.eventually_routes(false, 512));
   group.daemon.start("policy = 'static'");
-  REQUIRE(group.comes_to(true));
+  REQUIRE(group.eventually_routes(true));
 
   const int per_exchange = transport == TEMPOD_TRANSPORT_REDUCE || per_source == kRanks ? 2 : 1;
   for (const Rank& rank : group.ranks) CHECK(rank.collectives == group.step / 8 * per_exchange);

@@ -1,10 +1,14 @@
+import itertools
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from installs import BUILD, C_RUNTIME, ROOT, build_module, install, loaded_by, package_in, run
+from installs import C_RUNTIME, build_module, install, loaded_by, package_in, run
+from local_daemon import LocalDaemon
+from programs import BUILD, ROOT
 
 
 @pytest.fixture(scope="session")
@@ -41,20 +45,17 @@ def bare():
 @pytest.fixture
 def start_tempod():
     """Starts a command with a socket of its own, which it returns. It must stop cleanly."""
-    started = []
+    numbers = itertools.count()
 
     def start(*command):
-        socket = Path(folder, f"{len(started)}.sock")
-        started.append(subprocess.Popen([*command, "--socket", socket], stderr=subprocess.PIPE))
-        assert any(b"listens on" in line for line in started[-1].stderr)
-        return socket
+        daemon = LocalDaemon(BUILD / "bin", Path(folder, f"{next(numbers)}.sock"))
+        daemon.start(command=command)
+        running.callback(daemon.stop)
+        return daemon.socket
 
     # pytest's own folders can be too long for a socket's path.
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
         yield start
-        for daemon in started:
-            daemon.terminate()
-        assert [daemon.wait(60) for daemon in started] == [0] * len(started)
 
 
 @pytest.fixture

@@ -1,27 +1,18 @@
 import json
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("TEMPOD_BUILD", ROOT / "build")).resolve()
+from programs import BUILD, output_of
+
 C_RUNTIME = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so")
 
 
 def run(*command, timeout=300, **environment):
     """Runs a command that must succeed, outside the checkout, and returns its output."""
-    finished = subprocess.run(
-        list(map(str, command)),
-        env={**os.environ, **{name: str(value) for name, value in environment.items()}},
-        cwd="/",
-        capture_output=True,
-        text=True,
-        timeout=timeout,
-    )
-    assert finished.returncode == 0, f"{finished.returncode}: {finished.stdout}{finished.stderr}"
-    return finished.stdout
+    variables = {name: str(value) for name, value in environment.items()}
+    return output_of(*command, timeout=timeout, env=os.environ | variables, cwd="/")
 
 
 def install(requirement, venv):

@@ -3,7 +3,8 @@
 import sys
 
 import pytest
-from installs import BUILD, ROOT, assert_demo_gains, assert_tables_balanced, loaded_by, run
+from installs import assert_demo_gains, assert_tables_balanced, loaded_by, run
+from programs import BUILD, ROOT
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from installs import BUILD, C_RUNTIME, ROOT, assert_tables_balanced, build_module, loaded_by, run
+from installs import C_RUNTIME, assert_tables_balanced, build_module, loaded_by, run
+from programs import BUILD, ROOT
 
 
 def cuda_runtime():

@@ -3,21 +3,12 @@ import platform
 import re
 import subprocess
 import sys
-from contextlib import closing
-from http.client import HTTPConnection
 from importlib.util import find_spec
-from socket import create_server
 
 import pytest
-from installs import (
-    C_RUNTIME,
-    ROOT,
-    assert_demo_gains,
-    assert_tables_balanced,
-    install,
-    loaded_by,
-    run,
-)
+from installs import C_RUNTIME, assert_demo_gains, assert_tables_balanced, install, loaded_by, run
+from loopback import fetch, free_address, make_certificates
+from programs import ROOT
 
 
 def binaries_in(package):
@@ -77,14 +68,8 @@ def test_an_engine_gets_tables_without_debians_libraries(
 def test_an_engine_gets_tables_over_tls_without_debians_libraries(
     bare, venv, package, start_tempod, build_example, tmp_path
 ):
-    run(
-        *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=tempod"),
-        *("-addext", "subjectAltName=IP:127.0.0.1"),
-        *("-keyout", tmp_path / "tls.key", "-out", tmp_path / "tls.crt"),
-    )
-    (tmp_path / "ca.crt").symlink_to("tls.crt")
-    with create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    make_certificates(tmp_path)
+    address = free_address()
     start_tempod(*bare, venv / "bin/tempod", "--listen", address, "--tls", tmp_path)
     engine = build_example(package / "lib/libtempod.so.1")
     assert_tables_balanced(
@@ -93,12 +78,9 @@ def test_an_engine_gets_tables_over_tls_without_debians_libraries(
 
 
 def test_metrics_are_served_without_debians_libraries(bare, venv, start_tempod):
-    with create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     start_tempod(*bare, venv / "bin/tempod", "--metrics", address)
-    with closing(HTTPConnection(address, timeout=60)) as connection:
-        connection.request("GET", "/metrics")
-        assert b"\ntempod_" in connection.getresponse().read()
+    assert "\ntempod_" in fetch(f"http://{address}/metrics")
 
 
 def test_the_calibrator_runs_in_the_wheels_environment(venv, tmp_path):

@@ -35,8 +35,7 @@ bool Launch::accepted() const {
 
 int Launch::step() {
   ++steps_;
-  // Independent draws would now and then leave a size class so long that tempod's timer refreshes
-  // it.
+  // Shuffled rounds: independent draws could skip a size class until tempod's timer refreshes it.
   if (sizes_to_come_.empty()) sizes_to_come_ = plan_.sizes;
   std::swap(sizes_to_come_[random_.bits() % sizes_to_come_.size()], sizes_to_come_.back());
   const int size = sizes_to_come_.back();

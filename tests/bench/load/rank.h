@@ -13,8 +13,7 @@ namespace tempod::load {
 
 using SizeClasses = std::bitset<kSizeClasses>;
 
-// Summed over the ranks that share it. An update counts from when its rank reads it, as in a
-// client.
+// Over all ranks that share it. As in a client, an update counts from when its rank reads it.
 struct LeaseStats {
   int lost = 0;
   Clock::duration longest_gap{};  // between two of a rank's renewals

@@ -12,7 +12,6 @@ import torch
 import torch.distributed as dist
 from clients import the_client
 from forked import on_forked_ranks
-from ranks import eventually
 from sglang.benchmark import model_batch
 from sglang.srt.eplb.expert_location import get_global_expert_location_metadata
 from sglang.srt.layers.dp_attention import require_mlp_tp_gather
@@ -26,6 +25,7 @@ from sglang.srt.server_args import prepare_server_args
 from sglang.srt.speculative.spec_info import SpeculativeAlgorithm
 from sglang.srt.utils.network import get_free_port
 from tiny_model import EXPERTS, LAYERS, SLOTS, TOP_K, VOCABULARY
+from waiting import eventually
 
 ON_CPU = (
     "--device cpu --dtype float32 --attention-backend torch_native --max-total-tokens 2048"

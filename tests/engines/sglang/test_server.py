@@ -7,10 +7,10 @@ from unittest import mock
 import pytest
 from forked import on_forked_ranks
 from launch import ALL_TO_ALL, EPLB, launch_line
-from ranks import eventually
 from sglang.srt.entrypoints.engine import Engine
 from sglang.srt.server_args import prepare_server_args
 from tiny_model import MOE_LAYERS, VOCABULARY
+from waiting import eventually
 
 NEW_TOKENS = 6
 

@@ -5,13 +5,13 @@ from importlib.metadata import version
 
 import torch
 import torch.distributed as dist
-from ranks import eventually
 from support import PATIENCE_S
 from tiny_model import EXPERTS, MOE_LAYERS, VOCABULARY, reference
 from vllm import SamplingParams
 from vllm.distributed import get_dp_group, get_ep_group, get_pp_group, get_tp_group
 from vllm.model_executor.models.utils import extract_layer_index
 from vllm.v1.core.sched.output import NewRequestData, SchedulerOutput
+from waiting import eventually
 
 
 def groups_of(daemon):

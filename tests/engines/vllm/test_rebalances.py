@@ -57,7 +57,7 @@ def test_same_token_ranks_stay_alike_when_tempod_dies(launch, daemon):
         serving = Serving(load(worker))
         serving.follow_the_table()
         if dist.get_rank() == 0:
-            os.kill(daemon._process.pid, signal.SIGKILL)
+            os.kill(daemon.pid, signal.SIGKILL)
         serving.serve_until(lambda: not serving.picks_replica(0))
         serving.rebalance()
         serving.serve()

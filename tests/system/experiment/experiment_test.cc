@@ -5,7 +5,7 @@
 
 #include "proto/base/eventually.h"
 #include "tests/system/daemon.h"
-#include "tests/system/experiment/planted_engine.h"
+#include "tests/system/experiment/mock_engine.h"
 
 namespace tempod {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using Catch::Contains;
 using Words = std::vector<std::string>;
 
-struct Served {
+struct ExperimentFixture {
   void serve(double gain, int transport = TEMPOD_TRANSPORT_SHM, const std::string& name = "main") {
     engine.emplace(daemon.socket, transport, gain, name);
     REQUIRE(daemon.tempoctl({"wait", "applying"}).status == 0);
@@ -46,13 +46,13 @@ struct Served {
   }
 
   Daemon daemon;
-  std::optional<PlantedEngine> engine;
+  std::optional<MockEngine> engine;
   std::optional<Process> running;
 };
 
 }  // namespace
 
-TEST_CASE_METHOD(Served, "an experiment finds a planted gain, at its size") {
+TEST_CASE_METHOD(ExperimentFixture, "an experiment finds a planted gain, at its size") {
   serve(0.4, GENERATE(as<int>{}, TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_GRPC));
   // A busy machine needs more pairs for an interval this narrow.
   Finished finished;
@@ -74,7 +74,7 @@ TEST_CASE_METHOD(Served, "an experiment finds a planted gain, at its size") {
   CHECK(eventually([&] { return is_as_before(); }));
 }
 
-TEST_CASE_METHOD(Served, "an experiment finds nothing where nothing is planted") {
+TEST_CASE_METHOD(ExperimentFixture, "an experiment finds nothing where nothing is planted") {
   serve(0);
   // One run in twenty has a verdict by chance, so four in a row are a fault.
   Finished finished;
@@ -88,7 +88,8 @@ TEST_CASE_METHOD(Served, "an experiment finds nothing where nothing is planted")
   CHECK(eventually([&] { return is_as_before(); }));
 }
 
-TEST_CASE_METHOD(Served, "a planted loss is reverted early, for good, and can be undone") {
+TEST_CASE_METHOD(ExperimentFixture,
+                 "a planted loss is reverted early, for good, and can be undone") {
   serve(-1, TEMPOD_TRANSPORT_SHM, "it's");
   const Finished finished = run(50, {"--revert"});
   CAPTURE(finished.output, finished.errors);
@@ -106,7 +107,7 @@ TEST_CASE_METHOD(Served, "a planted loss is reverted early, for good, and can be
   CHECK(eventually([&] { return is_as_before(); }));
 }
 
-TEST_CASE_METHOD(Served, "a loss does not revert a group that has another policy") {
+TEST_CASE_METHOD(ExperimentFixture, "a loss does not revert a group that has another policy") {
   serve(0.5);
   daemon.switch_to("token-lp");
   const Finished finished = run(50, {"tempo", "uniform", "--revert", "--json"});
@@ -118,7 +119,7 @@ TEST_CASE_METHOD(Served, "a loss does not revert a group that has another policy
   CHECK(group()["policy"] == "token-lp");
 }
 
-TEST_CASE_METHOD(Served, "an experiment that ends early leaves the group as it was") {
+TEST_CASE_METHOD(ExperimentFixture, "an experiment that ends early leaves the group as it was") {
   serve(-0.5);
   SECTION("Ctrl-C gives the result so far") {
     start(600, 12);
@@ -146,7 +147,7 @@ TEST_CASE_METHOD(Served, "an experiment that ends early leaves the group as it w
   CHECK(eventually([&] { return is_as_before(); }));
 }
 
-TEST_CASE_METHOD(Served, "an experiment that cannot run says why") {
+TEST_CASE_METHOD(ExperimentFixture, "an experiment that cannot run says why") {
   const auto refusal = [&](int seconds, const Words& more = {}) {
     const Finished finished = run(seconds, more);
     CHECK(finished.status == 1);

@@ -10,11 +10,11 @@ namespace {
 
 using Catch::Contains;
 
-struct Patient {
+struct DoctorFixture {
   Probe probe;
   v1::GroupStatus& group = add_healthy_group(probe.status);
 
-  Patient() { probe.own_version = probe.status.version(); }
+  DoctorFixture() { probe.own_version = probe.status.version(); }
 
   // "error stalled, note fallbacks"
   std::string found() const {
@@ -32,7 +32,7 @@ struct Patient {
 
 }  // namespace
 
-TEST_CASE_METHOD(Patient, "doctor finds nothing in a healthy group, and warns of no group") {
+TEST_CASE_METHOD(DoctorFixture, "doctor finds nothing in a healthy group, and warns of no group") {
   CHECK(found().empty());
   probe.status.clear_groups();
   probe.address = "/here";
@@ -40,7 +40,8 @@ TEST_CASE_METHOD(Patient, "doctor finds nothing in a healthy group, and warns of
   CHECK_THAT(first().fix, Contains("TEMPOD_SOCKET=/here"));
 }
 
-TEST_CASE_METHOD(Patient, "doctor says why tempod is not reached, and where another socket is") {
+TEST_CASE_METHOD(DoctorFixture,
+                 "doctor says why tempod is not reached, and where another socket is") {
   probe.status.Clear();
   for (const auto& [reach, check] : {std::pair{Reachability::kBadAddress, "error bad_address"},
                                      {Reachability::kNotASocket, "error not_a_socket"},
@@ -59,13 +60,13 @@ TEST_CASE_METHOD(Patient, "doctor says why tempod is not reached, and where anot
         "TEMPOD_SOCKET names /here, but there is a socket at /there");
 }
 
-TEST_CASE_METHOD(Patient, "doctor finds a tempod that was not restarted after an upgrade") {
+TEST_CASE_METHOD(DoctorFixture, "doctor finds a tempod that was not restarted after an upgrade") {
   probe.own_version = "1.3.0";
   CHECK(found() == "warning daemon_version");
   CHECK(first().problem == "tempod is version 1.2.3, and this tempoctl is 1.3.0");
 }
 
-TEST_CASE_METHOD(Patient, "doctor checks the dates of certificates") {
+TEST_CASE_METHOD(DoctorFixture, "doctor checks the dates of certificates") {
   const auto with = [&](double start, double end) {
     probe.certificates = {{"tls.crt", start, end}};
     return found();
@@ -77,7 +78,7 @@ TEST_CASE_METHOD(Patient, "doctor checks the dates of certificates") {
   CHECK_THAT(first().problem, Contains("not valid yet"));
 }
 
-TEST_CASE_METHOD(Patient, "doctor passes on refusals, and each health with its note") {
+TEST_CASE_METHOD(DoctorFixture, "doctor passes on refusals, and each health with its note") {
   for (const auto& [health, expected] : {std::pair{"stalled", "error stalled"},
                                          {"incomplete", "error incomplete"},
                                          {"silent", "error silent"},
@@ -95,7 +96,7 @@ TEST_CASE_METHOD(Patient, "doctor passes on refusals, and each health with its n
   CHECK_THAT(first().problem, Contains("a reload"));
 }
 
-TEST_CASE_METHOD(Patient, "doctor finds what an operator left behind") {
+TEST_CASE_METHOD(DoctorFixture, "doctor finds what an operator left behind") {
   group.set_frozen(true);
   group.add_experiment("uniform");
   group.add_experiment("tempo");
@@ -108,14 +109,14 @@ TEST_CASE_METHOD(Patient, "doctor finds what an operator left behind") {
   CHECK(first().fix == R"(Run: tempoctl mode on --group 'it'\''s;$(x)')");
 }
 
-TEST_CASE_METHOD(Patient, "doctor finds a lack of replicas, and a doubtful profile") {
+TEST_CASE_METHOD(DoctorFixture, "doctor finds a lack of replicas, and a doubtful profile") {
   group.set_slots(group.experts());
   group.set_health("baseline");
   group.mutable_profile()->set_warning("The cost is not measured.");
   CHECK(found() == "warning no_replicas, warning profile");
 }
 
-TEST_CASE_METHOD(Patient, "doctor tells frequent losses from a few in a long life") {
+TEST_CASE_METHOD(DoctorFixture, "doctor tells frequent losses from a few in a long life") {
   group.set_steps_dropped(900);
   group.set_fallbacks(4);
   CHECK(found() == "note fallbacks");
@@ -126,7 +127,7 @@ TEST_CASE_METHOD(Patient, "doctor tells frequent losses from a few in a long lif
   CHECK(found() == "note fallbacks");
 }
 
-TEST_CASE_METHOD(Patient, "doctor names the ranks that lag, and mixed versions") {
+TEST_CASE_METHOD(DoctorFixture, "doctor names the ranks that lag, and mixed versions") {
   group.mutable_connected(1)->set_layers_on_table(0);
   group.mutable_connected(3)->set_layers_on_table(0);
   group.mutable_connected(2)->set_client_version("1.0.0");
@@ -142,7 +143,7 @@ TEST_CASE_METHOD(Patient, "doctor names the ranks that lag, and mixed versions")
   CHECK(findings_of(large).empty());
 }
 
-TEST_CASE_METHOD(Patient, "doctor finds slow solves and sparse sampling") {
+TEST_CASE_METHOD(DoctorFixture, "doctor finds slow solves and sparse sampling") {
   group.set_solve_us_mean(19'000);
   group.set_sample_every(32);
   CHECK(found().empty());
@@ -151,7 +152,8 @@ TEST_CASE_METHOD(Patient, "doctor finds slow solves and sparse sampling") {
   CHECK(found() == "warning slow_solves, warning sparse_sampling");
 }
 
-TEST_CASE_METHOD(Patient, "doctor warns of two launches with one name, unless one has ended") {
+TEST_CASE_METHOD(DoctorFixture,
+                 "doctor warns of two launches with one name, unless one has ended") {
   v1::GroupStatus& old = add_healthy_group(probe.status);
   CHECK(found() == "warning shared_name, warning shared_name");
   old.set_ranks_connected(0);

@@ -1,4 +1,4 @@
-"""Ranks of the first release: they replay its recorded bytes, and can then go on in its words."""
+"""Ranks of the first release: they replay its recorded bytes, and then continue in its protocol."""
 
 import itertools
 import mmap
@@ -11,7 +11,8 @@ import grpc
 from api import pb
 from scenario import FLAT_COUNTS, GROUP_TOKENS
 from shm import AREAS, REPLY_PACKET, changed_hello, rows_in
-from support import PATIENCE_S, eventually, recorded_bytes, recorded_messages
+from support import PATIENCE_S, recorded_bytes, recorded_messages
+from waiting import eventually
 
 
 class RefusedError(Exception):

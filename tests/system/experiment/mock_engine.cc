@@ -1,4 +1,4 @@
-#include "tests/system/experiment/planted_engine.h"
+#include "tests/system/experiment/mock_engine.h"
 
 #include <algorithm>
 #include <stdexcept>
@@ -21,8 +21,8 @@ void require(tempod_result result) {
 
 }  // namespace
 
-PlantedEngine::PlantedEngine(const std::string& socket, int transport, double gain,
-                             const std::string& group)
+MockEngine::MockEngine(const std::string& socket, int transport, double gain,
+                       const std::string& group)
     : gain_(gain) {
   tempod_config config{};
   config.size = sizeof config;
@@ -45,7 +45,7 @@ PlantedEngine::PlantedEngine(const std::string& socket, int transport, double ga
   });
 }
 
-void PlantedEngine::step() {
+void MockEngine::step() {
   const auto start = std::chrono::steady_clock::now();
   std::ptrdiff_t on_first_rank = 0;
   for (const auto& rank : ranks_) {
@@ -67,7 +67,7 @@ void PlantedEngine::step() {
   ++sums_[balanced].steps;
 }
 
-double PlantedEngine::take_measured_gain() {
+double MockEngine::take_measured_gain() {
   const std::lock_guard lock(mutex_);
   const auto [uneven, even] = std::exchange(sums_, {});
   return 1 - (even.us / even.steps) / (uneven.us / uneven.steps);

@@ -1,65 +1,33 @@
 """A real tempod with metrics, and real rank processes for it."""
 
-import json
-import os
 import random
-import socket
 import subprocess
-import time
-import urllib.request
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("TEMPOD_BUILD", ROOT / "build")).resolve()
+from local_daemon import LocalDaemon
+from loopback import fetch, free_address
+from programs import BUILD
+from waiting import eventually
+
 TEMPOD, TEMPOCTL = BUILD / "bin/tempod", BUILD / "bin/tempoctl"
 PROMTOOL = BUILD / "prometheus/promtool"
 RANKS, LAYERS, EXPERTS, SLOTS, TOKENS = 4, 3, 12, 20, 32
-
-
-def eventually(get, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := get()):
-        assert time.monotonic() < deadline, "it did not come true in time"
-        time.sleep(0.05)
-    return found
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
-
-
-def fetch(url):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        url, timeout=60
-    ) as reply:
-        return reply.read().decode()
 
 
 def run(*command, **options):
     return subprocess.run(command, text=True, capture_output=True, timeout=100, **options)
 
 
-class Daemon:
+class Daemon(LocalDaemon):
     def __init__(self, folder, spawn):
-        self.socket, self.metrics, self.spawn = folder / "s", free_address(), spawn
+        super().__init__(BUILD / "bin", folder / "s")
+        self.metrics, self.spawn = free_address(), spawn
         self.start()
 
     def start(self, *flags):
-        self.process = self.spawn(
-            TEMPOD, "--socket", self.socket, "--metrics", self.metrics, *flags
-        )
-        assert self.tempoctl("wait").returncode == 0
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def tempoctl(self, *arguments):
-        return run(TEMPOCTL, *arguments, "--socket", self.socket)
+        super().start("--metrics", self.metrics, *flags)
 
     def groups(self):
-        return json.loads(self.tempoctl("status", "--json").stdout)["groups"]
+        return self.ask("status")["groups"]
 
     def scrape(self):
         return fetch(f"http://{self.metrics}/metrics")

@@ -1,5 +1,5 @@
 // Two real clients, stepped by a thread of the test. A step sleeps for a time that depends on the
-// slots that they picked, so a policy's effect is planted but reaches tempod as a real one would.
+// slots that they picked, so a policy has a known gain, which tempod measures like a real one.
 #pragma once
 
 #include <array>
@@ -15,12 +15,12 @@
 
 namespace tempod {
 
-class PlantedEngine {
+class MockEngine {
  public:
   // The uniform split gives one rank three quarters of the tokens, and tempo balances them.
   // `gain` is the part of a step's sleep that balance saves.
-  PlantedEngine(const std::string& socket, int transport, double gain,
-                const std::string& group = "main");
+  MockEngine(const std::string& socket, int transport, double gain,
+             const std::string& group = "main");
 
   // By its own clock, over all steps since the last call. A busy machine adds to every sleep.
   double take_measured_gain();
