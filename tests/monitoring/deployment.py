@@ -40,15 +40,17 @@ class Daemon(LocalDaemon):
 
 
 class Engine:
-    def __init__(self, daemon, name="main", launch="1", ranks=RANKS, slots=SLOTS):
+    def __init__(
+        self, daemon, name="main", launch="1", ranks=RANKS, slots=SLOTS, same_tokens=False
+    ):
         self.daemon, self.key, self.steps = daemon, (name, launch), 0
         self.random = random.Random(1)
         self.live_layers = LAYERS  # the others get only padding
-        shape = (RANKS, LAYERS, EXPERTS, slots, 0, RANKS)
+        shape = (RANKS, LAYERS, EXPERTS, slots, 0, RANKS, *(["same-tokens"] if same_tokens else []))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.ranks = [
             daemon.spawn(BUILD / "tests/rank", daemon.socket, name, launch, rank, *shape, **pipes)
-            for rank in range(ranks)
+            for rank in range(1 if same_tokens else ranks)
         ]
         for layer in range(LAYERS):
             phy2log = [*range(EXPERTS), *range(slots - EXPERTS)]

@@ -60,7 +60,9 @@ def test_ranks_keep_up_with_the_version_while_held_so_that_none_is_called_laggin
 
 def test_the_manual_lists_every_metric_and_alerts_and_dashboard_name_no_other(daemon):
     Engine(daemon).apply_tables()
-    eventually(lambda: "tempod_group_gap_to_bound_ratio" in exported_names(daemon))
+    Engine(daemon, name="same", same_tokens=True)
+    late = {"tempod_group_gap_to_bound_ratio", "tempod_group_same_step"}
+    eventually(lambda: late <= exported_names(daemon))
     exported = exported_names(daemon)
     manual = (ROOT / "docs/monitoring.md").read_text()
     assert names_in(manual) == exported

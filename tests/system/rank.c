@@ -1,8 +1,9 @@
 /* One rank for the system tests. It is in C, so it also proves that the header is.
  *
  *   rank SOCKET GROUP LAUNCH RANK RANKS LAYERS EXPERTS SLOTS TRANSPORT RANKS_PER_NODE
- *        [GPU DTYPE KERNEL HIDDEN FFN]
+ *        [GPU DTYPE KERNEL HIDDEN FFN | same-tokens]
  *
+ * With same-tokens it leads a group whose ranks hold the same tokens, and the others are not run.
  * It answers each line of standard input with one line:
  *   place LAYER EXPERT...                    the result's number
  *   step STEP GROUP_TOKENS TOKENS ID...      the slots; both are [layers][tokens], at top-1
@@ -68,8 +69,16 @@ static void show_stats(void) {
          stats.layers_on_table, stats.link_error);
 }
 
+static int broadcast_to_nobody(void* context, void* buffer, size_t bytes, void* stream) {
+  (void)context;
+  (void)buffer;
+  (void)bytes;
+  (void)stream;
+  return 0;
+}
+
 int main(int argc, char** argv) {
-  require(argc == 11 || argc == 16);
+  require(argc == 11 || argc == 12 || argc == 16);
   config = (tempod_config){.size = sizeof config,
                            .socket = argv[1],
                            .group = argv[2],
@@ -81,6 +90,13 @@ int main(int argc, char** argv) {
                            .slots = atoi(argv[8]),
                            .transport = atoi(argv[9]),
                            .ranks_per_node = atoi(argv[10])};
+  static const tempod_collectives collectives = {.size = sizeof collectives,
+                                                 .broadcast = broadcast_to_nobody};
+  if (argc == 12) {
+    require(strcmp(argv[11], "same-tokens") == 0);
+    config.ranks_per_source = config.ranks;
+    config.collectives = &collectives;
+  }
   if (argc == 16) {
     config.gpu = argv[11];
     config.dtype = argv[12];
