@@ -20,6 +20,7 @@ from tempod import TempodError
 from tempod.plugins import placer
 from tempod.plugins.engine import Engine
 from tempod.plugins.feed import PlacementFeed
+from tempod.plugins.folder_store import bounded_store
 from tempod.plugins.settings import read_settings
 from tempod.plugins.start import start
 
@@ -34,10 +35,46 @@ def feeds(max_moves=None, stores=None):
     return [PlacementFeed(store, rank, ENGINE, max_moves) for rank, store in enumerate(stores)]
 
 
+def file_store(folder, ranks):
+    """As in vLLM on one node."""
+    return dist.PrefixStore("default", dist.FileStore(str(folder / "store"), ranks))
+
+
+def file_stores(folder):
+    files = [file_store(folder, 2) for _ in range(2)]
+    return [bounded_store(file) for file in files]
+
+
+def test_rebalances_do_not_fill_the_disk(plugin_on, monkeypatch, tmp_path):
+    monkeypatch.setenv("TEMPOD_PLACE", "1")
+    monkeypatch.setattr(placer.Placer, "_run", lambda _: None)
+    session = start(0, [0], lambda: ENGINE, file_store(tmp_path, 1))
+
+    def bytes_after(rebalances):
+        for _ in range(rebalances):
+            session._feed.publish(TAKEN)
+            assert session.next_placement(CURRENT).tolist() == TAKEN
+        return sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
+
+    assert bytes_after(10) == bytes_after(100)
+    session.close()
+
+
+def test_ranks_share_one_folder_that_goes_with_them(tmp_path):
+    file = file_store(tmp_path, 1)
+    stores = [bounded_store(file) for _ in range(2)]
+    [folder] = tmp_path.glob("tempod-feed-*")
+    with ThreadPoolExecutor(8) as pool:
+        for key in map(str, range(20)):
+            racers = [pool.submit(stores[n % 2].compare_set, key, "", f"{n}") for n in range(8)]
+            assert len({racer.result() for racer in racers}) == 1
+    del stores
+    assert not folder.exists()
+
+
 @pytest.mark.parametrize("in_a_file", [False, True])
 def test_the_first_rank_to_rebalance_decides_for_all(tmp_path, in_a_file):
-    files = [dist.FileStore(str(tmp_path / "store"), 2) for _ in range(2)]  # as in vLLM on one node
-    leader, other = feeds(stores=files if in_a_file else None)
+    leader, other = feeds(stores=file_stores(tmp_path) if in_a_file else None)
     assert other.take(CURRENT) is None
     leader.publish([None, BETTER])
     assert leader.take(CURRENT) is None

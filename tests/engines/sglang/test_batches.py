@@ -15,6 +15,8 @@ from sglang.benchmark import model_batch
 from sglang.srt.eplb.expert_distribution import get_global_expert_distribution_recorder
 from sglang.srt.layers.moe import topk
 from sglang.srt.layers.moe.hash_topk import HashTopK
+from sglang.srt.speculative.eagle_info import EagleVerifyInput
+from sglang.srt.speculative.spec_info import spec_scale_global_num_tokens
 from tiny_model import EXPERTS, HIDDEN, MOE_LAYERS, TOP_K
 
 from tempod import Client
@@ -72,6 +74,27 @@ def test_an_idle_rank_takes_part_in_the_step(model, daemon):
         rank.idle() if rank.number else rank.prefill([7])
         assert steps == [(31,), (7,)]
         assert counted(daemon, steps=2)[1].sum() == 38 * TOP_K
+
+    launch(model, NO_GATHER, work, before=take_cuda_branch)
+
+
+def test_a_verify_pass_counts_every_draft_token(model):
+    def work(rank):
+        from tempod.plugins.sglang.serving import Serving
+
+        servings, step = [], Serving.step
+        Serving.step = lambda self, batch: servings.append((self, batch)) or step(self, batch)
+        rank.prefill([5, 6, 7] if rank.number else [5, 6])
+        steps = watch("step", Session)
+        rank.decode()
+        serving, batch = servings[-1]
+        # A rank with no requests verifies too, with this input.
+        batch.spec_info = EagleVerifyInput.create_idle_input(1, 3, 4, "cpu")
+        serving.step(batch)
+        own_count, _ = spec_scale_global_num_tokens(batch.spec_info, [2, 3], [2, 3])
+        batch.dp_spec_prefill_coordination_applied = True
+        serving.step(batch)
+        assert steps == [(5,), (20,), (0,)] and sum(own_count) == 20
 
     launch(model, NO_GATHER, work, before=take_cuda_branch)
 

@@ -96,12 +96,20 @@ def test_a_rank_without_the_variable_holds_up_no_other(model, monkeypatch):
     launch(model, EPLB, assert_engine_routes, before=lambda n: n and os.environ.pop("TEMPOD"))
 
 
-def test_strict_mode_refuses_to_start(model):
-    line = launch_line(model, REPLICAS)
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("", "sends no token to the redundant experts"),
+        ("--ep-dispatch-algorithm dynamic", "add --enable-eplb, or unset TEMPOD_PLACE"),
+    ],
+)
+def test_strict_mode_refuses_to_start(model, monkeypatch, flags, words):
+    monkeypatch.setenv("TEMPOD_PLACE", "1")
+    line = launch_line(model, f"{REPLICAS} {flags}")
 
     def work(number):
         load_plugins()
-        with pytest.raises(TempodError, match="sends no token to the redundant experts"):
+        with pytest.raises(TempodError, match=words):
             Rank(model, line, number)
         dist.barrier()
 
@@ -147,6 +155,8 @@ def test_each_unsupported_mode_is_named(model, monkeypatch):
             ("algorithm is lp", moe.override(ep_dispatch_algorithm="lp")),
             ("algorithm is fake", moe.override(ep_dispatch_algorithm="fake")),
             ("elastic", moe.override(elastic_ep_backend="mooncake")),
+            ("leave out --enable-waterfill", moe.override(enable_waterfill=True)),
+            ("leave out --kt-weight-path", moe.override(kt_weight_path="weights")),
             ("megakernel", flags.kernel.override(enable_nvidia_megakernel=True)),
             ("saved to disk", flags.graph.override(cuda_graph_persistence="save")),
             ("deterministic", flags.deterministic.override(enable_deterministic_inference=True)),

@@ -6,6 +6,15 @@ import pytest
 from serving import Serving, groups_of
 from tiny_model import EXPERTS, MOE_LAYERS
 from vllm.distributed.eplb.eplb_state import EplbModelState, EplbState
+from vllm.model_executor.layers.fused_moe.experts.cpu_moe import CPUUnquantizedExperts
+from vllm.model_executor.layers.fused_moe.experts.flashinfer_cutlass_moe import FlashInferExperts
+from vllm.model_executor.layers.fused_moe.experts.fused_batched_moe import BatchedTritonExperts
+from vllm.model_executor.layers.fused_moe.experts.marlin_moe import MarlinExperts
+from vllm.model_executor.layers.fused_moe.experts.triton_deep_gemm_moe import (
+    TritonOrDeepGemmExperts,
+)
+from vllm.model_executor.layers.fused_moe.experts.triton_moe import TritonExperts
+from vllm.model_executor.layers.fused_moe.experts.trtllm_fp8_moe import TrtLlmFp8ExpertsModular
 from vllm.model_executor.layers.fused_moe.router import base_router, cpu_router
 from vllm.ray.ray_env import get_env_vars_to_copy
 from vllm.v1.worker.gpu import model_runner
@@ -119,6 +128,37 @@ def test_no_redundant_experts(launch, monkeypatch, capfd):
     monkeypatch.setenv("TEMPOD", "on")
     launch(2, f"-tp 2 {EPLB}", serves_by_itself)
     assert "add --eplb-config.num_redundant_experts 2" in lines_about_tempod(capfd)[0]
+
+
+def test_placements_need_rebalances(launch, monkeypatch):
+    def work(worker):
+        with pytest.raises(TempodError, match=r"rebalance false, or unset TEMPOD_PLACE"):
+            load(worker)
+
+    monkeypatch.setenv("TEMPOD_PLACE", "1")
+    launch(2, f"-tp 2 {SYNC} --eplb-config.rebalance false", work)
+
+
+def test_tables_need_no_rebalances_and_the_kernel_is_the_layers(launch, daemon):
+    def work(worker):
+        from tempod.plugins.vllm.describe import _shape
+
+        serving = Serving(load(worker))
+        serving.follow_the_table()
+        method = serving.layers[0]._quant_method
+        for experts, family in [
+            (TritonExperts, "triton"),
+            (BatchedTritonExperts, "triton"),
+            (TritonOrDeepGemmExperts, "deepgemm"),
+            (FlashInferExperts, "cutlass"),
+            (TrtLlmFp8ExpertsModular, "trtllm"),
+            (MarlinExperts, "marlin"),
+            (CPUUnquantizedExperts, "cpu"),
+        ]:
+            method.moe_kernel.impl.fused_experts = object.__new__(experts)
+            assert _shape(worker.model_config, method).kernel == family
+
+    launch(2, f"-tp 2 {SYNC} --eplb-config.rebalance false", work)
 
 
 def test_strict_mode_refuses_to_load(launch):

@@ -13,11 +13,12 @@ from typing import Any
 from torch._C._distributed_c10d import Store
 
 from tempod.plugins.decline import UnsupportedError
+from tempod.plugins.folder_store import FolderStore
 
 _POLL_S = 0.02
 
 
-def first_proposal(store: Store, key: str, proposal: Any) -> Any:
+def first_proposal(store: Store | FolderStore, key: str, proposal: Any) -> Any:
     """The first proposal that any rank made for this key."""
     return json.loads(store.compare_set(key, "", json.dumps(proposal)))
 

@@ -33,6 +33,7 @@ class Engine:
     micro_batches: int = 1
     shape: ExpertShape = field(default_factory=ExpertShape)
     expert_groups: int = 0  # that a placement should keep within nodes, as EPLB's num_groups
+    to_rebalance: str | None = None  # if the engine never rebalances, what would turn that on
     name_suffix: str = ""  # tells an engine's groups apart, as "-pp1"
     node: str | None = None  # default: this machine's identity
     release: str = ""  # the engine's name and version, for operators

@@ -15,13 +15,16 @@ from tempod.errors import TempodError
 from tempod.plugins.agreement import first_proposal
 from tempod.plugins.decline import log
 from tempod.plugins.engine import Engine
+from tempod.plugins.folder_store import FolderStore
 
 # Ranks exchange weights in each rebalance, so none can be this many behind.
 _KEPT_ANSWERS = 8
 
 
 class PlacementFeed:
-    def __init__(self, store: Store, rank: int, engine: Engine, max_moves: int | None) -> None:
+    def __init__(
+        self, store: Store | FolderStore, rank: int, engine: Engine, max_moves: int | None
+    ) -> None:
         self._store = store
         self._is_rank_0 = rank == 0
         self._shape = (engine.layers, engine.slots)

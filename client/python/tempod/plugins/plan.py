@@ -12,7 +12,7 @@ from tempod.plugins.engine import Engine
 from tempod.plugins.settings import Settings
 
 # Raise it when RankConfig, Plan or the placement feed's keys change.
-_PROTOCOL = 2
+_PROTOCOL = 3
 
 
 class RankConfig(TypedDict):

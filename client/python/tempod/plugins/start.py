@@ -16,6 +16,7 @@ from tempod.plugins.agreement import Agreement
 from tempod.plugins.decline import UnsupportedError, decline, log, no_replicas
 from tempod.plugins.engine import Engine
 from tempod.plugins.feed import PlacementFeed
+from tempod.plugins.folder_store import bounded_store
 from tempod.plugins.placer import Placer, place_command
 from tempod.plugins.plan import Plan, plan_for, rank_config
 from tempod.plugins.session import Session
@@ -42,6 +43,7 @@ def start(
             settings = read_settings()
             engine = describe()
             _require_replicas(engine)
+            _require_rebalances(engine, settings)
             config = rank_config(settings, engine)
         agreement = Agreement(store, rank, len(members), settings.start_timeout_s)
         plan: Plan = agreement.decide(
@@ -54,6 +56,7 @@ def start(
                     _open(rank, len(members), settings, engine, plan, group)
                 )
                 _abi.step_calls()  # if they cannot be loaded, all ranks must decline
+                feed_store = bounded_store(store) if settings.place else store
                 for layer, phy2log in engine.placements.items():
                     client.set_placement(layer, phy2log)
             agreement.decide("open", True, all)
@@ -72,7 +75,7 @@ def start(
         log.warning("tempod is on: group %s, launch %s; see tempoctl status", name, plan["launch"])
     feed = placer = None
     if settings.place:
-        feed = PlacementFeed(store, rank, engine, settings.max_moves)
+        feed = PlacementFeed(feed_store, rank, engine, settings.max_moves)
         nodes = len(members) // plan["ranks_per_node"]
         placer = Placer(place_command(settings, engine, nodes), feed) if rank == 0 else None
     same_tokens = engine.ranks_per_source > 1
@@ -135,6 +138,14 @@ def _require_replicas(engine: Engine) -> None:
         raise UnsupportedError("the model has no MoE layer", "unset TEMPOD")
     if engine.slots <= engine.experts:
         raise no_replicas("launch with redundant experts")
+
+
+def _require_rebalances(engine: Engine, settings: Settings) -> None:
+    if settings.place and engine.to_rebalance is not None:
+        raise UnsupportedError(
+            "TEMPOD_PLACE is on, but this launch never rebalances, so no placement would be used",
+            f"{engine.to_rebalance}, or unset TEMPOD_PLACE",
+        )
 
 
 def _exchange_group(engine: Engine, plan: Plan) -> dist.ProcessGroup | None:

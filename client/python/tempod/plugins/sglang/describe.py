@@ -18,11 +18,9 @@ from sglang.srt.runtime_context import get_disagg, get_exec, get_parallel
 from tempod.plugins import divergence
 from tempod.plugins.decline import UnsupportedError
 from tempod.plugins.engine import Engine, ExpertShape, expert_shape
+from tempod.plugins.sglang.kernel import kernel_of, require_routing_outside_kernel
 from tempod.plugins.sglang.loading import require_placed_experts
 from tempod.plugins.sglang.modes import require_supported_mode
-
-# SGLang's names for the kernels that `tempoctl calibrate` can time.
-_KERNELS = {"deep_gemm": "deepgemm", "triton": "sglang"}
 
 
 def describe(runner: Any, placed_by_eplb: bool, looked_up: Collection[tuple[int, int]]) -> Engine:
@@ -37,6 +35,7 @@ def describe(runner: Any, placed_by_eplb: bool, looked_up: Collection[tuple[int,
     }
     # First, since the fixes for some modes would then make matters worse.
     require_placed_experts(runner, layers, looked_up)
+    require_routing_outside_kernel(runner.model)
     require_supported_mode()
 
     group = get_parallel().moe_ep_group
@@ -55,6 +54,7 @@ def describe(runner: Any, placed_by_eplb: bool, looked_up: Collection[tuple[int,
         micro_batches=2 if get_exec().overlap.enable_two_batch_overlap else 1,
         shape=_expert_shape(runner),
         expert_groups=_expert_groups(runner),
+        to_rebalance=None if get_exec().moe.enable_eplb else "add --enable-eplb",
         name_suffix=_name_suffix(),
         release=f"SGLang {sglang.__version__}",
     )
@@ -82,8 +82,8 @@ def _expert_shape(runner: Any) -> ExpertShape:
     dtype = getattr(getattr(experts, "w13_weight", None), "dtype", None)
     if dtype is None or not dtype.is_floating_point:  # packed, so only the method tells
         dtype = "fp4" if getattr(model, "is_fp4_experts", False) else model.quantization
-    kernel = getattr(getattr(experts, "runner_backend", None), "value", None)
-    return expert_shape(model.hf_text_config, dtype, kernel and _KERNELS.get(kernel, kernel))
+    kernel = None if experts is None else kernel_of(experts)
+    return expert_shape(model.hf_text_config, dtype, kernel)
 
 
 def _expert_groups(runner: Any) -> int:

@@ -48,6 +48,16 @@ def require_supported_mode() -> None:
             "add --disable-flashinfer-cutlass-moe-fp4-allgather, or a --moe-a2a-backend",
         ),
         (
+            flags.moe.enable_waterfill,
+            "Waterfill sends the shared expert's tokens to idle ranks, which tempod does not model",
+            "leave out --enable-waterfill",
+        ),
+        (
+            flags.moe.kt_weight_path is not None,
+            "KTransformers runs some experts on the CPU, which tempod does not model",
+            "leave out --kt-weight-path",
+        ),
+        (
             envs.SGLANG_OPT_DEEPGEMM_MEGA_GATE.get(),
             "MegaGate picks the replicas inside its own kernel",
             "unset SGLANG_OPT_DEEPGEMM_MEGA_GATE",

@@ -174,7 +174,7 @@ class Plugin:
     def _gather_tokens(self, original: Original, sync: Any, *args: Any, **kwargs: Any) -> Any:
         result = original(sync, *args, **kwargs)
         if self._serving is not None:
-            self._serving.gathered_tokens = sum(sync.global_num_tokens)
+            self._serving.gathered_count = sum(sync.global_num_tokens)
         return result
 
     def _attach_context(self, original: Original, *, layer_id: int, **inputs: Any) -> Any:

@@ -17,7 +17,7 @@ class Serving:
         self.runner = runner
         self.session = session
         self.placement = PlacementFollower(session, engine.placements)
-        self.gathered_tokens = 0  # of all attention-DP ranks, at the scheduler's latest all-gather
+        self.gathered_count = 0  # over all attention-DP ranks, at the scheduler's latest all-gather
         self._layers = tuple(engine.placements)
         self._attention_dp = get_parallel().attn_dp_size > 1
         self._overlaps = engine.micro_batches > 1
@@ -26,8 +26,18 @@ class Serving:
         self.placement.follow_if_touched()
         # Under attention DP, a batch often knows only its own rank's tokens.
         if self._attention_dp:
-            return self.session.step(self.gathered_tokens)
+            return self.session.step(self._attention_dp_tokens(batch))
         return self.session.step(batch.global_num_token_non_padded_cpu or 0)
+
+    def _attention_dp_tokens(self, batch: Any) -> int:
+        """In decode the scheduler gathers requests, and speculation runs several tokens of each.
+
+        This is how SGLang sizes its own collectives, so all ranks get the same number.
+        """
+        if batch.dp_spec_prefill_coordination_applied:
+            return 0  # some ranks prefill while others verify, and only those know their width
+        width: int = 1 if batch.spec_info is None else batch.spec_info.num_tokens_per_req
+        return self.gathered_count * max(width, 1)
 
     def route_context(self, layer: int, valid_tokens: Tensor | None) -> RouteContext | None:
         if layer not in self._layers:

@@ -7,6 +7,7 @@ from vllm import envs
 from vllm.config import CompilationMode
 from vllm.distributed.parallel_state import get_ep_group, get_pp_group, get_tp_group
 
+from tempod._kernel_family import vllm_kernel_family
 from tempod.plugins import divergence
 from tempod.plugins.decline import no_replicas, unknown_version
 from tempod.plugins.engine import Engine, ExpertShape, expert_shape
@@ -21,6 +22,7 @@ def describe_engine(runner: Any) -> Engine:
     if served.maps.logical_to_physical_map.is_inference():
         raise unknown_version("vLLM", "changes to its EPLB maps cannot be watched")
     source = _ranks_with_same_tokens(served.router_input)
+    rebalances = runner.parallel_config.eplb_config.rebalance
     return Engine(
         device=runner.device,
         layers=len(served.layers),
@@ -34,6 +36,7 @@ def describe_engine(runner: Any) -> Engine:
         micro_batches=len(served.maps.num_unpadded_tokens_tensors),
         shape=_shape(runner.model_config, served.layers[0]._quant_method),
         expert_groups=model.num_expert_groups or 0,
+        to_rebalance=None if rebalances else "leave out --eplb-config.rebalance false",
         name_suffix=f"-pp{pp.rank_in_group}" if pp.world_size > 1 else "",
         release=f"vLLM {vllm.__version__}",
     )
@@ -68,4 +71,6 @@ def divergence_of_launch(config: Any) -> str | None:
 def _shape(model_config: Any, method: Any) -> ExpertShape:
     quantized = getattr(method.moe_quant_config, "weight_quant_dtype", None)
     dtype = quantized or model_config.quantization or model_config.dtype
-    return expert_shape(model_config.hf_text_config, dtype)
+    experts = getattr(method.moe_kernel, "fused_experts", None)
+    kernel = None if experts is None else vllm_kernel_family(type(experts))
+    return expert_shape(model_config.hf_text_config, dtype, kernel)
