@@ -5,11 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#ifdef __CUDACC__
-#define TEMPOD_HOST_DEVICE __host__ __device__ __forceinline__
-#else
-#define TEMPOD_HOST_DEVICE __attribute__((always_inline)) inline
-#endif
+#include "proto/rules/host_device.h"
 
 // For loops that run only a few times. The instruction cache is cold at each launch, so unrolled
 // code is slower.

@@ -41,11 +41,12 @@ precompiled_headers(grpc_test_pch HEADERS ${common_headers} ${grpc_headers} <cat
                     LIBRARIES spdlog::spdlog PkgConfig::grpc OPTIONS -O1)
 
 tempod_test(model_test unit/model tempod_model)
-tempod_test(fit_test unit/fit tempod_fit)
-tempod_test(batch_test unit/batch tempod_batch)
+tempod_test(math_test unit/math tempod_math)
+tempod_test(fit_test unit/fit tempod_fit tempod_math)
+tempod_test(batch_test unit/batch tempod_batch tempod_math)
 
 tempod_test(formats_test unit/formats tempod_formats tempod_process)
-tempod_test(replay_test unit/replay tempod_advice tempod_phase tempod_process)
+tempod_test(planner_test unit/planner tempod_advice tempod_phase tempod_process)
 tempod_test(recording_test unit/recording tempod_recordings tempod_process tempod_replay)
 add_subdirectory(fuzz)
 tempod_test(cli_test cli tempod_process tempod_formats)

@@ -8,7 +8,7 @@
 #include "daemon/demo/deployment.h"
 #include "daemon/demo/engine.h"
 #include "daemon/formats/command_line/command_line.h"
-#include "daemon/planner/replay/comparison.h"
+#include "daemon/planner/replay/stock_comparison.h"
 
 namespace tempod::inline demo {
 namespace {

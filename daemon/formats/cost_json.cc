@@ -1,7 +1,8 @@
 #include "daemon/formats/cost_json.h"
 
 #include <algorithm>
-#include <array>
+#include <string>
+#include <vector>
 
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/json_input.h"
@@ -9,43 +10,48 @@
 namespace tempod::inline formats {
 namespace {
 
-struct Constant {
-  const char* key;
-  double Cost::*member;
-  bool required;
-};
-
-constexpr std::array<Constant, 7> kConstants{{{"a", &Cost::a, true},
-                                              {"b", &Cost::b, true},
-                                              {"b2", &Cost::b2, false},
-                                              {"c", &Cost::c, true},
-                                              {"beta", &Cost::beta, true},
-                                              {"c2", &Cost::c2, false},
-                                              {"gamma", &Cost::gamma, false}}};
+// "a, b, c and beta"
+std::string keys_text(bool required_only) {
+  std::vector<std::string> keys;
+  for (const CostTerm& term : kCostTerms) {
+    if (term.required || !required_only) keys.emplace_back(term.name);
+  }
+  std::string text = keys.front();
+  for (std::size_t at = 1; at < keys.size(); ++at) {
+    text.append(at + 1 < keys.size() ? ", " : " and ").append(keys[at]);
+  }
+  return text;
+}
 
 }  // namespace
 
 Cost cost_from_json(const Json& object) {
-  if (!object.is_object()) refuse("cost must be an object with the keys a, b, c and beta");
+  if (!object.is_object()) refuse("cost must be an object with the keys ", keys_text(true));
   for (const auto& item : object.items()) {
-    if (item.key() != "tile" && std::ranges::count(kConstants, item.key(), &Constant::key) == 0) {
-      refuse("cost has the unknown key ", excerpt(item.key()),
-             "; its keys are a, b, b2, tile, c, beta, c2 and gamma");
+    if (std::ranges::count(kCostTerms, item.key(), &CostTerm::name) == 0) {
+      refuse("cost has the unknown key ", excerpt(item.key()), "; its keys are ", keys_text(false));
     }
   }
   Cost cost;
-  for (const auto& [key, member, required] : kConstants) {
-    if (!required && !object.contains(key)) continue;
-    cost.*member = number_of(required_member(object, key, "cost"), std::string("cost.") + key);
+  for (const CostTerm& term : kCostTerms) {
+    if (!term.required && !object.contains(term.name)) continue;
+    const Json& value = required_member(object, term.name, "cost");
+    const std::string name = std::string("cost.") + term.name;
+    if (term.is_time()) {
+      cost.*term.time_us = number_of(value, name);
+    } else {
+      cost.tile = whole_number_of(value, name, 1, kMaxTileTokens);
+    }
   }
-  if (object.contains("tile")) cost.tile = whole_number_of(object["tile"], "cost.tile", 1, 1 << 30);
   cost.validate();
   return cost;
 }
 
 nlohmann::ordered_json cost_to_json(const Cost& cost) {
   nlohmann::ordered_json object;
-  for (const Constant& constant : kConstants) object[constant.key] = cost.*constant.member;
+  for (const CostTerm& term : kCostTerms) {
+    if (term.is_time()) object[term.name] = cost.*term.time_us;
+  }
   object["tile"] = cost.tile;
   return object;
 }

@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "daemon/formats/input_file.h"
-#include "daemon/model/words.h"
+#include "daemon/model/name_matching.h"
 
 namespace tempod::inline formats {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "daemon/formats/csv_table.h"
 #include "daemon/formats/input_file.h"
-#include "daemon/model/words.h"
+#include "daemon/model/name_matching.h"
 #include "proto/rules/limits.h"
 
 namespace tempod::inline formats {

@@ -5,7 +5,7 @@
 
 namespace tempod::inline model {
 
-// In place of a policy or a mode, it withdraws the operator's choice.
+// Given in place of a policy or a mode, it clears the operator's override.
 inline constexpr std::string_view kDefaultChoice = "default";
 
 template <typename Value>

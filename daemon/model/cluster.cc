@@ -17,18 +17,6 @@ void Cluster::validate(int ranks) const {
   }
 }
 
-RankLoad rank_load(const Placement& placement, const Cost& cost, std::span<const Count> dispatch,
-                   int rank) {
-  const int width = placement.slots_per_rank();
-  RankLoad load;
-  for (const Count tokens : dispatch.subspan(rank * width, width)) {
-    load.active += tokens > 0;
-    load.tokens += tokens;
-    load.tiles += cost.tiles_of(tokens);
-  }
-  return load;
-}
-
 double makespan(const Placement& placement, const Cluster& cluster,
                 std::span<const Count> dispatch) {
   double slowest = 0;

@@ -1,6 +1,7 @@
 // The GPUs of one group: how long they take for a load, and how they sit in nodes.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct Cluster {
   void validate(int ranks) const;
 
   double speed(int rank) const { return speeds.empty() ? 1 : speeds[rank]; }
+  double least_speed() const { return speeds.empty() ? 1 : std::ranges::min(speeds); }
   double time(int rank, const RankLoad& load) const {
     return speeds.empty() ? cost.time(load) : cost.time(load) / speeds[rank];
   }
@@ -27,8 +29,17 @@ struct Cluster {
 // [slots]: the tokens that each slot gets in one batch.
 using Dispatch = std::vector<Count>;
 
-RankLoad rank_load(const Placement& placement, const Cost& cost, std::span<const Count> dispatch,
-                   int rank);
+inline RankLoad rank_load(const Placement& placement, const Cost& cost,
+                          std::span<const Count> dispatch, int rank) {
+  const int width = placement.slots_per_rank();
+  RankLoad load;
+  for (const Count tokens : dispatch.subspan(rank * width, width)) {
+    load.active += tokens > 0;
+    load.tokens += tokens;
+    load.tiles += cost.tiles_of(tokens);
+  }
+  return load;
+}
 
 // The slowest rank's time in microseconds, idle ranks included.
 double makespan(const Placement& placement, const Cluster& cluster,

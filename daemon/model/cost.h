@@ -1,45 +1,82 @@
-// The time that one rank takes for its experts, in microseconds: the largest of a memory-bound, a
-// compute-bound and a traffic-bound line. docs/concepts.md explains the constants.
+// The terms of the cost model, in microseconds. proto/rules/cost_lines.h has the formula.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
+#include "proto/rules/cost_lines.h"
+
 namespace tempod::inline model {
+
+inline constexpr std::int64_t kMaxTileTokens = 1 << 30;
 
 struct RankLoad {
   std::int64_t active = 0;  // slots that get tokens
   std::int64_t tokens = 0;
-  std::int64_t tiles = 0;  // each slot's tokens over `tile`, rounded up and added
+  std::int64_t tiles = 0;  // the sum over slots of ceil(tokens / tile)
+
+  std::int64_t later_tiles() const { return tiles - active; }
 };
 
+// A new term needs a member here and a row in kCostTerms.
 struct Cost {
-  double a = 0;   // fixed time when memory-bound
-  double b = 0;   // an active slot
-  double b2 = 0;  // each tile of a slot after its first
-  std::int64_t tile = 128;
-  double c = 0;      // fixed time when compute-bound
-  double beta = 0;   // a token's compute
-  double c2 = 0;     // fixed time of the all-to-all
-  double gamma = 0;  // a token's traffic
+  double a = 0;             // fixed time when memory-bound
+  double b = 0;             // per active slot, to read its weights
+  double b2 = 0;            // per tile of a slot after its first
+  std::int64_t tile = 128;  // tokens in a GEMM tile
+  double c = 0;             // fixed time when compute-bound
+  double beta = 0;          // compute per token
+  double c2 = 0;            // fixed time of the all-to-all
+  double gamma = 0;         // all-to-all time per token
 
-  // Refuses constants that are negative, not finite or absurdly large.
+  // Refuses terms that are negative, not finite or absurdly large.
   void validate() const;
+  // For ranks that hold the same tokens, and so have no all-to-all.
+  Cost without_traffic() const;
 
   std::int64_t tiles_of(std::int64_t tokens) const { return (tokens + tile - 1) / tile; }
+  // Of a slot that expects `tokens`, whose last tile is half full on average.
+  double mean_later_tiles(double tokens) const { return std::max(tokens / tile - 0.5, 0.0); }
 
-  double time(const RankLoad& load) const {
-    return std::max({a + b * load.active + b2 * (load.tiles - load.active), c + beta * load.tokens,
-                     c2 + gamma * load.tokens});
+  // What a load adds to the memory line.
+  double memory_us(const RankLoad& load) const {
+    return memory_added(*this, load.active, load.later_tiles());
   }
+  double time(const RankLoad& load) const { return rank_time(*this, memory_us(load), load.tokens); }
+
+  // The steeper slope of the compute and traffic lines.
+  double token_slope_us() const { return std::max(beta, gamma); }
+  // The most that one more token costs an active slot on any line, averaged over a tile.
+  double marginal_token_us() const { return std::max(token_slope_us(), b2 / tile); }
 
   bool operator==(const Cost&) const = default;
 };
 
-// The most that one more token costs a busy slot, on average over its tiles.
-inline double token_us(const Cost& cost) {
-  return std::max({cost.beta, cost.gamma, cost.b2 / cost.tile});
-}
+enum class CostLine { kMemory, kCompute, kTraffic };
+
+struct CostTerm {
+  const char* name;       // in JSON, TOML and reports
+  double Cost::*time_us;  // null for tile, the one term that is not a time
+  CostLine line;
+  bool required = false;  // in a file
+
+  bool is_time() const { return time_us != nullptr; }
+  double value_in(const Cost& cost) const { return is_time() ? cost.*time_us : cost.tile; }
+};
+
+// Validation, files and reports all go by this table.
+inline constexpr auto kCostTerms = std::to_array<CostTerm>({
+    {"a", &Cost::a, CostLine::kMemory, true},
+    {"b", &Cost::b, CostLine::kMemory, true},
+    {"b2", &Cost::b2, CostLine::kMemory},
+    {"tile", nullptr, CostLine::kMemory},
+    {"c", &Cost::c, CostLine::kCompute, true},
+    {"beta", &Cost::beta, CostLine::kCompute, true},
+    {"c2", &Cost::c2, CostLine::kTraffic},
+    {"gamma", &Cost::gamma, CostLine::kTraffic},
+});
+static_assert(sizeof(Cost) == kCostTerms.size() * sizeof(double), "a term has no row");
 
 // Used when none is given: the TEMPO paper's fit for DeepSeek-V3 in fp8, with a and c assumed.
 inline constexpr Cost kDefaultCost{

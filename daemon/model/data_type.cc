@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "daemon/model/words.h"
+#include "daemon/model/name_matching.h"
 
 namespace tempod::inline model {
 namespace {

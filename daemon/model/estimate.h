@@ -12,7 +12,7 @@ Profile estimate_profile(const Hardware& hardware);
 // experts multiply in 8 or fewer, else in 16, and comes back in 16.
 double traffic_per_token_us(const Hardware& hardware, double gigabytes_per_s);
 
-// Rounds away digits that neither an estimate nor a fit can vouch for.
+// Rounds to four significant digits, which is more than an estimate or a fit resolves.
 double to_four_digits(double value);
 
 }  // namespace tempod::inline model

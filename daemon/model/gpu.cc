@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/model/words.h"
+#include "daemon/model/name_matching.h"
 
 namespace tempod::inline model {
 namespace {
 
-// The first that fits is taken, so variants stand before the plain name, which is the SXM board.
+// The first match wins, so variants come before the plain name, which is the SXM board.
 constexpr auto kGpus = std::to_array<Gpu>({
     {"A100 40GB", {1.555, 312, 0, 0}},
     {"A100", {2.039, 312, 0, 0}},

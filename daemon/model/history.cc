@@ -11,7 +11,7 @@ History::History(int experts, int nodes, int capacity)
       capacity_(capacity),
       batches_(static_cast<std::size_t>(capacity) * experts),
       node_mean_(nodes > 1 ? static_cast<std::size_t>(nodes) * experts : 0),
-      node_swing_(nodes > 1 ? experts : 0) {}
+      node_excess_variance_(nodes > 1 ? experts : 0) {}
 
 void History::record(std::span<const Count> by_node) {
   add_up(by_node, &batches_[next_batch_start()]);
@@ -30,30 +30,31 @@ void History::add_up(std::span<const Count> by_node, Count* totals) {
 }
 
 void History::track_nodes(std::span<const Count> by_node, const Count* totals) {
-  // Means that fade stop here, short of denormal floats, which are slow.
+  // Keeps decaying means above the denormal floats, which are slow.
   constexpr float kTiny = 1e-12F;
   const float weight = 1.0F / std::min(size(), (capacity_ + 1) / 2);
-  std::vector<float> usual(experts_);  // each expert's mean over all nodes
-  std::vector<float> swing(experts_);
+  std::vector<float> mean_total(experts_);  // each expert's mean over all nodes
+  std::vector<float> excess(experts_);
   for (int node = 0; node < nodes_; ++node) {
     const float* means = &node_mean_[node * experts_];
-    for (int expert = 0; expert < experts_; ++expert) usual[expert] += means[expert] + kTiny;
+    for (int expert = 0; expert < experts_; ++expert) mean_total[expert] += means[expert] + kTiny;
   }
   for (int node = 0; node < nodes_; ++node) {
     const Count* counts = &by_node[node * experts_];
     float* means = &node_mean_[node * experts_];
     for (int expert = 0; expert < experts_; ++expert) {
-      const float part = (means[expert] + kTiny) / usual[expert];
-      const float due = part * totals[expert];
+      const float fraction = (means[expert] + kTiny) / mean_total[expert];
+      const float expected = fraction * totals[expert];
       const float count = counts[expert];
-      swing[expert] += (count - due) * (count - due) - due * (1 - part);
+      excess[expert] += (count - expected) * (count - expected) - expected * (1 - fraction);
       means[expert] += weight * (count + kTiny - means[expert]);
     }
   }
-  // The first batch has no usual parts to stray from.
+  // The first batch has no earlier fractions to deviate from.
   if (recorded_ == 1) return;
   for (int expert = 0; expert < experts_; ++expert) {
-    node_swing_[expert] += weight * (swing[expert] + kTiny - node_swing_[expert]);
+    node_excess_variance_[expert] +=
+        weight * (excess[expert] + kTiny - node_excess_variance_[expert]);
   }
 }
 

@@ -29,15 +29,16 @@ class History {
   std::span<const Count> batch(int index) const;
   // [experts]: a moving mean of the tokens that one node sends. Empty when there is one node.
   std::span<const float> mean_from_node(int node) const;
-  // [experts]: how far the nodes' counts stray from their usual parts of a batch, as a moving mean
-  // of squared tokens, less what random sources would give. Empty when there is one node.
-  std::span<const float> node_swing() const { return node_swing_; }
+  // [experts]: the variance of the nodes' counts about their usual fractions of a batch, beyond
+  // what it would be if each token came from a random node. A moving mean, in squared tokens. Empty
+  // when there is one node.
+  std::span<const float> node_excess_variance() const { return node_excess_variance_; }
 
  private:
   friend class PackedHistory;
 
   std::size_t next_batch_start() const { return recorded_ % capacity_ * experts_; }
-  // All of record() but keeping the batch, which goes to `totals`.
+  // Does all that record() does, except that the batch goes to `totals` and not into the ring.
   void add_up(std::span<const Count> by_node, Count* totals);
   void track_nodes(std::span<const Count> by_node, const Count* totals);
 
@@ -45,9 +46,9 @@ class History {
   int nodes_;
   int capacity_;
   std::int64_t recorded_ = 0;
-  std::vector<Count> batches_;     // [capacity][experts], a ring
-  std::vector<float> node_mean_;   // [nodes][experts]
-  std::vector<float> node_swing_;  // [experts]
+  std::vector<Count> batches_;               // [capacity][experts], a ring
+  std::vector<float> node_mean_;             // [nodes][experts]
+  std::vector<float> node_excess_variance_;  // [experts]
 };
 
 }  // namespace tempod::inline model

@@ -19,7 +19,7 @@ constexpr std::array<Point, 7> kSearch{
     {{32, 2.3}, {128, 2.8}, {512, 3.3}, {2048, 3.7}, {2056, 4.8}, {65536, 5.3}, {131072, 6.8}}};
 constexpr double kRoundUs = 0.3;
 
-// Flat before the first point, and straight on past the last.
+// Linear between points, constant before the first, and extrapolated past the last.
 double interpolate(std::span<const Point> points, double picks) {
   const auto next =
       std::ranges::lower_bound(points.first(points.size() - 1), picks, {}, &Point::picks);

@@ -6,8 +6,8 @@
 namespace tempod::inline model {
 
 PackedHistory::PackedHistory(int experts, int nodes)
-    : rest_(experts, nodes),
-      batches_(std::vector<std::uint8_t>(std::exchange(rest_.batches_, {}).size())) {}
+    : without_batches_(experts, nodes),
+      batches_(std::vector<std::uint8_t>(std::exchange(without_batches_.batches_, {}).size())) {}
 
 template <typename Wider>
 void PackedHistory::widen() {
@@ -17,9 +17,9 @@ void PackedHistory::widen() {
 }
 
 void PackedHistory::record(std::span<const Count> by_node) {
-  const std::size_t start = rest_.next_batch_start();
-  std::vector<Count> totals(rest_.experts());
-  rest_.add_up(by_node, totals.data());
+  const std::size_t start = without_batches_.next_batch_start();
+  std::vector<Count> totals(without_batches_.experts());
+  without_batches_.add_up(by_node, totals.data());
   const Count most = std::ranges::max(totals);
   if (most > UINT16_MAX && batches_.index() < 2) widen<Count>();
   if (most > UINT8_MAX && batches_.index() < 1) widen<std::uint16_t>();
@@ -27,7 +27,7 @@ void PackedHistory::record(std::span<const Count> by_node) {
 }
 
 History PackedHistory::unpacked() const {
-  History history = rest_;
+  History history = without_batches_;
   std::visit([&](const auto& ring) { history.batches_.assign(ring.begin(), ring.end()); },
              batches_);
   return history;

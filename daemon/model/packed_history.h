@@ -1,5 +1,5 @@
-// A history at rest. tempod holds one for every layer and size class, and they are most of its
-// memory, so counts take only as many bytes as the largest so far needs.
+// A History in compact storage. tempod holds one for every layer and size class, and they are most
+// of its memory, so each count takes only as many bytes as the largest so far needs.
 #pragma once
 
 #include <variant>
@@ -20,7 +20,7 @@ class PackedHistory {
   template <typename Wider>
   void widen();
 
-  History rest_;  // without its batches
+  History without_batches_;
   std::variant<std::vector<std::uint8_t>, std::vector<std::uint16_t>, std::vector<Count>> batches_;
 };
 

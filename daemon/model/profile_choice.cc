@@ -4,8 +4,8 @@
 #include "daemon/model/data_type.h"
 #include "daemon/model/estimate.h"
 #include "daemon/model/gpu.h"
+#include "daemon/model/name_matching.h"
 #include "daemon/model/profile.h"
-#include "daemon/model/words.h"
 
 namespace tempod::inline model {
 namespace {
@@ -55,7 +55,7 @@ bool applies(const Profile& profile, const Hardware& reported) {
   return match.gpu == Match::kSame;
 }
 
-auto merit(const Profile& profile, const Hardware& reported) {
+auto match_rank(const Profile& profile, const Hardware& reported) {
   const Comparison match(profile.hardware, reported);
   return std::tuple(profile.origin != Origin::kEstimated, match.shape, match.dtype, match.gpu,
                     profile.origin == Origin::kMeasured, match.kernel);
@@ -65,7 +65,7 @@ void append(std::string& list, const std::string& item) {
   list += (list.empty() ? "" : ", and ") + item;
 }
 
-std::string doubt_of_measurement(const Profile& profile, const Hardware& reported) {
+std::string unchecked_hardware_warning(const Profile& profile, const Hardware& reported) {
   const Comparison match(profile.hardware, reported);
   std::string unchecked;
   if (match.gpu == Match::kUnknown) {
@@ -87,7 +87,7 @@ std::string warning_for(const Profile& profile, const Hardware& reported) {
   if (std::string differences = mismatch(profile, reported); !differences.empty()) {
     return differences;
   }
-  if (profile.origin == Origin::kMeasured) return doubt_of_measurement(profile, reported);
+  if (profile.origin == Origin::kMeasured) return unchecked_hardware_warning(profile, reported);
   return "The cost profile " + profile.name + " is from a paper, not measured on your GPU." + kFix;
 }
 
@@ -95,7 +95,8 @@ ProfileChoice choose_profile(std::span<const Profile> known, const Hardware& rep
   const Profile* best = nullptr;
   for (const Profile& profile : known) {
     if (!applies(profile, reported)) continue;
-    if (best == nullptr || merit(profile, reported) > merit(*best, reported)) best = &profile;
+    if (best == nullptr || match_rank(profile, reported) > match_rank(*best, reported))
+      best = &profile;
   }
   if (best != nullptr) return {*best, warning_for(*best, reported)};
 

@@ -22,7 +22,8 @@ struct Table {
     return by_node.empty() ? shares : by_node[cluster.node_of(rank)];
   }
 
-  // Equal tables route alike. The nearest rule's effect drifts with traffic, but the rule does not.
+  // Tables are equal if they route alike. Under `nearest`, `shares` is only an estimate that
+  // follows the traffic, so it is not compared.
   bool operator==(const Table& other) const {
     return nearest == other.nearest &&
            (nearest || (shares == other.shares && by_node == other.by_node));

@@ -11,7 +11,7 @@ namespace tempod::inline model {
 struct WholeStep {
   int size_class = 0;
   std::uint64_t group_tokens = 0;  // as the engine tells them; 0 if it does not
-  int ranks = 0;                   // that it was counted on; fewer if some are not connected
+  int ranks = 0;                   // that reported counts; fewer than all if some are not connected
   std::vector<Count> counts;       // [micro_batches][layers][nodes][experts]
 };
 

@@ -19,6 +19,7 @@
 #pragma once
 
 #include "kernels/same_step/layout.h"
+#include "proto/rules/cost_lines.h"
 
 namespace tempod::inline kernels {
 
@@ -148,11 +149,14 @@ class BatchSearch {
   // What a slot with these tokens adds to a rank.
   TEMPOD_HOST_DEVICE LineTimes slot_times(const RankCost& cost, std::uint32_t tokens) const {
     const std::uint32_t later_tiles = multiply_high(tokens, view_.tile_reciprocal());
-    return {tokens > 0 ? cost.b + cost.b2 * later_tiles : 0, cost.beta * tokens};
+    return {tokens > 0 ? memory_added<std::uint32_t>(cost, 1, later_tiles) : 0,
+            compute_added<std::uint32_t>(cost, tokens)};
   }
 
   TEMPOD_HOST_DEVICE LineTimes fixed_times(int rank) const {
-    return memory_.fixed[rank] + LineTimes{view_.costs[rank].a, view_.costs[rank].c};
+    const RankCost& cost = view_.costs[rank];
+    return memory_.fixed[rank] +
+           LineTimes{memory_line<std::uint32_t>(cost, 0), compute_line<std::uint32_t>(cost, 0)};
   }
 
   template <typename Team>

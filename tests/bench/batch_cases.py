@@ -1,12 +1,11 @@
 """Seeded synthetic one-batch problems, in the format of `tempoctl solve`."""
 
-import heapq
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from gpu.solver import eplb_placement
 
 Problem = dict[str, Any]
 Cost = dict[str, float]
@@ -32,23 +31,6 @@ class Shape:
         return Shape(self.ranks * factor, self.slots * factor, self.experts * factor, self.top_k)
 
 
-def place(weights: NDArray[np.float64], shape: Shape) -> list[int]:
-    """As EPLB does: spare slots go to the busiest experts, heavy replicas to light ranks."""
-    replicas = np.ones(shape.experts, dtype=np.int64)
-    for _ in range(shape.slots - shape.experts):
-        replicas[np.argmax(weights / replicas)] += 1
-    each = weights / replicas
-    held: list[list[int]] = [[] for _ in range(shape.ranks)]
-    unfilled = [(0.0, rank) for rank in range(shape.ranks)]
-    for expert in np.argsort(-each, kind="stable"):
-        for _ in range(replicas[expert]):
-            load, rank = heapq.heappop(unfilled)
-            held[rank].append(int(expert))
-            if len(held[rank]) < shape.slots // shape.ranks:
-                heapq.heappush(unfilled, (load + each[expert], rank))
-    return [expert for row in held for expert in row]
-
-
 def make_problems(shape: Shape, layers: int, seed: int) -> list[Problem]:
     """For each layer, every cost at every batch size. Traffic has drifted since the placement."""
     rng = np.random.default_rng([seed, shape.ranks, shape.slots])
@@ -56,7 +38,7 @@ def make_problems(shape: Shape, layers: int, seed: int) -> list[Problem]:
     for layer in range(layers):
         for cost_name, cost in COSTS.items():
             weights = rng.lognormal(0, 0.7, shape.experts)
-            phy2log = place(weights, shape)
+            phy2log = eplb_placement(weights, shape.ranks, shape.slots).phy2log.tolist()
             for size in TOKENS_PER_RANK:
                 drifted = weights * rng.lognormal(0, 0.15, shape.experts)
                 counts = rng.multinomial(size * shape.ranks * shape.top_k, drifted / drifted.sum())
@@ -80,7 +62,7 @@ def make_same_token_problems(
     problems = []
     for layer, cost_name in product(range(layers), ("two-piece", "tiled")):
         weights = rng.lognormal(0, 0.7, shape.experts)
-        phy2log = place(weights, shape)
+        phy2log = eplb_placement(weights, shape.ranks, shape.slots).phy2log.tolist()
         for size in sizes:
             drifted = weights * rng.lognormal(0, 0.15, shape.experts)
             # With Gumbel noise, the largest scores are a draw without replacement.

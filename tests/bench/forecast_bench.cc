@@ -6,9 +6,9 @@
 #include <functional>
 #include <map>
 
-#include "daemon/solver/forecast/expected.h"
+#include "daemon/solver/forecast/expected_makespan.h"
+#include "daemon/solver/forecast/makespan_sampler.h"
 #include "daemon/solver/forecast/plan.h"
-#include "daemon/solver/forecast/sampler.h"
 #include "tests/support/traffic.h"
 
 namespace tempod {
@@ -62,8 +62,8 @@ struct Contender {
   std::vector<double> all_ratios = {};
   std::vector<double> solve_us = {};
 
-  void run(const Layer& layer, int tokens_per_rank, const History& past, const Sampler& later,
-           double uniform_us) {
+  void run(const Layer& layer, int tokens_per_rank, const History& past,
+           const MakespanSampler& later, double uniform_us) {
     Shares shares;
     solve_us.push_back(microseconds([&] {
       shares = portable
@@ -87,7 +87,7 @@ void compare_policies() {
     Layer layer(seed, kShapes[seed % kShapes.size()], tokens_per_rank);
     const History past = layer.traffic.history(kHistoryBatches);
     const History future = layer.traffic.history(128);
-    const Sampler later(layer.placement, kOneNode, Window::all(future));
+    const MakespanSampler later(layer.placement, kOneNode, Window::all(future));
     const double uniform_us =
         later.mean_makespan(fit_shares(Policy::kUniform, layer.placement, kOneNode, past));
     for (Contender& contender : contenders)

@@ -17,6 +17,7 @@
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/planner/replay/parallel.h"
 #include "daemon/solver/batch/solve.h"
+#include "daemon/solver/math/zipf.h"
 #include "daemon/solver/place/eplb.h"
 
 namespace tempod {
@@ -87,10 +88,7 @@ void play(Cell& cell, double drift, int seed) {
   std::iota(in_order.begin(), in_order.end(), 0);
   const Placement no_replicas(cell.ranks, kExperts, in_order);
   for (int trial = 0; trial < kPlacementsInCell; ++trial) {
-    std::vector<double> served(kExperts);
-    for (int expert = 0; expert < kExperts; ++expert) {
-      served[expert] = std::pow(expert + 1, -cell.skew);
-    }
+    std::vector<double> served = zipf_weights(kExperts, cell.skew);
     std::ranges::shuffle(served, random);
     std::vector<double> stale = served;
     for (double& weight : stale) weight *= std::exp(drift * std::normal_distribution()(random));

@@ -4,11 +4,11 @@
 #include <fmt/core.h>
 
 #include <chrono>
-#include <cmath>
 
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/formats/command_line/command_line.h"
 #include "daemon/solver/batch/same_step.h"
+#include "daemon/solver/math/zipf.h"
 #include "daemon/solver/place/eplb.h"
 #include "kernels/cpu_route.h"
 #include "kernels/layer_record.h"
@@ -65,8 +65,7 @@ class SearchedLayer {
 
 std::vector<std::string> time_routing(int ranks, int experts, int slots, double skew, int tokens) {
   std::mt19937 random(1);
-  std::vector<double> weights(experts);
-  for (int expert = 0; expert < experts; ++expert) weights[expert] = std::pow(expert + 1, -skew);
+  const std::vector<double> weights = zipf_weights(experts, skew);
   const Placement placement = eplb_placement(weights, ranks, slots);
   const Replicas& replicas = placement.replicas();
   const LayerLayout layout(experts, slots);

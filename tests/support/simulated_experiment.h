@@ -1,4 +1,4 @@
-// Experiments on a synthetic engine whose true gain is known. Spells last a second.
+// Experiments on a synthetic engine whose true gain is known. Periods last a second.
 #pragma once
 
 #include <array>
@@ -38,13 +38,13 @@ class SimulatedEngine {
 
   void play_pair(Comparison& comparison) {
     const bool second_leads = random_.uniform() < 0.5;
-    for (const bool second : {second_leads, !second_leads}) comparison.add(spell(second));
+    for (const bool second : {second_leads, !second_leads}) comparison.add(period(second));
     ++pair_;
   }
 
  private:
-  TimedSpell spell(bool second) {
-    TimedSpell spell{.pair = pair_, .second = second};
+  TimedPeriod period(bool second) {
+    TimedPeriod period{.pair = pair_, .second = second};
     for (const double end = now_us_ + 1e6; now_us_ < end;) {
       const double tokens = 96 * std::exp(conditions_.sizes * follow(size_, 20) +
                                           conditions_.feedback * recent_log_slowness_);
@@ -53,12 +53,12 @@ class SimulatedEngine {
       recent_log_slowness_ += (std::log(slowness) - recent_log_slowness_) / 20;
       now_us_ += us;
       ClassSteps& steps =
-          spell.classes[least_tokens_per_rank(size_class_of(std::lround(tokens), 1))];
+          period.classes[least_tokens_per_rank(size_class_of(std::lround(tokens), 1))];
       ++steps.steps;
       steps.mean_us += (us - steps.mean_us) / steps.steps;
       steps.mean_tokens += (tokens - steps.mean_tokens) / steps.steps;
     }
-    return spell;
+    return period;
   }
 
   double next_slowness() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "daemon/model/history.h"
+#include "daemon/solver/math/zipf.h"
 #include "daemon/solver/place/eplb.h"
 
 namespace tempod {
@@ -16,8 +17,8 @@ class Traffic {
  public:
   // `picks` is the mean of a batch's counts added up.
   Traffic(std::uint64_t seed, int experts, double picks, double skew = 0.6)
-      : random_(seed), rates_(experts) {
-    for (int expert = 0; expert < experts; ++expert) rates_[expert] = std::pow(expert + 2, -skew);
+      : random_(seed), rates_(zipf_weights(experts + 1, skew)) {
+    rates_.erase(rates_.begin());  // a flatter head: the weights start at rank 2
     const double total = std::accumulate(rates_.begin(), rates_.end(), 0.0);
     for (double& rate : rates_) rate *= picks / total;
     shift();

@@ -69,8 +69,8 @@ v1::GroupStatus status_once_ended(const std::string& socket, const v1::Hello& gr
   }
 }
 
-TimedSpell timed(const v1::Spell& spell) {
-  TimedSpell timed{.pair = spell.pair(), .second = spell.second()};
+TimedPeriod timed(const v1::Spell& spell) {
+  TimedPeriod timed{.pair = spell.pair(), .second = spell.second()};
   for (const v1::SpellSteps& steps : spell.steps()) {
     timed.classes[steps.least_tokens_per_rank()] = {.steps = steps.steps(),
                                                     .mean_us = steps.mean_us(),

@@ -21,7 +21,7 @@ struct AdviseFlags {
 
 AdviceOptions options_of(const AdviseFlags& flags, ChosenSetup& chosen) {
   AdviceOptions options{.baseline = chosen.baseline, .layers = flags.layers};
-  options.stakes.slot_gigabytes = chosen.slot_gigabytes();
+  options.tradeoff.slot_gigabytes = chosen.slot_gigabytes();
   std::vector<std::string>& assumed = chosen.setup.assumed;
   if (!flags.setup.names_routing()) {
     assumed.emplace(assumed.begin(),
@@ -39,7 +39,7 @@ AdviceOptions options_of(const AdviseFlags& flags, ChosenSetup& chosen) {
     options.sizes = flags.sizes;
   }
   if (flags.expert_share) {
-    options.stakes.expert_share = *flags.expert_share;
+    options.tradeoff.expert_share = *flags.expert_share;
   } else {
     assumed.push_back(fmt::format(
         "that experts take {:.0f} to {:.0f}% of a step, as in the TEMPO paper (--expert-share)",

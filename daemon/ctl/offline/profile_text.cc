@@ -16,13 +16,14 @@ std::string describe(const Hardware& hardware) {
 }
 
 std::string profile_text(const Profile& profile) {
-  std::vector<std::vector<std::string>> rows{
-      {"tokens a rank", "a", "b", "b2", "tile", "c", "beta", "c2", "gamma"}};
-  const auto shown = [](double value) { return fmt::format("{:g}", value); };
+  std::vector<std::vector<std::string>> rows{{"tokens a rank"}};
+  for (const CostTerm& term : kCostTerms) rows.front().emplace_back(term.name);
   for (const auto& [from, cost] : profile.costs) {
-    rows.push_back({profile.costs.size() == 1 ? "any" : fmt::format("from {}", from), shown(cost.a),
-                    shown(cost.b), shown(cost.b2), std::to_string(cost.tile), shown(cost.c),
-                    shown(cost.beta), shown(cost.c2), shown(cost.gamma)});
+    rows.push_back({profile.costs.size() == 1 ? "any" : fmt::format("from {}", from)});
+    for (const CostTerm& term : kCostTerms) {
+      rows.back().push_back(term.is_time() ? fmt::format("{:g}", term.value_in(cost))
+                                           : std::to_string(cost.tile));
+    }
   }
   const std::string hardware = describe(profile.hardware);
   return paragraph("Profile   ", fmt::format("{} ({})", profile.name, name_of(profile.origin))) +

@@ -20,16 +20,16 @@ int affordable_layers(const Setup& setup, const AdviceOptions& options) {
 }
 
 Limit limit_of(const Advice& advice, const Setup& setup, const ByResource& bound_by,
-               const Stakes& stakes) {
-  if ((advice.even_gain - advice.gain) * stakes.expert_share < kWorthADaemon) {
+               const Tradeoff& tradeoff) {
+  if ((advice.even_gain - advice.gain) * tradeoff.expert_share < kMinGainForDaemon) {
     constexpr std::array kByResource{Limit::kWeights, Limit::kCompute, Limit::kCommunication};
     return kByResource[std::ranges::max_element(bound_by) - bound_by.begin()];
   }
   const auto has_no_choice = [](const Placement& layer) { return layer.replicated().empty(); };
   if (std::ranges::all_of(setup.placements, has_no_choice)) return Limit::kNoReplicas;
-  const double unforeseen = advice.any_dispatch_gain - advice.gain;
-  return unforeseen > advice.even_gain - advice.any_dispatch_gain ? Limit::kChance
-                                                                  : Limit::kPlacement;
+  const double needs_same_step = advice.any_dispatch_gain - advice.gain;
+  return needs_same_step > advice.even_gain - advice.any_dispatch_gain ? Limit::kChance
+                                                                       : Limit::kPlacement;
 }
 
 }  // namespace
@@ -78,8 +78,8 @@ Advice advise(const Setup& setup, const AdviceOptions& options) {
                             headroom.any_dispatch_us(), headroom.even_us()});
   }
   advice.regime = regime_of(bound_by);
-  advice.limit = limit_of(advice, setup, bound_by, options.stakes);
-  advice.best = best_of(advice.choices, options.stakes);
+  advice.limit = limit_of(advice, setup, bound_by, options.tradeoff);
+  advice.best = best_of(advice.choices, options.tradeoff);
   return advice;
 }
 

@@ -1,11 +1,11 @@
-// What tempod would gain for a group, what holds that back, and what to do next. Every figure comes
-// from replays on a sample of the layers, with the same batches for each choice.
+// What tempod would gain for a group, what limits that gain, and what to do next. Every figure
+// comes from replays on a sample of the layers, with the same batches for each alternative.
 #pragma once
 
 #include <optional>
 #include <vector>
 
-#include "daemon/planner/advice/choices.h"
+#include "daemon/planner/advice/alternatives.h"
 #include "daemon/planner/replay/regime.h"
 
 namespace tempod::inline planner {
@@ -13,7 +13,7 @@ namespace tempod::inline planner {
 struct AdviceOptions {
   Baseline baseline = Baseline::kUniform;
   std::vector<int> sizes = {8, 32, 128, 512};  // tokens a rank; each counts the same
-  Stakes stakes = {};
+  Tradeoff tradeoff = {};
   std::optional<int> layers = {};  // to play; by default, as many as take a few seconds
 };
 
@@ -31,7 +31,7 @@ enum class Limit {
   kNoReplicas,
   kPlacement,  // no dispatch can relieve the slowest rank
   kChance,     // only a dispatcher that sees each batch could
-  // The ranks are nearly even, and this takes the rest:
+  // The ranks are nearly balanced already, and their time goes on:
   kWeights,
   kCompute,
   kCommunication,
@@ -39,7 +39,7 @@ enum class Limit {
 
 struct Advice {
   int layers_played = 0;
-  std::string workload = {};  // the description of the largest size's, which reuses most
+  std::string workload = {};  // describes the largest size's, which reuses most tokens
   std::vector<SizeAdvice> sizes = {};
   Regime regime = Regime::kMixed;
   // Parts of the baseline's expert time, as means over the sizes.

@@ -13,15 +13,15 @@ double even_floor_us(const Cluster& cluster, int ranks, std::span<const Count> c
   double memory_us = 0;
   double tokens = 0;
   for (const Count count : counts) {
-    // A further tile costs b2 in the same slot, or b in another.
-    if (count > 0) memory_us += cost.b + std::min(cost.b, cost.b2) * (cost.tiles_of(count) - 1);
+    // An expert's tiles are cheapest either all in one slot, or each in a slot of its own.
+    const std::int64_t tiles = cost.tiles_of(count);
+    if (count > 0)
+      memory_us += std::min(memory_added(cost, 1, tiles - 1), memory_added(cost, tiles, 0));
     tokens += count;
   }
   double speed = 0;
   for (int rank = 0; rank < ranks; ++rank) speed += cluster.speed(rank);
-  return std::max({ranks * cost.a + memory_us, ranks * cost.c + cost.beta * tokens,
-                   ranks * cost.c2 + cost.gamma * tokens}) /
-         speed;
+  return rank_time(cost, memory_us / ranks, tokens / ranks) / (speed / ranks);
 }
 
 Headroom::Headroom(const Scenario& scenario)
@@ -33,10 +33,7 @@ void Headroom::add(const StepCounts& counts) {
   ++steps_;
   parallel_for(std::ssize(even_us_), [&](int layer) {
     const Placement& placement = scenario_.placements[layer];
-    std::vector<Count> batch(placement.experts());
-    for (int source = 0; source < counts.sources(); ++source) {
-      std::ranges::transform(batch, counts.of(source, layer), batch.begin(), std::plus());
-    }
+    const std::vector<Count> batch = counts.total(layer);
     const double even_us = even_floor_us(scenario_.cluster, placement.ranks(), batch);
     even_us_[layer] += even_us;
     any_dispatch_us_[layer] += std::max(

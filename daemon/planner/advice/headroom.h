@@ -1,4 +1,4 @@
-// Two floors under a scenario's makespan, which tell what holds a policy back.
+// Two lower bounds on a scenario's makespan, which tell what limits a policy's gain.
 #pragma once
 
 #include <span>
@@ -12,7 +12,7 @@ namespace tempod::inline planner {
 // spread in proportion to the ranks' speeds. `counts` is [experts].
 double even_floor_us(const Cluster& cluster, int ranks, std::span<const Count> counts);
 
-// Means over the layers of the steps that it was shown.
+// Means over all layers of the steps that were added.
 class Headroom {
  public:
   explicit Headroom(const Scenario& scenario);

@@ -27,7 +27,7 @@ PlaceGoal goal_of(const Setup& setup, const ReplaceOptions& options) {
   return goal;
 }
 
-Candidates afresh(const Setup& setup, const PlaceGoal& goal) {
+Candidates from_scratch(const Setup& setup, const PlaceGoal& goal) {
   Candidates both{setup.placements, setup.placements};
   parallel_for(setup.routing.layers(), [&](int layer) {
     both[0][layer] = eplb_placement(setup.routing.totals[layer], goal);
@@ -46,10 +46,10 @@ Candidates from_current(const Setup& setup, const PlaceGoal& goal, std::optional
 }
 
 Setup after_drift(Setup setup) {
-  Random random{-2};  // no workload's stream
+  Random random{-2};  // workloads use other keys
   std::vector<std::vector<double>> totals;
   for (const auto& recorded : setup.routing.totals) {
-    for (double& part : totals.emplace_back(expected_parts(recorded, 1))) {
+    for (double& part : totals.emplace_back(expected_fractions(recorded, 1))) {
       part *= drift_factor(random.normal(), 1);
     }
   }
@@ -72,7 +72,7 @@ std::vector<SizeResult> compare(const Setup& setup, const ReplaceOptions& option
     sizes.push_back({.tokens_per_rank = size,
                      .recorded = {now[0][0].makespan_us, now[1][0].makespan_us},
                      .drifted = {later[0][0].makespan_us, later[1][0].makespan_us},
-                     .untabled = {now[0][1].makespan_us, now[1][1].makespan_us}});
+                     .without_tables = {now[0][1].makespan_us, now[1][1].makespan_us}});
   }
   return sizes;
 }
@@ -90,7 +90,7 @@ double Replacement::gain(BeforeAndAfter SizeResult::*which) const {
 Replacement replace_placement(const Setup& setup, const ReplaceOptions& options) {
   const PlaceGoal goal = goal_of(setup, options);
   const Candidates both =
-      setup.is_eplb ? afresh(setup, goal) : from_current(setup, goal, options.max_moves);
+      setup.is_eplb ? from_scratch(setup, goal) : from_current(setup, goal, options.max_moves);
   Replacement result{.placements = both[1], .sizes = compare(setup, options, both)};
   if (setup.is_eplb) return result;
 
@@ -99,13 +99,16 @@ Replacement replace_placement(const Setup& setup, const ReplaceOptions& options)
     moves += count_moves(both[0][layer], both[1][layer]);
   }
   result.moves = moves;
-  // The search goes by an estimate. Weights move only if the replay bears out half of their worth.
+  // The search uses an estimate. Weights move only if the replay shows at least half the gain that
+  // the moves need.
   const double gain = (result.gain(&SizeResult::recorded) + result.gain(&SizeResult::drifted)) / 2;
-  const double worth = worth_of_a_move(goal.slots) * moves / setup.routing.layers();
-  const auto must_go = [&](const Placement& layer) { return flaw_of(layer, goal) != nullptr; };
-  if (gain > worth / 2 || std::ranges::any_of(setup.placements, must_go)) return result;
+  const double least_gain = min_gain_per_move(goal.slots) * moves / setup.routing.layers();
+  const auto violates_goal = [&](const Placement& layer) {
+    return violation_of(layer, goal) != nullptr;
+  };
+  if (gain > least_gain / 2 || std::ranges::any_of(setup.placements, violates_goal)) return result;
   for (SizeResult& size : result.sizes) {
-    for (BeforeAndAfter* times : {&size.recorded, &size.drifted, &size.untabled}) {
+    for (BeforeAndAfter* times : {&size.recorded, &size.drifted, &size.without_tables}) {
       times->after_us = times->before_us;
     }
   }

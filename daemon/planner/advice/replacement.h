@@ -25,9 +25,9 @@ struct BeforeAndAfter {
 
 struct SizeResult {
   int tokens_per_rank = 0;
-  BeforeAndAfter recorded = {};  // with tempo's tables
-  BeforeAndAfter drifted = {};   // the same, once traffic has drifted as the search assumes
-  BeforeAndAfter untabled = {};  // on the recorded traffic, with the engine's own split
+  BeforeAndAfter recorded = {};        // with tempo's tables
+  BeforeAndAfter drifted = {};         // the same, once traffic has drifted as the search assumes
+  BeforeAndAfter without_tables = {};  // on the recorded traffic, with the engine's own split
 };
 
 struct Replacement {

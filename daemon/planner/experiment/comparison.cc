@@ -39,22 +39,22 @@ double median(std::vector<double>& values) {
                                 : (*middle + *std::max_element(values.begin(), middle)) / 2;
 }
 
-// One long stall would drown all other pairs, so far-off ones are moved in, on both sides alike.
-// Returns the part of the weight that stayed where it was.
+// One long stall would outweigh all other pairs, so outliers are winsorised, on both sides alike.
+// Returns the fraction of the weight that was not clipped.
 double clip_outliers(std::vector<Point>& points) {
-  constexpr double kMedianDeviations = 4.5;  // three standard deviations of a normal curve
-  constexpr double kLeastReach = 0.1;        // a policy's own bad spells must count in full
+  constexpr double kMedianDeviations = 4.5;   // three standard deviations of a normal curve
+  constexpr double kLeastClipDistance = 0.1;  // a policy's own bad periods must count in full
   std::vector<double> values(points.size());
   std::ranges::transform(points, values.begin(), &Point::log_time);
   const double centre = median(values);
   for (double& value : values) value = std::abs(value - centre);
-  const double reach = std::max(kLeastReach, kMedianDeviations * median(values));
+  const double clip_distance = std::max(kLeastClipDistance, kMedianDeviations * median(values));
 
   double all = 0, unmoved = 0;
   for (Point& point : points) {
     all += point.weight;
-    if (std::abs(point.log_time - centre) <= reach) unmoved += point.weight;
-    point.log_time = std::clamp(point.log_time, centre - reach, centre + reach);
+    if (std::abs(point.log_time - centre) <= clip_distance) unmoved += point.weight;
+    point.log_time = std::clamp(point.log_time, centre - clip_distance, centre + clip_distance);
   }
   return unmoved / all;
 }
@@ -70,7 +70,7 @@ std::optional<LogRatio> jackknife(std::vector<Point> points, double scale,
     line.add(point);
     squared_weights += square(point.weight);
   }
-  // A few heavy pairs among light ones count as few.
+  // From the effective sample size: a few heavy pairs among light ones count as few.
   const double freedom = square(line.weight) / squared_weights - 2;
   if (freedom < 2) return std::nullopt;
 
@@ -123,31 +123,31 @@ Difference ComparisonResult::difference(Looks looks) const {
   return interval->high < 0 ? Difference::kSlower : Difference::kNone;
 }
 
-void Comparison::add(const TimedSpell& spell) {
-  for (const auto& [size, steps] : spell.classes) {
+void Comparison::add(const TimedPeriod& period) {
+  for (const auto& [size, steps] : period.classes) {
     if (!is_timed(steps)) continue;
     SizeClass& sums = classes_[size];
     sums.steps += steps.steps;
     sums.us += total_us(steps);
     if (steps.makespan_us <= 0 || steps.baseline_us <= 0) continue;
-    ModelSums& modelled = sums.modelled[spell.second];
+    ModelSums& modelled = sums.modelled[period.second];
     modelled.us += total_us(steps);
     modelled.makespan_us += steps.steps * steps.makespan_us;
     modelled.baseline_us += steps.steps * steps.baseline_us;
   }
-  if (previous_ && previous_->pair == spell.pair && previous_->second != spell.second) {
-    add_pair(spell.second ? *previous_ : spell, spell.second ? spell : *previous_);
+  if (previous_ && previous_->pair == period.pair && previous_->second != period.second) {
+    add_pair(period.second ? *previous_ : period, period.second ? period : *previous_);
   }
-  previous_ = spell;
+  previous_ = period;
 }
 
-void Comparison::add_pair(const TimedSpell& first, const TimedSpell& second) {
+void Comparison::add_pair(const TimedPeriod& first, const TimedPeriod& second) {
   bool compared = false;
   for (const auto& [size, one] : first.classes) {
     const auto found = second.classes.find(size);
     if (found == second.classes.end() || !is_timed(one) || !is_timed(found->second)) continue;
     const ClassSteps& other = found->second;
-    // An engine that does not know its tokens gives 0. The spell with less time limits the weight.
+    // An engine that does not know its tokens gives 0. The period with less time limits the weight.
     classes_[size].points.push_back(
         {.pair = pairs_,
          .log_tokens = std::log(std::max(other.mean_tokens, 1.0) / std::max(one.mean_tokens, 1.0)),

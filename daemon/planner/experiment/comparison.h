@@ -1,8 +1,8 @@
-// Compares two policies' step times from pairs of spells. docs/monitoring.md has the method.
+// Compares two policies' step times from pairs of periods. docs/monitoring.md has the method.
 //
-// Steps in a spell are correlated, so the unit is the pair. In each size class, a line is fitted to
-// the pairs' log ratios of time against their log ratios of tokens, and read at equal tokens. The
-// error comes from leaving out one pair at a time, from all classes at once, as they share its
+// Steps in a period are correlated, so the unit is the pair. In each size class, a line is fitted
+// to the pairs' log ratios of time against their log ratios of tokens, and read at equal tokens.
+// The error comes from leaving out one pair at a time, from all classes at once, as they share its
 // noise.
 #pragma once
 
@@ -19,7 +19,7 @@ namespace tempod::inline planner {
 inline constexpr int kLeastPairs = 6;               // for a ratio
 inline constexpr double kLeastComparedShare = 0.5;  // for a verdict
 
-// One spell's steps in one size class.
+// One period's steps in one size class.
 struct ClassSteps {
   std::int64_t steps = 0;
   double mean_us = 0;
@@ -28,7 +28,7 @@ struct ClassSteps {
   double baseline_us = 0;
 };
 
-struct TimedSpell {
+struct TimedPeriod {
   std::int64_t pair = 0;
   bool second = false;                     // which policy it ran
   std::map<int, ClassSteps> classes = {};  // by least tokens a rank
@@ -44,7 +44,7 @@ struct ModelledGain {
 
 struct ClassResult {
   int least_tokens_per_rank = 0;
-  std::int64_t pairs = 0;  // with such steps in both spells
+  std::int64_t pairs = 0;  // with such steps in both periods
   std::int64_t steps = 0;
   double mean_us = 0;  // under both policies
   double time_share = 0;
@@ -58,7 +58,7 @@ struct ComparisonResult {
   // There is none while most of the time is in classes that are not compared.
   Difference difference(Looks looks) const;
 
-  std::int64_t pairs = 0;  // in which some class had steps in both spells
+  std::int64_t pairs = 0;  // in which some class had steps in both periods
   std::int64_t steps = 0;
   std::vector<ClassResult> classes = {};
   std::optional<LogRatio> ratio = {};  // of the classes that have one, weighted by their time
@@ -68,14 +68,14 @@ struct ComparisonResult {
 
 class Comparison {
  public:
-  // Spells come in order. One without its partner is not compared.
-  void add(const TimedSpell& spell);
+  // Periods come in order. One without its partner is not compared.
+  void add(const TimedPeriod& period);
   // Its time is linear in the pairs.
   ComparisonResult result() const;
 
   struct Point {
     std::int64_t pair;  // counted among those compared
-    double log_tokens;  // the second spell's over the first's
+    double log_tokens;  // the second period's over the first's
     double log_time;
     double weight;
   };
@@ -96,9 +96,9 @@ class Comparison {
     std::array<ModelSums, 2> modelled;  // by policy
   };
 
-  void add_pair(const TimedSpell& first, const TimedSpell& second);
+  void add_pair(const TimedPeriod& first, const TimedPeriod& second);
 
-  std::optional<TimedSpell> previous_;
+  std::optional<TimedPeriod> previous_;
   std::map<int, SizeClass> classes_;
   std::int64_t pairs_ = 0;
 };

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "daemon/model/estimate.h"
-#include "daemon/planner/fit/doubts.h"
 #include "daemon/planner/fit/two_lines.h"
+#include "daemon/planner/fit/warnings.h"
 
 namespace tempod::inline planner {
 namespace {
@@ -25,7 +25,7 @@ struct Candidate {
 
 bool is_used(const Terms& line) { return line != Terms{}; }
 
-// The Bayesian information criterion; lower is better. Without its price on each constant, a line
+// The Bayesian information criterion; lower is better. Without its penalty on each term, a line
 // that the timings never reach would be fitted to the noise of one or two of them.
 double score_of(const TwoLines& lines, unsigned tile, std::span<const Sample> samples) {
   int constants = (is_used(lines.memory) ? 2 : 0) + (is_used(lines.compute) ? 2 : 0);
@@ -79,14 +79,14 @@ Fit fit_experts(std::span<const Timing> timings) {
     }
   }
   Fit fit = judge(cost, timings);
-  fit.warnings = doubts_of_experts(fit, timings, rival_tiles);
+  fit.warnings = expert_fit_warnings(fit, timings, rival_tiles);
   return fit;
 }
 
 Fit fit_traffic(std::span<const Timing> timings) {
   const Terms line = fit_one_line(samples_of(timings, 0)).compute;
   Fit fit = judge({.c2 = to_four_digits(line[0]), .gamma = to_four_digits(line[1])}, timings);
-  fit.warnings = doubts_of_traffic(fit, timings);
+  fit.warnings = traffic_fit_warnings(fit, timings);
   return fit;
 }
 

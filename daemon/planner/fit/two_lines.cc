@@ -27,7 +27,7 @@ TwoLines fit_split(std::span<const Sample> samples, double memory_bound_up_to) {
   return {memory.solve(), compute.solve()};
 }
 
-// Weighing each square by one over the error's size makes least squares lower the loss.
+// One step of iteratively reweighted least squares, which lowers the mean absolute error.
 TwoLines refit(const TwoLines& lines, std::span<const Sample> samples) {
   LeastSquares memory;
   LeastSquares compute;
@@ -73,7 +73,7 @@ std::vector<Sample> samples_of(std::span<const Timing> timings, std::int64_t til
   std::vector<Sample> samples;
   for (const Timing& timing : timings) {
     const double unit = 1 / timing.time_us;
-    const std::int64_t later_tiles = tile > 0 ? timing.load(tile).tiles - timing.active : 0;
+    const std::int64_t later_tiles = tile > 0 ? timing.load(tile).later_tiles() : 0;
     samples.push_back(
         {.memory = {unit, unit * timing.active, unit * later_tiles},
          .compute = {unit, unit * timing.tokens, 0},

@@ -12,7 +12,7 @@
 
 namespace tempod::inline planner {
 
-// A timing's terms, each over its measured time.
+// One row of the design matrix: what multiplies each term, over the measured time.
 struct Sample {
   Terms memory;   // for a, b and b2
   Terms compute;  // for c and beta
@@ -30,9 +30,13 @@ struct TwoLines {
     return dot(memory, sample.memory) >= dot(compute, sample.compute);
   }
   double relative_error(const Sample& sample) const;
-  // The mean of the errors' sizes, smoothed near 0. Unlike squares, it lets an outlier go.
+  // The mean absolute relative error, smoothed near 0. Unlike squares, it is robust to outliers.
   double loss(std::span<const Sample> samples) const;
 };
+
+inline TwoLines lines_of(const Cost& cost) {
+  return {{cost.a, cost.b, cost.b2}, {cost.c, cost.beta, 0}};
+}
 
 // The best fit from each start, those of one line alone among them.
 std::vector<TwoLines> local_fits(std::span<const Sample> samples);

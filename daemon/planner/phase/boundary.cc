@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "daemon/planner/phase/zipf.h"
+#include "daemon/planner/replay/regime.h"
+#include "daemon/solver/math/zipf.h"
 
 namespace tempod::inline planner {
 namespace {
@@ -31,17 +32,25 @@ Boundary boundary_at(const Setup& setup, double skew) {
   const std::vector<double> chances = zipf_chances(setup.routing.experts(), top_k, skew);
   const auto is_token_bound = [&](double tokens_per_rank, bool holds_hottest) {
     const double tokens = ranks * tokens_per_rank;
-    double active = 0;
-    for (const double chance : chances) active += 1 - std::pow(1 - chance, tokens);
-    const double held = std::max(active / ranks, 1.0);
-    double picks = tokens_per_rank * top_k;
-    if (holds_hottest) {
-      const double others = held > 1 ? (held - 1) / (active - 1) : 0;
-      picks = std::max(picks, tokens * (chances[0] + (top_k - chances[0]) * others));
-    }
     const Cost cost = setup.cluster_at(static_cast<int>(tokens_per_rank)).cost;
-    return std::max(cost.c + cost.beta * picks, cost.c2 + cost.gamma * picks) >
-           cost.a + cost.b * held;
+    double all_active = 0;
+    double all_later_tiles = 0;
+    for (const double chance : chances) {
+      all_active += 1 - std::pow(1 - chance, tokens);
+      all_later_tiles += cost.mean_later_tiles(tokens * chance);
+    }
+    const double active = std::max(all_active / ranks, 1.0);
+    double picks = tokens_per_rank * top_k;
+    double later_tiles = all_later_tiles / ranks;
+    if (holds_hottest) {
+      // The rank has the hottest expert, and this fraction of the other active ones.
+      const double others = active > 1 ? (active - 1) / (all_active - 1) : 0;
+      const double hottest = tokens * chances[0];
+      picks = std::max(picks, std::lerp(hottest, tokens * top_k, others));
+      later_tiles =
+          std::max(later_tiles, std::lerp(cost.mean_later_tiles(hottest), all_later_tiles, others));
+    }
+    return binding_resource(cost, active, later_tiles, picks) != Regime::kMemory;
   };
   return {skew, turning_point([&](double size) { return is_token_bound(size, true); }),
           turning_point([&](double size) { return is_token_bound(size, false); })};

@@ -1,8 +1,9 @@
-// Where batches stop being memory-bound, from the cost model's formula alone.
+// The batch size at which a rank stops being memory-bound, from the cost model's formula alone.
 //
-// With B tokens on each of R ranks, an expert of chance p is active with probability
-// 1 - (1 - p)^(R B). Let each active expert run whole, and each rank hold as many of them: G. That
-// is the best dispatch for as long as a rank's tokens take less time than a + b G.
+// With B tokens on each of R ranks, an expert of chance p is active with probability 1 - (1 - p)^(R
+// B). Let each active expert run whole, and each rank hold equally many of them. That is the best
+// dispatch for as long as binding_resource, which also labels the diagram's cells, finds the rank
+// memory-bound.
 #pragma once
 
 #include <optional>

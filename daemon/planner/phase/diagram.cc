@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <mutex>
 
-#include "daemon/planner/phase/zipf.h"
 #include "daemon/planner/replay/parallel.h"
 #include "daemon/planner/workloads/sampled_workload.h"
 #include "daemon/solver/math/random.h"
+#include "daemon/solver/math/zipf.h"
 
 namespace tempod::inline planner {
 namespace {
@@ -17,7 +17,7 @@ constexpr double kNoise = 1.0025;
 Setup with_zipf_traffic(const Setup& own, double skew, const PhaseOptions& options) {
   const int top_k = own.routing.top_k;
   std::vector totals(options.layers, zipf_chances(own.routing.experts(), top_k, skew));
-  Random random{-2};  // no workload's stream
+  Random random{-2};  // workloads use other keys
   for (std::vector<double>& weights : totals) random.shuffle(std::span(weights));
   return {.routing = sampled_routing(totals, top_k, "synthetic Zipf totals"),
           .placements = eplb_placements(before_drift(totals, own.drift), own.ranks(), own.slots()),

@@ -10,7 +10,7 @@
 
 namespace tempod::inline planner {
 
-// Those that balance one thing, or nothing.
+// The policies that ignore the cost model.
 inline constexpr std::array kFixedPolicies{Policy::kUniform, Policy::kNearest, Policy::kStatic,
                                            Policy::kTokenLp, Policy::kMetro};
 

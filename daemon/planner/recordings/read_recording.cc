@@ -20,7 +20,7 @@ constexpr std::size_t kMostIndexed = 1 << 18;
 // With fewer, a table would be judged on batches that it was made from.
 constexpr int kFewestToPlay = kHistoryBatches + kRefreshBatches;
 
-struct Survey {
+struct RecordingScan {
   v1::Snapshot snapshot;  // with the latest placements, and the recorded steps' traffic
   std::vector<RecordedBatch> batches;
   std::int64_t unread_bytes = 0;
@@ -39,11 +39,11 @@ void index_batches(const GroupShape& shape, const WholeStep& step, std::int64_t 
   }
 }
 
-Survey survey(const std::string& path) {
+RecordingScan scan(const std::string& path) {
   RecordingReader reader(path);
   const auto first = reader.next();
   if (!first || !first->has_snapshot()) refuse("it ends before its first step; record it again");
-  Survey found{.snapshot = first->snapshot(), .batches = {}};
+  RecordingScan found{.snapshot = first->snapshot(), .batches = {}};
   const GroupShape shape = from_proto(found.snapshot.group()).shape;
   shape.validate();
 
@@ -81,7 +81,7 @@ Survey survey(const std::string& path) {
 
 ObservedGroup read_recording(const std::string& path, std::optional<int> top_k) {
   return naming(path, [&] {
-    Survey found = survey(path);
+    RecordingScan found = scan(path);
     std::string origin = fmt::format("a real recording of {} steps", found.snapshot.steps());
     if (found.unread_bytes > 0) {
       origin += fmt::format(", cut short ({} bytes are not read)", found.unread_bytes);

@@ -1,6 +1,7 @@
 // Plays a scenario under several policies side by side, on the same batches. Tables are made as
-// tempod makes them, from earlier batches only and on the steps of schedule.h, and each token draws
-// its replica by itself from its rank's shares. The result does not depend on the number of cores.
+// tempod makes them, from earlier batches only and on the steps of replay_schedule.h. Each token
+// draws its replica independently from its rank's shares. The result does not depend on the number
+// of cores.
 #pragma once
 
 #include <functional>
@@ -23,7 +24,7 @@ struct PolicyResult {
   Policy policy = Policy::kUniform;
   double makespan_us = 0;       // modelled; the mean over layers and judged steps
   double cross_node_share = 0;  // of picks, those served on another node than they started on
-  ByResource bound_by = {};     // the part of the batches in which each set the slowest rank's time
+  ByResource bound_by = {};     // the fraction of batches in which each line set the makespan
   std::vector<LayerResult> layers = {};
   double searched_share = 0;  // of the layers' batches, those that same-step dispatch split
   double search_rounds = 0;   // that those took, on average

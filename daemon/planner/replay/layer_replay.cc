@@ -50,7 +50,7 @@ LayerReplay::LayerReplay(const Placement& placement, const Cluster& cluster, int
     node_of_slot_.push_back(cluster_.node_of(placement_.rank_of(slot)));
   }
   for (const Policy policy : policies) {
-    contenders_.push_back(
+    runs_.push_back(
         {.policy = policy, .tally = {.rank_us = std::vector<double>(placement.ranks())}});
   }
 }
@@ -63,7 +63,7 @@ void LayerReplay::play(int step, const StepCounts& counts) {
     std::transform(row, row + experts, counts.of(source, layer_).begin(), row, std::plus());
   }
   if (refreshes_before(step)) {
-    for (Contender& contender : contenders_) refresh(contender, counts);
+    for (PolicyRun& run : runs_) refresh(run, counts);
   }
   if (step >= kWarmUpSteps) judge(step, counts);
   history_.record(by_node_);
@@ -85,18 +85,18 @@ std::vector<LayerReplay::Sender> LayerReplay::senders(const Table& table,
   return all;
 }
 
-void LayerReplay::refresh(Contender& contender, const StepCounts& counts) const {
-  const Plan* current = contender.plan ? &*contender.plan : nullptr;
-  Plan next = refresh_plan(contender.policy, baseline_, placement_, cluster_, history_, current);
+void LayerReplay::refresh(PolicyRun& run, const StepCounts& counts) const {
+  const Plan* current = run.plan ? &*run.plan : nullptr;
+  Plan next = refresh_plan(run.policy, baseline_, placement_, cluster_, history_, current);
   const bool changed = current == nullptr || next.table != current->table;
-  contender.plan = std::move(next);
+  run.plan = std::move(next);
   if (!changed) return;
-  contender.search.reset();
-  contender.chances.clear();
-  const Table& table = contender.plan->table;
+  run.search.reset();
+  run.chances.clear();
+  const Table& table = run.plan->table;
   for (const Sender& sender : senders(table, counts)) {
     const Shares shares = mean_shares(table, placement_, cluster_, sender.first_rank, sender.ranks);
-    append_chances(placement_, shares, contender.chances);
+    append_chances(placement_, shares, run.chances);
   }
 }
 
@@ -114,31 +114,29 @@ void LayerReplay::judge(int step, const StepCounts& counts) {
     fixed_staying += by_node_[node_of_slot_[slots[0]] * experts + expert];
   }
   const std::int64_t picks = std::accumulate(by_node_.begin(), by_node_.end(), std::int64_t{0});
-  for (Contender& contender : contenders_) {
-    contender.tally.picks += picks;
-    if (const auto searched = search_batch(contender, counts)) {
-      add_times(*searched, contender.tally);
+  for (PolicyRun& run : runs_) {
+    run.tally.picks += picks;
+    if (const auto searched = search_batch(run, counts)) {
+      add_times(*searched, run.tally);
       continue;
     }
     Dispatch dispatch = fixed;
-    const std::int64_t staying = fixed_staying + draw_replicas(step, contender, counts, dispatch);
-    add_times(dispatch, contender.tally);
-    contender.tally.crossing_picks += picks - staying;
+    const std::int64_t staying = fixed_staying + draw_replicas(step, run, counts, dispatch);
+    add_times(dispatch, run.tally);
+    run.tally.crossing_picks += picks - staying;
   }
 }
 
-std::optional<Dispatch> LayerReplay::search_batch(Contender& contender,
-                                                  const StepCounts& counts) const {
-  const std::optional<int> rounds = contender.plan->search.rounds();
+std::optional<Dispatch> LayerReplay::search_batch(PolicyRun& run, const StepCounts& counts) const {
+  const std::optional<int> rounds = run.plan->search.rounds();
   if (!rounds || !counts.workload().has_same_tokens() ||
       counts.workload().tokens_per_rank() > kMostSegments * kSegmentTokens) {
     return std::nullopt;
   }
-  if (!contender.search)
-    contender.search.emplace(placement_, cluster_, contender.plan->table.shares);
-  Dispatch dispatch = contender.search->dispatch(by_node_, *rounds);
-  ++contender.tally.searches;
-  contender.tally.rounds += contender.search->rounds_taken();
+  if (!run.search) run.search.emplace(placement_, cluster_, run.plan->table.shares);
+  Dispatch dispatch = run.search->dispatch(by_node_, *rounds);
+  ++run.tally.searches;
+  run.tally.rounds += run.search->rounds_taken();
   return dispatch;
 }
 
@@ -156,12 +154,12 @@ void LayerReplay::add_times(const Dispatch& dispatch, Tally& tally) const {
   ++tally.bound_by[static_cast<int>(binding_resource(cluster_.cost, slowest))];
 }
 
-std::int64_t LayerReplay::draw_replicas(int step, const Contender& contender,
-                                        const StepCounts& counts, Dispatch& dispatch) const {
+std::int64_t LayerReplay::draw_replicas(int step, const PolicyRun& run, const StepCounts& counts,
+                                        Dispatch& dispatch) const {
   Random random{step, layer_, 0};  // not by policy, so that equal tables get equal figures
-  const float* chances = contender.chances.data();
+  const float* chances = run.chances.data();
   std::int64_t staying = 0;
-  for (const Sender& sender : senders(contender.plan->table, counts)) {
+  for (const Sender& sender : senders(run.plan->table, counts)) {
     const int node = cluster_.node_of(sender.first_rank);
     for (const int expert : placement_.replicated()) {
       const auto slots = placement_.replicas().of(expert);

@@ -31,7 +31,7 @@ class LayerReplay {
   void play(int step, const StepCounts& counts);
 
   // `index` is a position in `policies`.
-  const Tally& tally(int index) const { return contenders_[index].tally; }
+  const Tally& tally(int index) const { return runs_[index].tally; }
 
  private:
   // Ranks of one node whose picks are drawn together.
@@ -41,7 +41,7 @@ class LayerReplay {
     std::span<const Count> picks;  // [experts]
   };
 
-  struct Contender {
+  struct PolicyRun {
     Policy policy;
     std::optional<Plan> plan = {};
     // [senders][slots of replicated experts, in replica order]: the chance that a token takes this
@@ -52,13 +52,13 @@ class LayerReplay {
   };
 
   std::vector<Sender> senders(const Table& table, const StepCounts& counts) const;
-  void refresh(Contender& contender, const StepCounts& counts) const;
+  void refresh(PolicyRun& run, const StepCounts& counts) const;
   void judge(int step, const StepCounts& counts);
   // Nothing if the kernel would route this batch by the table.
-  std::optional<Dispatch> search_batch(Contender& contender, const StepCounts& counts) const;
+  std::optional<Dispatch> search_batch(PolicyRun& run, const StepCounts& counts) const;
   void add_times(const Dispatch& dispatch, Tally& tally) const;
   // Adds the picks of replicated experts to `dispatch`, and returns how many stay on their node.
-  std::int64_t draw_replicas(int step, const Contender& contender, const StepCounts& counts,
+  std::int64_t draw_replicas(int step, const PolicyRun& run, const StepCounts& counts,
                              Dispatch& dispatch) const;
 
   int layer_;
@@ -68,7 +68,7 @@ class LayerReplay {
   History history_;
   std::vector<Count> by_node_;  // [nodes][experts], of the step being played
   std::vector<int> node_of_slot_;
-  std::vector<Contender> contenders_;
+  std::vector<PolicyRun> runs_;
 };
 
 }  // namespace tempod::inline planner

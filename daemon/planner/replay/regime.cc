@@ -4,13 +4,13 @@
 
 namespace tempod::inline planner {
 
-Regime binding_resource(const Cost& cost, const RankLoad& load) {
-  const double streaming_us = cost.b * load.active;
-  const double tiles_us = cost.b2 * (load.tiles - load.active);
-  const double memory_us = cost.a + streaming_us + tiles_us;
-  const double compute_us = cost.c + cost.beta * load.tokens;
-  if (cost.c2 + cost.gamma * load.tokens > std::max(memory_us, compute_us)) return Regime::kTraffic;
-  return compute_us > memory_us || tiles_us > streaming_us ? Regime::kCompute : Regime::kMemory;
+Regime binding_resource(const Cost& cost, double active, double later_tiles, double tokens) {
+  const double memory_us = memory_line(cost, memory_added(cost, active, later_tiles));
+  const double compute_us = compute_line(cost, tokens);
+  if (traffic_line(cost, tokens) > std::max(memory_us, compute_us)) return Regime::kTraffic;
+  const bool mostly_later_tiles =
+      memory_added(cost, 0, later_tiles) > memory_added(cost, active, 0);
+  return compute_us > memory_us || mostly_later_tiles ? Regime::kCompute : Regime::kMemory;
 }
 
 Regime regime_of(const ByResource& weights) {

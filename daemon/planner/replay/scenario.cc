@@ -102,7 +102,7 @@ int default_slots(int experts, int ranks) {
 
 std::vector<std::vector<double>> before_drift(std::vector<std::vector<double>> totals,
                                               double drift) {
-  Random random{-1};  // no workload's stream
+  Random random{-1};  // workloads use other keys
   for (std::vector<double>& weights : totals) {
     for (double& weight : weights) weight *= std::exp(drift * random.normal());
   }
@@ -122,7 +122,7 @@ Cluster Setup::cluster_at(int tokens_per_rank) const {
   const int size_class = size_class_of(tokens_per_rank, same_tokens ? ranks() : 1);
   if (profile) sized.cost = profile->cost_for(size_class);
   if (same_tokens) {  // no token travels
-    sized.cost.c2 = sized.cost.gamma = 0;
+    sized.cost = sized.cost.without_traffic();
     sized.ranks_per_node = ranks();
   }
   return sized;

@@ -28,4 +28,12 @@ void StepCounts::load(int step) {
   });
 }
 
+std::vector<Count> StepCounts::total(int layer) const {
+  std::vector<Count> sum(workload_.experts());
+  for (int source = 0; source < sources(); ++source) {
+    std::ranges::transform(sum, of(source, layer), sum.begin(), std::plus());
+  }
+  return sum;
+}
+
 }  // namespace tempod::inline planner

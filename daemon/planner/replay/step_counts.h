@@ -27,6 +27,8 @@ class StepCounts {
   std::span<const Count> of(int source, int layer) const {
     return std::span(counts_[source]).subspan(layer * workload_.experts(), workload_.experts());
   }
+  // [experts], over all sources.
+  std::vector<Count> total(int layer) const;
 
  private:
   const Workload& workload_;

@@ -7,7 +7,7 @@
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/logical_count.h"
 #include "daemon/formats/npy_header.h"
-#include "daemon/model/words.h"
+#include "daemon/model/name_matching.h"
 #include "daemon/planner/workloads/sampled_workload.h"
 #include "daemon/planner/workloads/scattered_workload.h"
 #include "daemon/planner/workloads/trace_workload.h"

@@ -37,7 +37,7 @@ void Trace::for_each_row(TokenRange range, Visit visit) const {
 }
 
 Trace::Trace(const std::string& path, std::optional<int> experts) : file_(path) {
-  survey(experts);
+  scan(experts);
   make_checkpoints();
 }
 
@@ -48,7 +48,7 @@ std::vector<bool> Trace::dense() const {
 }
 
 // Finds the number of experts and the layers that route.
-void Trace::survey(std::optional<int> experts) {
+void Trace::scan(std::optional<int> experts) {
   const int top_k = file_.top_k();
   const std::int64_t piece = kIdsInOneRead / (file_.layers() * top_k);
   const int limit = experts.value_or(kMaxExperts);

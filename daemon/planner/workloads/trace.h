@@ -1,4 +1,4 @@
-// A routed-experts file as a replay needs it: without dense layers, with padding made plain, and
+// A routed-experts file as a replay needs it: without dense layers, with all padding as -1, and
 // with counts for any range of tokens. Its memory does not depend on the file's length.
 #pragma once
 
@@ -40,7 +40,7 @@ class Trace {
  private:
   template <typename Visit>
   void for_each_row(TokenRange range, Visit visit) const;
-  void survey(std::optional<int> experts);
+  void scan(std::optional<int> experts);
   void make_checkpoints();
   void add_token_by_token(TokenRange range, Count times, std::span<Count> counts) const;
   void add_counts_before(std::int64_t token, Count times, std::span<Count> counts) const;

@@ -29,7 +29,7 @@ void TraceRuns::fill(int step, int layer, int rank, std::span<std::int32_t> ids)
 void TraceRuns::count(int step, int first_rank, int ranks, std::span<Count> counts) const {
   std::vector<Count> all(trace_->layers() * experts());
   const std::int64_t tokens = std::int64_t{ranks} * tokens_per_rank();
-  for (std::int64_t done = add_laps(step, tokens, all); done < tokens;) {
+  for (std::int64_t done = add_full_passes(step, tokens, all); done < tokens;) {
     const TokenRange run = run_of(step, first_token(first_rank) + done, tokens - done);
     trace_->add_counts(run, 1, all);
     done += run.end - run.begin;

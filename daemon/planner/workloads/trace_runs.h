@@ -27,10 +27,10 @@ class TraceRuns : public Workload {
   // Where a step's tokens from `first` on lie in the trace: `tokens` of them, or up to the end of
   // their run.
   virtual TokenRange run_of(int step, std::int64_t first, std::int64_t tokens) const = 0;
-  // A short cut for a batch that goes round the same tokens. Returns how many of `tokens` it has
-  // added to `counts`, which is [the trace's layers][experts].
-  virtual std::int64_t add_laps(int /*step*/, std::int64_t /*tokens*/,
-                                std::span<Count> /*counts*/) const {
+  // A short cut for a batch that passes over the same tokens several times. Returns how many of
+  // `tokens` it has added to `counts`, which is [the trace's layers][experts].
+  virtual std::int64_t add_full_passes(int /*step*/, std::int64_t /*tokens*/,
+                                       std::span<Count> /*counts*/) const {
     return 0;
   }
 

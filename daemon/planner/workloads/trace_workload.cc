@@ -31,10 +31,11 @@ class TraceWorkload final : public TraceRuns {
     return {begin, begin + part_tokens_};
   }
 
-  std::int64_t add_laps(int step, std::int64_t tokens, std::span<Count> counts) const override {
-    const std::int64_t laps = tokens / part_tokens_;
-    if (laps > 0) trace().add_counts(part_of(step), static_cast<Count>(laps), counts);
-    return laps * part_tokens_;
+  std::int64_t add_full_passes(int step, std::int64_t tokens,
+                               std::span<Count> counts) const override {
+    const std::int64_t passes = tokens / part_tokens_;
+    if (passes > 0) trace().add_counts(part_of(step), static_cast<Count>(passes), counts);
+    return passes * part_tokens_;
   }
 
   TokenRange run_of(int step, std::int64_t first, std::int64_t tokens) const override {
@@ -47,8 +48,8 @@ class TraceWorkload final : public TraceRuns {
   std::string describe(int steps) const {
     const std::string text = describe_trace("in reading order");
     const std::int64_t played = steps * batch_tokens_;
-    const bool laps_a_part = std::min(steps, kRefreshBatches) * batch_tokens_ > part_tokens_;
-    if (played <= parts_ * part_tokens_ && !laps_a_part) return text + "; no token is reused";
+    const bool repeats_a_part = std::min(steps, kRefreshBatches) * batch_tokens_ > part_tokens_;
+    if (played <= parts_ * part_tokens_ && !repeats_a_part) return text + "; no token is reused";
     return text + fmt::format("; too short for the {} played, so tokens are reused{}, {}", played,
                               batch_tokens_ > part_tokens_ ? " even within a batch" : "",
                               parts_ < kLeastParts

@@ -13,7 +13,7 @@ std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& co
   costs->speeds = own.speeds;
   // Where every rank holds every token, there is no all-to-all.
   if (shape.has_same_tokens()) {
-    for (SizedCost& each : costs->choice.profile.costs) each.cost.c2 = each.cost.gamma = 0;
+    for (SizedCost& each : costs->choice.profile.costs) each.cost = each.cost.without_traffic();
   }
   for (int index = 0; index < kSizeClasses; ++index) {
     costs->clusters[index] = {costs->choice.profile.cost_for(index), own.speeds,

@@ -4,8 +4,8 @@
 
 #include "daemon/solver/batch/same_step.h"
 #include "daemon/solver/batch/solve.h"
+#include "daemon/solver/forecast/makespan_sampler.h"
 #include "daemon/solver/forecast/plan.h"
-#include "daemon/solver/forecast/sampler.h"
 
 namespace tempod::inline server {
 namespace {
@@ -61,7 +61,7 @@ v1::Model model_step(const GroupShape& shape, const ServedSizeClass& served) {
         Window::newest(history, std::min(history.size(), batches_to_model(shape.ranks)));
     const Shares baseline = fit_shares(policy_of(shape.baseline), placement, cluster, history);
     const Shares& shares = layer.shares.empty() ? baseline : layer.shares;
-    const Sampler sampler(placement, cluster, window);
+    const MakespanSampler sampler(placement, cluster, window);
     const auto [layer_us, rank_us] =
         layer.search_rounds
             ? searched_times(placement, cluster, window, shares, *layer.search_rounds)

@@ -33,7 +33,7 @@ Split split_metro(const Problem& problem) {
   const auto choices = problem.choices();
   std::vector<int> order = problem.heaviest_first();
   std::ranges::stable_sort(order, {}, [&](int i) { return choices[i].end - choices[i].begin; });
-  const auto burden = [&](int link) {
+  const auto load_key = [&](int link) {
     const int rank = problem.rank_of(link);
     return std::pair((loads[rank].active + 1) / problem.cluster().speed(rank), loads[rank].tokens);
   };
@@ -43,7 +43,7 @@ Split split_metro(const Problem& problem) {
     const Choice& choice = choices[index];
     int best = choice.begin;
     for (int link = best + 1; link < choice.end; ++link) {
-      if (burden(link) < burden(best)) best = link;
+      if (load_key(link) < load_key(best)) best = link;
     }
     split[best] = choice.tokens;
     RankLoad& load = loads[problem.rank_of(best)];

@@ -20,7 +20,8 @@ void Bracket::offer(Split rival) {
   }
 }
 
-// If not, evening out tokens can neither help nor prove anything.
+// Whether some rank's tokens alone take longer than the bound. If not, balancing tokens improves
+// neither the split nor the bound.
 bool Bracket::tokens_exceed_bound() const {
   for (int rank = 0; rank < problem_.ranks(); ++rank) {
     std::int64_t tokens = problem_.fixed(rank).tokens;
@@ -30,7 +31,8 @@ bool Bracket::tokens_exceed_bound() const {
   return false;
 }
 
-// Evens out the split's tokens with each link held to `most(link)`, and returns their level.
+// Balances the split's tokens with at most `most(link)` on each link, and offers the result.
+// Returns its makespan on the compute and traffic lines.
 template <typename Most>
 double Bracket::offer_levelled(Most most) {
   if (closed() || !tokens_exceed_bound()) return bound_;
@@ -49,7 +51,9 @@ void Bracket::apply_token_lp() {
 }
 
 void Bracket::polish() {
-  offer_levelled([&](int link) { return problem_.paid_for(problem_.load_of(link, split_[link])); });
+  offer_levelled([&](int link) {
+    return problem_.tokens_at_same_memory(problem_.load_of(link, split_[link]));
+  });
 }
 
 }  // namespace tempod::inline solver

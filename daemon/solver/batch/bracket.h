@@ -1,5 +1,5 @@
-// The best split of a batch so far, and the best lower bound. Each step costs a pass over the
-// links, or one token LP.
+// Brackets a batch's optimal makespan between the best split found so far and the best lower bound.
+// Each method costs a pass over the links, or one token LP.
 #pragma once
 
 #include "daemon/solver/batch/problem.h"
@@ -22,7 +22,7 @@ class Bracket {
   // Keeps `rival` if it is quicker.
   void offer(Split rival);
   void rule_out(double deadline) { bound_ = std::max(bound_, deadline); }
-  // Ignoring memory time gives a bound, and often the optimum itself.
+  // Solves the token LP. It ignores the memory line, so it is a lower bound, and often the optimum.
   void apply_token_lp();
   // Moves to the best split that needs no activation or tile beyond those of the present one.
   void polish();

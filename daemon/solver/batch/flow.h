@@ -1,7 +1,7 @@
-// Spreads a divisible amount of each choice over its links so that no rank overflows: a max-flow.
-// Every choice stays fully placed, and an overflow is pushed along shortest augmenting paths to
-// ranks with room. A search stops at the nearest room, so repairing a small change is cheap; at
-// worst it visits each link once.
+// Max-flow on a Problem's graph: spreads an amount for each choice over its links, so that no rank
+// exceeds its capacity. Every choice stays fully placed, and a rank's excess is pushed along
+// shortest augmenting paths to ranks with spare capacity. A search stops at the nearest such rank,
+// so repairing a small change is cheap; at worst it takes O(links).
 #pragma once
 
 #include <cstdint>
@@ -40,8 +40,8 @@ class Flow {
     touched_.push(problem_.rank_of(link));
   }
 
-  // Moves a rank's overflow to others. If that fails, `cut()` holds the ranks that it could reach:
-  // all are full, and none of their load can leave them.
+  // Moves a rank's excess to other ranks. If that fails, `cut()` is a minimum cut: the ranks within
+  // reach, which are all full and can pass on none of their load.
   bool drain(int rank);
   std::span<const int> cut() const { return {queue_.data(), queue_.data() + reached_}; }
 

@@ -21,14 +21,9 @@ Problem::Problem(const Placement& placement, const Cluster& cluster, std::span<c
   }
   index_by_rank();
 
-  const int width = placement.slots_per_rank();
   for (int rank = 0; rank < ranks(); ++rank) {
-    RankLoad load;
-    for (const Count tokens : std::span(fixed_tokens_).subspan(rank * width, width)) {
-      load = load + RankLoad{tokens > 0, tokens, cost().tiles_of(tokens)};
-    }
-    fixed_[rank] = load;
-    fixed_makespan_ = std::max(fixed_makespan_, cluster.time(rank, load));
+    fixed_[rank] = model::rank_load(placement, cost(), fixed_tokens_, rank);
+    fixed_makespan_ = std::max(fixed_makespan_, cluster.time(rank, fixed_[rank]));
   }
 }
 

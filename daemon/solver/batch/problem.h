@@ -1,6 +1,6 @@
-// One batch, reduced to its decisions. An expert with one slot is a fixed load on its rank. Every
-// other expert with tokens is a *choice*, joined by a *link* to each rank that holds it. Building
-// this graph is linear in the slots.
+// One batch's dispatch problem, as a bipartite graph. Each replicated expert that has tokens is a
+// *choice*, with an edge, or *link*, to each rank that holds it. An expert with one slot leaves
+// nothing to decide, and is a fixed load on its rank. Building the graph takes O(slots).
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "daemon/model/cluster.h"
-#include "daemon/solver/batch/capacity.h"
+#include "daemon/solver/batch/inverse_cost.h"
 
 namespace tempod::inline solver {
 
@@ -60,7 +60,7 @@ class Problem {
     return {by_rank_.data() + rank_begin_[rank], by_rank_.data() + rank_begin_[rank + 1]};
   }
 
-  // A count fits 32 bits, and that division is the quicker.
+  // As Cost::tiles_of, by a 32-bit division, which is faster.
   std::int64_t tiles_of(std::int64_t tokens) const {
     return tokens == 0 ? 0 : static_cast<Count>(tokens - 1) / static_cast<Count>(cost().tile) + 1;
   }
@@ -69,8 +69,8 @@ class Problem {
     const std::int64_t tiles = tiles_of(tokens);
     return {std::min<std::int64_t>(tiles, links_[link].copies), tokens, tiles};
   }
-  // The most tokens that a link with this load carries for no more memory time.
-  std::int64_t paid_for(const RankLoad& load) const {
+  // The most tokens that a link with this load can carry without adding memory time.
+  std::int64_t tokens_at_same_memory(const RankLoad& load) const {
     return cost().b2 == 0 ? load.active * kUnlimited : load.tiles * cost().tile;
   }
   // The most tokens that a link carries in `memory_us`.
@@ -85,7 +85,7 @@ class Problem {
   Budget budget(int rank, double deadline_us) const {
     const double time = deadline_us * cluster_.speed(rank);
     return {tokens_within(cost(), time) - fixed_[rank].tokens,
-            time * (1 + kTimeTolerance) - cost().a - memory_time(cost(), fixed_[rank])};
+            time * (1 + kTimeTolerance) - memory_line(cost(), cost().memory_us(fixed_[rank]))};
   }
 
   RankLoad rank_load(int rank, const Split& split) const;

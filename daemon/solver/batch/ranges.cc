@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "daemon/solver/batch/capacity.h"
+#include "daemon/solver/batch/inverse_cost.h"
 
 namespace tempod::inline solver {
 
@@ -85,14 +85,15 @@ bool Ranges::propagate() {
     if (stale_ranks_.empty()) return true;
     // All ranks go before the choices again, or a widely held expert would be revised for each.
     while (!stale_ranks_.empty()) {
-      culprit_ = stale_ranks_.pop();
-      if (!revise_rank(culprit_)) return false;
+      failed_rank_ = stale_ranks_.pop();
+      if (!revise_rank(failed_rank_)) return false;
     }
   }
 }
 
-// Ranges on a cycle can narrow each other a token at a time, a billion times over. So an end moves
-// only if that changes its activations or takes a good part off the range. Flows see the rest.
+// Ranges on a cycle can narrow each other one token at a time, for billions of steps. So an end
+// moves only if it leaves 0, or by more than a sixteenth of the range. The relaxations catch what
+// this misses.
 inline bool Ranges::worth_narrowing(int link, const RankLoad& end, std::int64_t tokens) const {
   const Range& range = links_[link];
   return end.tokens == 0 ||
@@ -120,16 +121,16 @@ bool Ranges::revise_rank(int rank) {
   const Range& sum = ranks_[rank];
   const Budget& budget = budgets_[rank];
   const std::int64_t spare_tokens = budget.tokens - sum.low.tokens;
-  const double spare_memory = budget.memory_us - memory_time(cost, sum.low);
+  const double spare_memory = budget.memory_us - cost.memory_us(sum.low);
   if (spare_tokens < 0 || spare_memory < 0) return false;
   if (sum.low.tokens == sum.high.tokens) return true;
   work_ += 2 * std::ssize(problem_.links_of(rank));
   for (const int link : problem_.links_of(rank)) {
     const Range& range = links_[link];
     std::int64_t high = range.low.tokens + spare_tokens;
-    if (memory_time(cost, range.high - range.low) > spare_memory) {
+    if (cost.memory_us(range.high - range.low) > spare_memory) {
       const std::int64_t fits =
-          problem_.tokens_for_memory(link, memory_time(cost, range.low) + spare_memory);
+          problem_.tokens_for_memory(link, cost.memory_us(range.low) + spare_memory);
       high = std::clamp(fits, range.low.tokens, high);
     }
     if (high < range.high.tokens && worth_narrowing(link, range.high, high)) set_high(link, high);
@@ -138,16 +139,17 @@ bool Ranges::revise_rank(int rank) {
   return true;
 }
 
-// For a rank that tokens cannot overload: each link takes those that cost no scarce memory time.
+// For a rank that cannot exceed its token budget: each link takes all the tokens that need no more
+// memory time, or all that it can if memory time is not short either.
 void Ranges::take_free_tokens(int rank) {
   const Cost& cost = problem_.cost();
-  const bool all_fits = memory_time(cost, ranks_[rank].high) <= budgets_[rank].memory_us;
+  const bool all_fits = cost.memory_us(ranks_[rank].high) <= budgets_[rank].memory_us;
   for (const int link : problem_.links_of(rank)) {
     const Range& range = links_[link];
     const std::int64_t unplaced =
         problem_.choice_of(link).tokens - choices_[problem_.links()[link].choice].low;
     std::int64_t low = std::min(range.high.tokens, range.low.tokens + unplaced);
-    if (!all_fits) low = std::min(low, problem_.paid_for(range.low));
+    if (!all_fits) low = std::min(low, problem_.tokens_at_same_memory(range.low));
     if (low > range.low.tokens && worth_narrowing(link, range.low, low)) set_low(link, low);
   }
 }

@@ -1,7 +1,8 @@
-// The tokens that each link may still carry if every rank is to meet a deadline. Narrowing one
-// range narrows others: a rank's links share its time, and a choice's links share its tokens. A
-// rank that has time to spare takes all that it can, since that harms no other. Each change costs
-// one pass over a rank's links and one over a choice's, and can be undone.
+// Constraint propagation for the branch and bound: the range of tokens that each link may still
+// carry if every rank is to meet a deadline. Narrowing one range narrows others, since a rank's
+// links share its time and a choice's links share its tokens. A rank with time to spare takes all
+// that it can, which never harms another. Each change costs one pass over a rank's links and one
+// over a choice's, and can be undone.
 #pragma once
 
 #include <cstdint>
@@ -31,10 +32,10 @@ class Ranges {
 
   void set_low(int link, std::int64_t tokens);
   void set_high(int link, std::int64_t tokens);
-  // Draws the consequences of the changes so far. False if the deadline cannot be met; `culprit`
-  // is then a rank at which that showed.
+  // Propagates the changes so far. False if the deadline cannot be met; `failed_rank` is then the
+  // rank that was last revised.
   bool propagate();
-  int culprit() const { return culprit_; }
+  int failed_rank() const { return failed_rank_; }
 
   std::size_t mark() const { return trail_.size(); }
   void undo(std::size_t mark);
@@ -70,7 +71,7 @@ class Ranges {
   Worklist stale_ranks_;
   Worklist stale_choices_;
   Worklist changed_;
-  int culprit_ = 0;
+  int failed_rank_ = 0;
   std::int64_t work_ = 0;
 };
 

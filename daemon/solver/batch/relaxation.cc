@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "daemon/solver/batch/capacity.h"
+#include "daemon/solver/batch/inverse_cost.h"
 
 namespace tempod::inline solver {
 
@@ -86,13 +86,13 @@ std::int64_t Relaxation::demand(const Choice& choice) const {
   return weights_.of({.active = active, .tiles = tiles});
 }
 
-// Visits each number of further activations that a rank has time for, with the most tiles beside
-// it.
+// For each number of further active slots that a rank has time for, visits that number with the
+// most tiles that still fit.
 template <typename Visit>
 void Relaxation::for_each_mix(int rank, Visit visit) const {
   const Cost& cost = problem_.cost();
   const Ranges::Range& sum = ranges_.of_rank(rank);
-  const double spare = ranges_.budget(rank).memory_us - memory_time(cost, sum.low);
+  const double spare = ranges_.budget(rank).memory_us - cost.memory_us(sum.low);
   const RankLoad open = sum.high - sum.low;
   for (std::int64_t active = 0; active <= open.active && cost.b * active <= spare; ++active) {
     const std::int64_t later = affordable(spare - cost.b * active, cost.b2);
@@ -100,12 +100,12 @@ void Relaxation::for_each_mix(int rank, Visit visit) const {
   }
 }
 
-// Memory time limits tokens too: they need activations, and tiles.
+// The memory budget limits tokens too, since they need active slots and tiles.
 std::int64_t Relaxation::token_capacity(int rank) const {
   const Cost& cost = problem_.cost();
   const Ranges::Range& sum = ranges_.of_rank(rank);
   const Budget& budget = ranges_.budget(rank);
-  if (memory_time(cost, sum.high) <= budget.memory_us) return budget.tokens;
+  if (cost.memory_us(sum.high) <= budget.memory_us) return budget.tokens;
   std::int64_t paid = 0;    // tokens that need no further tile
   std::int64_t in_use = 0;  // tokens that need no further activation
   std::int64_t widest = 0;  // of the idle links
@@ -130,7 +130,7 @@ std::int64_t Relaxation::memory_capacity(int rank) const {
   const Cost& cost = problem_.cost();
   const Ranges::Range& sum = ranges_.of_rank(rank);
   const double budget = ranges_.budget(rank).memory_us;
-  if (memory_time(cost, sum.high) <= budget) return weights_.of(sum.high);
+  if (cost.memory_us(sum.high) <= budget) return weights_.of(sum.high);
   std::int64_t best = 0;
   for_each_mix(rank, [&](const RankLoad& more) { best = std::max(best, weights_.of(more)); });
   return weights_.of(sum.low) + best;

@@ -1,6 +1,7 @@
-// A necessary condition for meeting a deadline, checked by a max-flow. Weigh a load by its tokens,
-// or by its activations and tiles. Each choice must place some least weight, and each rank can take
-// some most weight, so the one must flow to the other. Only what changed is looked at again.
+// A relaxation of "every rank meets the deadline", checked by a max-flow. A load is reduced to one
+// weight: its tokens, or a weighted sum of its active slots and later tiles. Each choice has a
+// least weight to place, and each rank a most that it can take. If no flow fits, no split does. The
+// check is incremental: only changed links and ranks are visited again.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@ struct Weights {
   bool counts_tokens() const { return active == 0 && later_tile == 0; }
   std::int64_t of(const RankLoad& load) const {
     if (counts_tokens()) return load.tokens;
-    return active * load.active + later_tile * (load.tiles - load.active);
+    return active * load.active + later_tile * load.later_tiles();
   }
 };
 

@@ -19,11 +19,12 @@ SearchLayout layout_of(const Placement& placement) {
   return {placement.ranks(), placement.experts(), placement.slots()};
 }
 
-// The finest in which no rank's time passes 2^31: half is for its tokens, and half for the rest.
+// The kernel's unit of time: the smallest in which no rank's time exceeds 2^31. Half of that range
+// is for its tokens, and half for the rest.
 double unit_us(const Placement& placement, const Cost& cost) {
   constexpr double kHalf = 1 << 30;
   constexpr double kLargestB = 1 << 24;  // the starts multiply it
-  const double token_us = std::max(cost.beta, cost.b2 / static_cast<double>(cost.tile));
+  const double token_us = cost.without_traffic().marginal_token_us();
   const double rest_us = std::max(cost.a, cost.c) + (cost.b + cost.b2) * placement.slots_per_rank();
   return std::max({token_us * kMostPicks / kHalf, rest_us / kHalf, cost.b / kLargestB, 1e-12});
 }
@@ -36,8 +37,7 @@ bool can_search(const Placement& placement) {
 
 SearchWords search_words(const Placement& placement, const Cluster& cluster, int rounds) {
   const Cost& cost = cluster.cost;
-  const double least_speed = cluster.speeds.empty() ? 1 : std::ranges::min(cluster.speeds);
-  const double unit = unit_us(placement, cost) / least_speed;
+  const double unit = unit_us(placement, cost) / cluster.least_speed();
   SearchWords words{static_cast<std::uint32_t>(cost.tile), static_cast<std::uint32_t>(rounds)};
   for (int rank = 0; rank < placement.ranks(); ++rank) {
     for (const double us : {cost.a, cost.b, cost.b2, cost.c, cost.beta}) {
@@ -113,11 +113,12 @@ Dispatch dispatch_same_step(const Placement& placement, const Cluster& cluster,
   if (picks > kMostPicks) {
     refuse("counts add up to ", picks, ", and same-step takes at most ", kMostPicks, "; use tempo");
   }
-  // The kernel has one line for tokens. If there are two, it gets the one that binds a mean rank.
+  // The kernel has no traffic line. If that line is the higher for a rank with the mean tokens, it
+  // takes the compute line's place.
   Cluster one_line = cluster;
   Cost& cost = one_line.cost;
   const double mean = static_cast<double>(picks) / placement.ranks();
-  if (cost.c2 + cost.gamma * mean > cost.c + cost.beta * mean) {
+  if (traffic_line(cost, mean) > compute_line(cost, mean)) {
     cost.c = cost.c2;
     cost.beta = cost.gamma;
   }

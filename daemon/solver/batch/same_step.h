@@ -1,4 +1,5 @@
-// The route kernel's search, on a batch's counts: what same-step dispatch would do with them.
+// Runs the route kernel's search on the CPU, to tell how same-step dispatch would split a batch's
+// counts. kernels/same_step/search.h has the algorithm and its cost.
 #pragma once
 
 #include <span>
@@ -33,7 +34,7 @@ class SameStepSearch {
   int rounds_taken() const { return rounds_taken_; }
   Dispatch plan() const;
 
-  // All three at once.
+  // start, improve and plan in one call.
   Dispatch dispatch(std::span<const Count> counts, int rounds);
 
  private:
@@ -49,8 +50,8 @@ class SameStepSearch {
   bool is_settled_ = false;
 };
 
-// With no history to go by: against the uniform split, and with rounds only past a decode batch's
-// size. Refuses a layer or a batch that the kernel would not search.
+// For a batch with no history: the table to beat is the uniform split, and only batches larger than
+// a decode batch get rounds. Refuses a layer or a batch that the kernel would not search.
 Dispatch dispatch_same_step(const Placement& placement, const Cluster& cluster,
                             std::span<const Count> counts);
 

@@ -11,7 +11,7 @@ namespace tempod::inline solver {
 class Schedule {
  public:
   // A rank's time as a function of the tokens added to one of its links.
-  struct Dial {
+  struct TimeCurve {
     const Problem& problem;
     int link;
     std::int64_t tokens;
@@ -44,12 +44,12 @@ class Schedule {
   RankLoad change(int link, std::int64_t tokens) const {
     return problem_.load_of(link, split_[link] + tokens) - problem_.load_of(link, split_[link]);
   }
-  Dial dial(int link) const {
+  TimeCurve time_curve(int link) const {
     const std::int64_t tokens = split_[link];
     return {problem_, link, tokens,
             loads_[problem_.rank_of(link)] - problem_.load_of(link, tokens)};
   }
-  double time_with(int link, std::int64_t tokens) const { return dial(link)(tokens); }
+  double time_with(int link, std::int64_t tokens) const { return time_curve(link)(tokens); }
 
   void add(int link, std::int64_t tokens) {
     const int rank = problem_.rank_of(link);

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "daemon/solver/batch/baselines.h"
-#include "daemon/solver/batch/search.h"
+#include "daemon/solver/batch/branch_and_bound.h"
 #include "daemon/solver/batch/tempo_fast.h"
 #include "daemon/solver/batch/token_lp.h"
 
@@ -14,10 +14,10 @@ namespace {
 // Work is counted in links visited, never in time, so that the same input gives the same output.
 constexpr std::int64_t kLeastWork = 40'000;
 constexpr std::int64_t kWorkPerLink = 300;
-constexpr int kGlances = 8;  // a deadline that is only a guess gets the work limit over this
+constexpr int kProbeWorkDivisor = 8;  // a probe of a guessed deadline gets 1/8 of the work limit
 constexpr int kBoundSteps = 3;
 
-constexpr double kWideGap = 0.05;           // wider gaps are bisected; narrower ones are descended
+constexpr double kWideGap = 0.05;  // wider gaps are bisected; narrower ones closed from above
 constexpr double kLeastUsefulGain = 0.003;  // smaller gains are sought last
 
 class DeadlineSearch {
@@ -29,14 +29,14 @@ class DeadlineSearch {
 
   void lower_makespan() {
     // The bound is usually the optimum; failing that, the split usually is, or is one step away.
-    attempt(bracket_.bound(), limit_ / kGlances);
-    double floor = 0;  // no deadline below it is worth another glance
+    attempt(bracket_.bound(), limit_ / kProbeWorkDivisor);
+    double floor = 0;  // no deadline below it is worth another probe
     for (bool first = true; !bracket_.closed() && search_.work() < limit_; first = false) {
       floor = std::max(floor, bracket_.bound());
       const double gap = bracket_.makespan() - floor;
       if (!first && gap > kWideGap * floor) {
         const double guess = floor + 0.6 * gap;
-        if (attempt(guess, limit_ / kGlances) != Reach::kMet) floor = guess;
+        if (attempt(guess, limit_ / kProbeWorkDivisor) != Feasibility::kMet) floor = guess;
       } else {
         const double useful = bracket_.makespan() * (1 - kLeastUsefulGain);
         attempt(useful > bracket_.bound() ? useful : bracket_.makespan(), limit_ - search_.work());
@@ -49,18 +49,18 @@ class DeadlineSearch {
     for (int step = 0; step < kBoundSteps && !bracket_.closed(); ++step) {
       const double ceiling = std::min(least_undecided_, bracket_.makespan());
       if (ceiling <= bracket_.bound()) return;
-      attempt((bracket_.bound() + ceiling) / 2, limit_ / kGlances / 2);
+      attempt((bracket_.bound() + ceiling) / 2, limit_ / kProbeWorkDivisor / 2);
     }
   }
 
  private:
-  Reach attempt(double deadline, std::int64_t work) {
+  Feasibility attempt(double deadline, std::int64_t work) {
     deadline = std::min(deadline, bracket_.next_deadline());
-    const Reach verdict = search_.try_deadline(deadline, search_.work() + work);
-    if (verdict == Reach::kMet) {
+    const Feasibility verdict = search_.try_deadline(deadline, search_.work() + work);
+    if (verdict == Feasibility::kMet) {
       bracket_.offer(search_.split());
       bracket_.polish();
-    } else if (verdict == Reach::kImpossible) {
+    } else if (verdict == Feasibility::kImpossible) {
       bracket_.rule_out(deadline);
     } else {
       least_undecided_ = std::min(least_undecided_, deadline);
@@ -69,7 +69,7 @@ class DeadlineSearch {
   }
 
   Bracket& bracket_;
-  Search search_;
+  BranchAndBound search_;
   std::int64_t limit_;
   double least_undecided_ = std::numeric_limits<double>::infinity();
 };
@@ -83,7 +83,7 @@ Bracket bracket_optimum(const Problem& problem) {
 
   DeadlineSearch search(problem, bracket);
   search.lower_makespan();
-  // Without a proof, the other policies must be beaten by trial.
+  // Optimality is not proved, so try the other policies' splits, to be no worse than any.
   for (const auto rival : {split_token_lp, split_metro, split_tempo_fast}) {
     if (!bracket.closed()) bracket.offer(rival(problem));
   }

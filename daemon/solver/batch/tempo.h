@@ -1,6 +1,7 @@
-// The least makespan of one batch, with a proof. A greedy split and the token LP bracket it, and
-// a search over deadlines closes the bracket from both sides. The work is capped in proportion to
-// the links; if it runs out, the bracket stays open, with the best split and bound so far.
+// The `tempo` policy for one batch: the split with the least makespan, and a lower bound that
+// proves it. A greedy split and the token LP give the first upper and lower bounds, and branch and
+// bound on deadlines between them closes the gap. The work is capped at O(links); if it runs out,
+// the result is the best split and bound so far.
 #pragma once
 
 #include "daemon/solver/batch/bracket.h"

@@ -12,7 +12,7 @@ namespace tempod::inline solver {
 namespace {
 
 constexpr int kMaxMoves = 300;
-constexpr int kPatience = 100;           // moves with no new best
+constexpr int kMaxMovesWithoutGain = 100;
 constexpr int kMaxCandidates = 200'000;  // ends the search early only where experts are widely held
 constexpr double kSwitchMargin = 0.01;
 
@@ -38,7 +38,7 @@ bool any_whole_move(const Schedule& schedule, int rank, Visit visit) {
 
 // Hands one activation of `source` to a rank that has fewer, directly or through one other rank,
 // if no rank on the way ends above the source's present time.
-bool shed_activation(Schedule& schedule, int source, std::vector<bool>& relayed) {
+bool move_one_activation(Schedule& schedule, int source, std::vector<bool>& relayed) {
   const Problem& problem = schedule.problem();
   const Cluster& cluster = problem.cluster();
   const double limit = schedule.time(source);
@@ -69,13 +69,13 @@ bool shed_activation(Schedule& schedule, int source, std::vector<bool>& relayed)
   });
 }
 
-// Stage 2.
+// Stage 2: evens out the ranks' numbers of active slots.
 void balance_activations(Schedule& schedule) {
   std::vector<bool> relayed;
   for (int chains = 0, before = -1; before < chains && chains < kMaxMoves;) {
     before = chains;
     for (int rank = 0; rank < schedule.problem().ranks(); ++rank) {
-      chains += shed_activation(schedule, rank, relayed);
+      chains += move_one_activation(schedule, rank, relayed);
     }
   }
 }
@@ -90,8 +90,8 @@ double time_after(const Schedule& schedule, const Move& move) {
 Move best_part(const Schedule& schedule, const Move& whole) {
   std::int64_t low = 0;
   std::int64_t high = whole.tokens;
-  const Schedule::Dial giver = schedule.dial(whole.from);
-  const Schedule::Dial taker = schedule.dial(whole.to);
+  const Schedule::TimeCurve giver = schedule.time_curve(whole.from);
+  const Schedule::TimeCurve taker = schedule.time_curve(whole.to);
   const auto giver_slower = [&](std::int64_t part) { return giver(-part) > taker(part); };
   if (giver_slower(high)) return whole;
   while (high - low > 1) {
@@ -113,28 +113,28 @@ Move best_part(const Schedule& schedule, const Move& whole) {
 }
 
 // The least part of `whole` that makes its giver quicker: its last tile, or else all of it.
-Move least_relief(const Schedule& schedule, const Move& whole) {
+Move smallest_useful_part(const Schedule& schedule, const Move& whole) {
   const std::int64_t last_tile = (whole.tokens - 1) % schedule.problem().cost().tile + 1;
   const bool relieves = schedule.time_with(whole.from, -last_tile) <
                         schedule.time(schedule.problem().rank_of(whole.from));
   return {whole.from, whole.to, relieves ? last_tile : whole.tokens};
 }
 
-// When, counting moves from 1, each link last gave tokens away; 0 for never.
-struct Recency {
+// The number of the move, from 1, in which each link last gave tokens away; 0 for never.
+struct TabuList {
   std::vector<int> link;
   int now = 1;
 
   // Tokens that have just left a link would otherwise come straight back.
-  bool closed(int to) const { return link[to] > 0 && now - link[to] <= 1 + now % 5; }
+  bool forbids(int to) const { return link[to] > 0 && now - link[to] <= 1 + now % 5; }
 };
 
 // The move off `rank` that helps most, if any does.
-Move best_move(const Schedule& schedule, int rank, const Recency& recency) {
+Move best_move(const Schedule& schedule, int rank, const TabuList& tabu) {
   Move best;
   double best_time = schedule.time(rank);
   any_whole_move(schedule, rank, [&](const Move& whole) {
-    if (recency.closed(whole.to) || schedule.time_with(whole.to, 1) >= best_time) return false;
+    if (tabu.forbids(whole.to) || schedule.time_with(whole.to, 1) >= best_time) return false;
     const Move move = best_part(schedule, whole);
     if (const double time = time_after(schedule, move); time < best_time) {
       best = move;
@@ -145,15 +145,16 @@ Move best_move(const Schedule& schedule, int rank, const Recency& recency) {
   return best;
 }
 
-// A move that hands the bottleneck on, through the link that gave longest ago. It opens no new
-// split: an idle link takes the whole share.
-Move sideways_move(const Schedule& schedule, int rank, const Recency& recency) {
+// A move that need not improve, to leave a local optimum. It goes to the link that gave tokens
+// longest ago, and splits no new expert: an idle link takes the whole share.
+Move sideways_move(const Schedule& schedule, int rank, const TabuList& tabu) {
   Move best;
   std::pair best_key(std::numeric_limits<int>::max(), 0.0);
   any_whole_move(schedule, rank, [&](const Move& whole) {
-    if (recency.closed(whole.to)) return false;
-    const Move move = schedule.split()[whole.to] == 0 ? whole : least_relief(schedule, whole);
-    const std::pair key(recency.link[move.to], time_after(schedule, move));
+    if (tabu.forbids(whole.to)) return false;
+    const Move move =
+        schedule.split()[whole.to] == 0 ? whole : smallest_useful_part(schedule, whole);
+    const std::pair key(tabu.link[move.to], time_after(schedule, move));
     if (key < best_key) {
       best = move;
       best_key = key;
@@ -163,30 +164,31 @@ Move sideways_move(const Schedule& schedule, int rank, const Recency& recency) {
   return best;
 }
 
-// Stage 3. Ranks often tie, so the search goes on past a local optimum, and keeps its best split.
+// Stage 3: a tabu search from the slowest rank. Ranks often tie, so it goes on past a local
+// optimum, and returns its best split.
 Split relieve_bottleneck(Schedule& schedule) {
   const Problem& problem = schedule.problem();
   Split best;
   double best_time = std::numeric_limits<double>::infinity();
-  Recency recency{std::vector<int>(problem.links().size())};
+  TabuList tabu{std::vector<int>(problem.links().size())};
   int candidates = 0;
-  for (int last_move = kMaxMoves;; ++recency.now) {
+  for (int last_move = kMaxMoves;; ++tabu.now) {
     const int rank = schedule.bottleneck();
     if (schedule.time(rank) < best_time) {
       best = schedule.split();
       best_time = schedule.time(rank);
-      last_move = std::min(recency.now + kPatience, kMaxMoves);
+      last_move = std::min(tabu.now + kMaxMovesWithoutGain, kMaxMoves);
     }
-    if (recency.now > last_move || best_time <= problem.fixed_makespan()) return best;
+    if (tabu.now > last_move || best_time <= problem.fixed_makespan()) return best;
     if (any_whole_move(schedule, rank,
                        [&](const Move&) { return ++candidates > kMaxCandidates; })) {
       return best;
     }
-    Move move = best_move(schedule, rank, recency);
-    if (move.tokens == 0) move = sideways_move(schedule, rank, recency);
+    Move move = best_move(schedule, rank, tabu);
+    if (move.tokens == 0) move = sideways_move(schedule, rank, tabu);
     if (move.tokens == 0) continue;
     schedule.move(move.from, move.to, move.tokens);
-    recency.link[move.from] = recency.now;
+    tabu.link[move.from] = tabu.now;
   }
 }
 
@@ -210,7 +212,7 @@ Split split_tempo_fast(const Problem& problem) {
   balance_activations(schedule);
   Split best = relieve_bottleneck(schedule);
 
-  // Stage 4.
+  // Stage 4: take the token LP's or the round-robin split if it is clearly faster.
   double to_beat = problem.makespan_of(best) * (1 - kSwitchMargin);
   for (const auto rival : {split_token_lp, split_round_robin}) {
     if (to_beat <= problem.fixed_makespan()) break;

@@ -4,7 +4,7 @@
 #include <limits>
 #include <numeric>
 
-#include "daemon/solver/batch/capacity.h"
+#include "daemon/solver/batch/inverse_cost.h"
 
 namespace tempod::inline solver {
 namespace {

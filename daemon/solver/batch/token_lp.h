@@ -1,7 +1,7 @@
 // The token LP: minimise the slowest rank's time when only tokens cost anything, in whole tokens.
-// It is a parametric max-flow. All ranks share one level; when an overflow has nowhere to go, the
-// level rises to the least at which the ranks that trap it hold their load. The flow is kept
-// throughout, so all levels together cost about as much as one max-flow.
+// It is a parametric max-flow. Each rank's capacity is what it can do within a common time, the
+// *level*. When no flow fits, the level rises to the least at which the ranks of the minimum cut
+// hold their load. The flow is kept throughout, so all levels together cost about one max-flow.
 #pragma once
 
 #include "daemon/solver/batch/flow.h"

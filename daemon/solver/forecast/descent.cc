@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "daemon/solver/forecast/chains.h"
+#include "daemon/solver/forecast/ejection_chains.h"
 
 namespace tempod::inline solver {
 namespace {
 
-// A smaller share risks an activation and relieves nobody.
+// A smaller share may still activate a slot, and takes next to nothing off the other.
 constexpr double kLeastShare = 1.0 / 1024;
-constexpr float kLeastBlame = 1e-3F;     // of the ranks that a move could relieve
-constexpr float kLeastGainBits = 2e-4F;  // above the error of fast_log2
+constexpr float kLeastBottleneckChance = 1e-3F;  // of the ranks that a move could relieve
+constexpr float kLeastGainBits = 2e-4F;          // above the error of fast_log2
 constexpr double kLeastSplitBits = 0.1;
 constexpr double kStepBits = 0.3;        // the width of the parabola
-constexpr double kLeastProgress = 2e-5;  // of the value, for a sweep to earn another
+constexpr double kLeastProgress = 2e-5;  // of the value; a sweep that gains less is the last
 
 // The best split found so far of two replicas' joint share.
 class LineSearch {
@@ -57,7 +57,7 @@ class LineSearch {
 
 class Descent {
  public:
-  Descent(SoftMakespan& soft, Effort effort)
+  Descent(SoftMakespan& soft, DescentEffort effort)
       : soft_(soft),
         placement_(soft.placement()),
         effort_(effort),
@@ -79,7 +79,9 @@ class Descent {
   void touch(int rank) { changed_at_[rank] = ++clock_; }
 
  private:
-  float blame_of(int slot) const { return soft_.blame(placement_.rank_of(slot)); }
+  float bottleneck_chance_of(int slot) const {
+    return soft_.bottleneck_chance(placement_.rank_of(slot));
+  }
 
   void visit(int expert) {
     const auto held = placement_.replicas().of(expert);
@@ -92,12 +94,14 @@ class Descent {
       }
       return;
     }
-    // Each replica in use meets the next one in use, and one of the least blamed.
-    by_blame_.assign(held.begin(), held.end());
-    std::ranges::sort(by_blame_, {}, [&](int slot) { return std::pair(-blame_of(slot), slot); });
-    auto partner = by_blame_.rbegin();
+    // Too many pairs: each replica in use is paired with the next one in use, and with one on a
+    // rank that is seldom the slowest.
+    by_bottleneck_chance_.assign(held.begin(), held.end());
+    std::ranges::sort(by_bottleneck_chance_, {},
+                      [&](int slot) { return std::pair(-bottleneck_chance_of(slot), slot); });
+    auto partner = by_bottleneck_chance_.rbegin();
     int previous = -1;
-    for (const int slot : by_blame_) {
+    for (const int slot : by_bottleneck_chance_) {
       if (soft_.shares()[slot] == 0) continue;
       if (previous >= 0) move(expert, previous, slot);
       move(expert, slot, *partner++);
@@ -110,12 +114,12 @@ class Descent {
     const int other_rank = placement_.rank_of(other);
     const double share = soft_.shares()[slot];
     const double joint = share + soft_.shares()[other];
-    const float stake =
-        (share > 0 ? soft_.blame(rank) : 0) + (share < joint ? soft_.blame(other_rank) : 0);
-    if (rank == other_rank || stake < kLeastBlame) return;
+    const float relievable = (share > 0 ? soft_.bottleneck_chance(rank) : 0) +
+                             (share < joint ? soft_.bottleneck_chance(other_rank) : 0);
+    if (rank == other_rank || relievable < kLeastBottleneckChance) return;
     if (std::max(changed_at_[rank], changed_at_[other_rank]) <= since_) return;
 
-    soft_.lift(slot, other);
+    soft_.begin_move(slot, other);
     LineSearch search(soft_, share, joint);
     const float before = search.best_bits();
     search.attempt(0);
@@ -130,34 +134,34 @@ class Descent {
     }
     const float gain = before - search.best_bits();
     if (gain < kLeastGainBits) return;
-    soft_.put_back(search.best(), joint - search.best());
+    soft_.commit_move(search.best(), joint - search.best());
     gained_ += gain;
     changed_at_[rank] = changed_at_[other_rank] = ++clock_;
   }
 
   SoftMakespan& soft_;
   const Placement& placement_;
-  Effort effort_;
+  DescentEffort effort_;
   int clock_ = 0;                // moves made
   std::vector<int> changed_at_;  // [ranks]
   std::vector<int> visited_at_;  // [experts]
   int since_ = 0;                // when the present expert was last visited
-  std::vector<int> by_blame_;
+  std::vector<int> by_bottleneck_chance_;
   double grid_offset_ = 0;
   float gained_ = 0;
 };
 
 }  // namespace
 
-double descend(SoftMakespan& soft, Effort effort) {
+double descend(SoftMakespan& soft, DescentEffort effort) {
   const int chains = effort.chains * std::max(soft.placement().ranks(), 32) / 32;
   Descent descent(soft, effort);
-  double value = soft.settle();
+  double value = soft.recompute();
   for (int sweep = 0; sweep < effort.sweeps; ++sweep) {
     const float gained = descent.sweep(effort.phase + sweep);
-    if (gained > 0) value = soft.settle();
+    if (gained > 0) value = soft.recompute();
     const float by_chains = follow_chains(soft, chains, [&](int rank) { descent.touch(rank); });
-    if (by_chains > 0) value = soft.settle();
+    if (by_chains > 0) value = soft.recompute();
     if (gained + by_chains <= kLeastProgress * value * soft.sharpness()) break;
   }
   return value;

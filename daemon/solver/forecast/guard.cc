@@ -5,15 +5,15 @@
 namespace tempod::inline solver {
 namespace {
 
-using Column = double Score::*;
+using Column = double BatchMakespans::*;
 
-// How much faster one table is than another, as a part of the other's time.
+// How much faster one table is than another, as a fraction of the other's time.
 struct Lead {
-  Lead(std::span<const Score> scores, Column ours, Column theirs) {
+  Lead(std::span<const BatchMakespans> scores, Column ours, Column theirs) {
     double time = 0;
     double sum = 0;
     double squares = 0;
-    for (const Score& score : scores) {
+    for (const BatchMakespans& score : scores) {
       const double saved = score.*theirs - score.*ours;
       time += score.*theirs;
       sum += saved;
@@ -23,39 +23,44 @@ struct Lead {
     if (time == 0) return;
     mean = sum / time;
     if (n < 2) return;
-    // Few batches also misjudge their own scatter, as in Student's law.
+    // With few batches the standard error is uncertain too, so it is widened, as in Student's t.
     const double errors = 1 + 2 / (n - 1);
-    sure = mean - errors * std::sqrt(std::max(squares - sum * sum / n, 0.0) * n / (n - 1)) / time;
+    lower_bound =
+        mean - errors * std::sqrt(std::max(squares - sum * sum / n, 0.0) * n / (n - 1)) / time;
   }
 
   double mean = 0;
-  double sure = 0;  // the mean less its likely error
+  double lower_bound = 0;  // the mean less about one standard error
 };
 
-bool challenger_beats(Column rival, std::span<const Score> scores, std::span<const Score> own) {
-  const Lead lead(own, &Score::challenger_us, rival);
-  if (lead.sure > kClearLead) return true;
-  // Neighbouring batches may share a topic, and then they all err alike. A small lead therefore
-  // counts only if the challengers before this one were ahead too.
-  const Lead forerunners(scores.first(scores.size() - own.size()), &Score::challenger_us, rival);
-  const Lead all(scores, &Score::challenger_us, rival);
-  return lead.mean > kGuardMargin && forerunners.mean > 0 &&
-         std::max(lead.sure, all.sure) > kGuardMargin;
+bool challenger_beats(Column rival, std::span<const BatchMakespans> scores,
+                      std::span<const BatchMakespans> own) {
+  const Lead lead(own, &BatchMakespans::challenger_us, rival);
+  if (lead.lower_bound > kClearLead) return true;
+  // Neighbouring batches may share a topic, so their errors are correlated. A small lead therefore
+  // counts only if the earlier challengers were ahead too.
+  const Lead earlier(scores.first(scores.size() - own.size()), &BatchMakespans::challenger_us,
+                     rival);
+  const Lead all(scores, &BatchMakespans::challenger_us, rival);
+  return lead.mean > kGuardMargin && earlier.mean > 0 &&
+         std::max(lead.lower_bound, all.lower_bound) > kGuardMargin;
 }
 
 }  // namespace
 
-Verdict judge(std::span<const Score> scores, int own) {
+Verdict judge(std::span<const BatchMakespans> scores, int own) {
   const auto newest = scores.last(own);
-  // The newest batches speak alone when they are clear: traffic may have shifted.
-  const bool baseline_wins = Lead(scores, &Score::baseline_us, &Score::served_us).mean >= 0 ||
-                             Lead(newest, &Score::baseline_us, &Score::served_us).sure > 0;
+  // Traffic may have shifted, so a clear result on the newest batches is enough.
+  const bool baseline_wins =
+      Lead(scores, &BatchMakespans::baseline_us, &BatchMakespans::served_us).mean >= 0 ||
+      Lead(newest, &BatchMakespans::baseline_us, &BatchMakespans::served_us).lower_bound > 0;
   if (baseline_wins) {
-    return challenger_beats(&Score::baseline_us, scores, newest) ? Verdict::kChallenger
-                                                                 : Verdict::kBaseline;
+    return challenger_beats(&BatchMakespans::baseline_us, scores, newest) ? Verdict::kChallenger
+                                                                          : Verdict::kBaseline;
   }
-  const bool takes_over = challenger_beats(&Score::served_us, scores, newest) &&
-                          Lead(newest, &Score::challenger_us, &Score::baseline_us).mean > 0;
+  const bool takes_over =
+      challenger_beats(&BatchMakespans::served_us, scores, newest) &&
+      Lead(newest, &BatchMakespans::challenger_us, &BatchMakespans::baseline_us).mean > 0;
   return takes_over ? Verdict::kChallenger : Verdict::kKeep;
 }
 

@@ -13,13 +13,13 @@
 
 namespace tempod::inline solver {
 
-// A wider margin forgoes gain; a narrower one sends ranks new tables for next to nothing.
+// A wider margin loses gain; a narrower one sends the ranks new tables that gain next to nothing.
 inline constexpr double kGuardMargin = 0.005;
-// A lead that wins on a single trial.
+// A challenger that is ahead by this much needs no second trial.
 inline constexpr double kClearLead = 0.03;
 
 // Modelled makespans on one batch that none of the three tables was fitted to.
-struct Score {
+struct BatchMakespans {
   double baseline_us;
   double served_us;
   double challenger_us;
@@ -30,14 +30,14 @@ struct Trial {
   Shares challenger = {};           // empty until there are batches enough
   std::int64_t fitted_through = 0;  // History::recorded() when it was fitted
   std::int64_t scored_through = 0;
-  std::vector<Score> scores = {};  // of the served table's latest batches, oldest first
-  bool is_over = false;            // the challenger has been judged, and the next is not yet fitted
+  std::vector<BatchMakespans> scores = {};  // of the served table's latest batches, oldest first
+  bool is_over = false;  // the challenger has been judged, and the next is not yet fitted
 };
 
 enum class Verdict { kKeep, kChallenger, kBaseline };
 
-// The newest `own` scores are this challenger's. The older ones are its forerunners', and count
-// towards telling a small gain from noise.
-Verdict judge(std::span<const Score> scores, int own);
+// The newest `own` entries are the current challenger's. The older ones are from earlier
+// challengers, and help to tell a small gain from noise.
+Verdict judge(std::span<const BatchMakespans> scores, int own);
 
 }  // namespace tempod::inline solver

@@ -8,7 +8,7 @@
 namespace tempod::inline solver {
 namespace {
 
-// Half a token in the whole window stands in for an expert that was never seen.
+// Mean counts, with a prior of half a token over the window for an expert that was never seen.
 std::vector<double> means_with_unseen(const Window& window) {
   std::vector<double> means(window.history.experts());
   for (int batch = 0; batch < window.size(); ++batch) {

@@ -18,20 +18,17 @@ std::vector<double> mean_rank_times(const Placement& placement, const Cluster& c
                                     std::span<const float> means, const Shares& shares) {
   const Cost& cost = cluster.cost;
   const int width = placement.slots_per_rank();
-  const float per_tile = 1.0 / cost.tile;
   std::vector<double> times(placement.ranks());
   for (int rank = 0; rank < placement.ranks(); ++rank) {
-    double memory_us = cost.a;
+    double memory_us = 0;
     double tokens = 0;
     for (int slot = rank * width; slot < (rank + 1) * width; ++slot) {
       if (shares[slot] == 0) continue;
       const float rate = shares[slot] * means[placement.phy2log()[slot]];
-      memory_us += cost.b * chance_of_any(rate) + cost.b2 * greater(rate * per_tile - 0.5F, 0);
+      memory_us += memory_added(cost, chance_of_any(rate), cost.mean_later_tiles(rate));
       tokens += rate;
     }
-    times[rank] =
-        std::max({memory_us, cost.c + cost.beta * tokens, cost.c2 + cost.gamma * tokens}) /
-        cluster.speed(rank);
+    times[rank] = rank_time(cost, memory_us, tokens) / cluster.speed(rank);
   }
   return times;
 }

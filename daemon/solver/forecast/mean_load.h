@@ -1,5 +1,5 @@
-// Each rank's time for a batch of mean size, in closed form. It is a scale for tolerances, and is
-// below the expected makespan, which Sampler gives.
+// Each rank's time for the mean batch, in closed form. It is below the expected makespan, which
+// MakespanSampler gives, and serves as a scale for tolerances.
 #pragma once
 
 #include <span>

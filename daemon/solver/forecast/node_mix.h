@@ -1,4 +1,4 @@
-// Where each expert's tokens start, and what the `nearest` rule then amounts to.
+// Which nodes each expert's tokens come from, and the shares that the `nearest` rule then gives.
 #pragma once
 
 #include <vector>
@@ -11,7 +11,7 @@ namespace tempod::inline solver {
 
 class NodeMix {
  public:
-  // A history that does not keep the cluster's nodes apart has every rank send alike.
+  // If the history has no counts by node, all ranks are taken to send the same mix.
   NodeMix(const Placement& placement, const Cluster& cluster, const History& history);
 
   int nodes() const { return static_cast<int>(overall_.size()); }

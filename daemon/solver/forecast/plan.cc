@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "daemon/solver/forecast/expected.h"
+#include "daemon/solver/forecast/expected_makespan.h"
+#include "daemon/solver/forecast/makespan_sampler.h"
 #include "daemon/solver/forecast/mean_batch.h"
 #include "daemon/solver/forecast/node_mix.h"
-#include "daemon/solver/forecast/sampler.h"
-#include "daemon/solver/forecast/shift.h"
-#include "daemon/solver/forecast/topology.h"
+#include "daemon/solver/forecast/node_split.h"
+#include "daemon/solver/forecast/traffic_shift.h"
 
 namespace tempod::inline solver {
 namespace {
 
-// The guard cannot tell gain from luck on fewer batches.
+// The guard cannot tell a gain from noise on fewer batches.
 constexpr int kLeastHeldOut = 2;
 
 // What one refresh works on.
@@ -38,7 +38,8 @@ void score_new_batches(const Layer& layer, const Shares& baseline, Plan& plan) {
   const int batches = layer.batches_since(trial.scored_through);
   trial.scored_through = layer.history.recorded();
   if (batches == 0) return;
-  const Sampler sampler(layer.placement, layer.cluster, Window::newest(layer.history, batches));
+  const MakespanSampler sampler(layer.placement, layer.cluster,
+                                Window::newest(layer.history, batches));
   const auto baseline_us = sampler.makespans(baseline);
   const auto served_us = plan.is_baseline ? baseline_us : sampler.makespans(plan.table.shares);
   const auto challenger_us =
@@ -53,14 +54,14 @@ void score_new_batches(const Layer& layer, const Shares& baseline, Plan& plan) {
 
 void report_scores(Plan& plan) {
   plan.expected_us = plan.baseline_us = 0;
-  for (const Score& score : plan.trial.scores) {
+  for (const BatchMakespans& score : plan.trial.scores) {
     plan.expected_us += score.served_us / plan.trial.scores.size();
     plan.baseline_us += score.baseline_us / plan.trial.scores.size();
   }
 }
 
-// A policy other than `tempo` is served as chosen. Its figures are those of the tables that were in
-// force when each batch came; only the first plan's are from batches that it has seen.
+// A policy other than `tempo` is served without the guard. Each batch is timed under the table that
+// was in force when it came, so only the first plan is timed on batches that it was fitted to.
 Plan refresh_unguarded(Policy policy, Baseline baseline, const Layer& layer, const Plan* current) {
   const Table fallback = layer.table_of(policy_of(baseline));
   const bool is_baseline = policy == policy_of(baseline);
@@ -86,14 +87,14 @@ Plan first_trial(const Layer& layer, const Table& fallback) {
 
 // Returns whether the shares changed.
 bool end_trial(int own_batches, const Table& fallback, Plan& plan) {
-  std::vector<Score>& scores = plan.trial.scores;
+  std::vector<BatchMakespans>& scores = plan.trial.scores;
   const Verdict verdict = judge(scores, own_batches);
   if (verdict == Verdict::kKeep || (verdict == Verdict::kBaseline && plan.is_baseline))
     return false;
   plan.is_baseline = verdict == Verdict::kBaseline;
   plan.table = plan.is_baseline ? fallback : Table{.shares = plan.trial.challenger};
   if (!plan.is_baseline) scores.erase(scores.begin(), scores.end() - own_batches);
-  for (Score& score : scores) {
+  for (BatchMakespans& score : scores) {
     score.served_us = plan.is_baseline ? score.baseline_us : score.challenger_us;
   }
   return true;

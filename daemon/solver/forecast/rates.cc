@@ -9,7 +9,7 @@ Rates::Rates(const Window& window, Simd simd)
     : lanes((window.size() + kLaneBlock - 1) / kLaneBlock * kLaneBlock),
       weight(lanes),
       mean(window.history.experts()),
-      swing(mean.size()),
+      deviation(mean.size()),
       of_expert(window.history.experts(), lanes) {
   const int experts = window.history.experts();
   std::fill_n(weight.begin(), window.size(), 1.0F / window.size());
@@ -28,12 +28,12 @@ Rates::Rates(const Window& window, Simd simd)
   for (float& tokens : size) tokens = mean_size > 0 ? tokens / mean_size : 0;
   const auto [smallest, largest] = std::ranges::minmax(std::span(size).first(window.size()));
 
-  // A variance counts as more than noise only past its own likely error.
+  // Variance counts as real only if it exceeds Poisson's by more than its standard error.
   const float noise = 1 + 1 / std::sqrt(static_cast<float>(window.size()));
   // An expert that was never seen may yet come.
   const float prior = 0.25F / window.size();
-  // Even real swings do not come again in the same combinations.
-  constexpr float kTrust = 0.7F;
+  // Real deviations are shrunk too, since they do not recur in the same combinations.
+  constexpr float kShrinkage = 0.7F;
   vectorised(simd, [&] {
     for (int expert = 0; expert < experts; ++expert) {
       float* row = of_expert[expert];
@@ -42,16 +42,17 @@ Rates::Rates(const Window& window, Simd simd)
         const float distance = row[i] - average * size[i];
         return weight[i] * distance * distance;
       });
-      swing[expert] = std::sqrt(std::max(variance - noise * average, 0.0F));
-      const float kept = swing[expert] > 0 ? kTrust * swing[expert] / std::sqrt(variance) : 0;
+      deviation[expert] = std::sqrt(std::max(variance - noise * average, 0.0F));
+      const float kept =
+          deviation[expert] > 0 ? kShrinkage * deviation[expert] / std::sqrt(variance) : 0;
       const float rest = (1 - kept) * average;
       for_lanes(lanes, [&](auto i) { row[i] = kept * row[i] + rest * size[i] + prior; });
       mean[expert] = average + prior;
     }
   });
   for (int expert = 0; expert < experts; ++expert) {
-    low.push_back(mean[expert] * smallest - 3 * swing[expert]);
-    high.push_back(mean[expert] * largest + 3 * swing[expert]);
+    low.push_back(mean[expert] * smallest - 3 * deviation[expert]);
+    high.push_back(mean[expert] * largest + 3 * deviation[expert]);
   }
 }
 

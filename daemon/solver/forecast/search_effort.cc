@@ -10,8 +10,8 @@ namespace tempod::inline solver {
 namespace {
 
 constexpr std::array kRounds{0, kFullRounds / 4, kFullRounds / 2, kFullRounds};
-constexpr double kKept = 1 - 1.0 / kHistoryBatches;
-// Of an update, so that a solver that is behind does not fall further behind.
+constexpr double kDecay = 1 - 1.0 / kHistoryBatches;
+// Batches searched in one update, so that a solver that is behind does not fall further behind.
 constexpr int kMostBatches = 8;
 // A change sends the ranks a new row, so it must be worth something.
 constexpr double kMarginUs = 0.1;
@@ -19,13 +19,13 @@ constexpr double kMarginUs = 0.1;
 }  // namespace
 
 void SearchEffort::Sums::add(double makespan, double launch) {
-  makespan_us = kKept * makespan_us + makespan;
-  launch_us = kKept * launch_us + launch;
+  makespan_us = kDecay * makespan_us + makespan;
+  launch_us = kDecay * launch_us + launch;
 }
 
 void SearchEffort::update(const Placement& placement, const Cluster& cluster,
                           const History& history, const Shares& table,
-                          std::span<const Score> scores) {
+                          std::span<const BatchMakespans> scores) {
   static_assert(kRounds.size() == kEfforts);
   const auto fresh = static_cast<int>(std::min<std::int64_t>(
       {history.recorded() - scored_through_, std::ssize(scores), kMostBatches}));
@@ -35,10 +35,10 @@ void SearchEffort::update(const Placement& placement, const Cluster& cluster,
   const Window window = Window::newest(history, fresh);
   for (int batch = 0; batch < fresh; ++batch) {
     const auto counts = window.batch(batch);
-    const Score& score = scores.last(fresh)[batch];
+    const BatchMakespans& score = scores.last(fresh)[batch];
     const double picks = std::accumulate(counts.begin(), counts.end(), 0.0);
-    batches_ = kKept * batches_ + 1;
-    baseline_us_ = kKept * baseline_us_ + score.baseline_us;
+    batches_ = kDecay * batches_ + 1;
+    baseline_us_ = kDecay * baseline_us_ + score.baseline_us;
     table_.add(score.served_us, table_launch_us(picks));
     search.start(counts);
     for (int effort = 0; effort < kEfforts; ++effort) {

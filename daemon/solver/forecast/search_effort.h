@@ -1,5 +1,5 @@
-// Decides how long a layer's batches are searched under same-step dispatch, if at all. What counts
-// is the makespan plus the launch, so a microsecond of search must save one.
+// Decides how many rounds the same-step kernel searches a layer's batches for, if at all. It
+// minimises the makespan plus the kernel's own time, by running the search on recent batches.
 #pragma once
 
 #include <array>
@@ -17,7 +17,7 @@ class SearchEffort {
   // Runs the kernel's search on the batches that are new, beside `table`. `scores` are the table's,
   // and end with the history's newest batch.
   void update(const Placement& placement, const Cluster& cluster, const History& history,
-              const Shares& table, std::span<const Score> scores);
+              const Shares& table, std::span<const BatchMakespans> scores);
 
   // The rounds of moves that may follow the starts. Nothing if the table alone is faster.
   std::optional<int> rounds() const;
@@ -37,7 +37,7 @@ class SearchEffort {
 
   void choose();
 
-  // All sums fade alike.
+  // Exponentially decaying sums, all at the same rate.
   double batches_ = 0;
   double baseline_us_ = 0;
   Sums table_;

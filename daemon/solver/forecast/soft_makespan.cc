@@ -30,7 +30,7 @@ SoftMakespan::SoftMakespan(const Placement& placement, const Cluster& cluster, c
       weight_(placement.ranks(), lanes_),
       level_(lanes_),
       total_(lanes_),
-      blame_(placement.ranks()),
+      bottleneck_chance_(placement.ranks()),
       bare_memory_(2, lanes_),
       bare_tokens_(2, lanes_),
       others_(lanes_),
@@ -73,16 +73,20 @@ void SoftMakespan::for_slot_lanes(int expert, int rank, float share, const Use& 
   const RankMoments moments = moments_[rank];
   const float* rate = rates_.of_expert[expert];
   if (!may_fill_tile(share * rates_.high[expert])) {
-    for_lanes(lanes_,
-              [&](auto i) { use(i, moments.slot_memory<Doubt::kActive>(share * rate[i])); });
+    for_lanes(lanes_, [&](auto i) {
+      use(i, moments.slot_memory<VarianceSource::kActive>(share * rate[i]));
+    });
   } else if (share * rates_.low[expert] > kSurelyActive) {
-    for_lanes(lanes_, [&](auto i) { use(i, moments.slot_memory<Doubt::kTiles>(share * rate[i])); });
+    for_lanes(lanes_, [&](auto i) {
+      use(i, moments.slot_memory<VarianceSource::kTiles>(share * rate[i]));
+    });
   } else {
-    for_lanes(lanes_, [&](auto i) { use(i, moments.slot_memory<Doubt::kBoth>(share * rate[i])); });
+    for_lanes(lanes_,
+              [&](auto i) { use(i, moments.slot_memory<VarianceSource::kBoth>(share * rate[i])); });
   }
 }
 
-// The slot's rank must be without it.
+// Adds the slot to its rank's sums, which must not include it yet.
 void SoftMakespan::set_slot(int slot, double share) {
   const int expert = placement_.phy2log()[slot];
   const int rank = placement_.rank_of(slot);
@@ -101,13 +105,13 @@ void SoftMakespan::set_slot(int slot, double share) {
   });
 }
 
-// The total must be without the rank.
+// Adds the rank's weight to the total, which must not include it yet.
 void SoftMakespan::weigh(int rank) {
   const RankMoments moments = moments_[rank];
   const float *memory = memory_[rank], *tokens = tokens_[rank];
   const float *level = level_.data(), *lane_weight = rates_.weight.data();
   float *weight = weight_[rank], *total = total_.data();
-  blame_[rank] = sum_lanes(lanes_, [&](auto i) {
+  bottleneck_chance_[rank] = sum_lanes(lanes_, [&](auto i) {
     weight[i] =
         fast_exp2(memory[i] - level[i]) + fast_exp2(moments.by_tokens(tokens[i]) - level[i]);
     total[i] += weight[i];
@@ -125,7 +129,7 @@ void SoftMakespan::load(const Shares& shares) {
   });
 }
 
-double SoftMakespan::settle() {
+double SoftMakespan::recompute() {
   return vectorised(simd_, [&] {
     float *level = level_.data(), *total = total_.data();
     const auto weigh_all = [&] {
@@ -147,19 +151,19 @@ double SoftMakespan::settle() {
   });
 }
 
-void SoftMakespan::lift(int slot, int other) {
-  lifted_[0] = {slot, placement_.rank_of(slot)};
-  lifted_[1] = {other, placement_.rank_of(other)};
+void SoftMakespan::begin_move(int slot, int other) {
+  sides_[0] = {slot, placement_.rank_of(slot)};
+  sides_[1] = {other, placement_.rank_of(other)};
   vectorised(simd_, [&] {
     const float* rate = rates_.of_expert[placement_.phy2log()[slot]];
     for (int side = 0; side < 2; ++side) {
-      const Lifted lifted = lifted_[side];
-      const float share = shares_[lifted.slot];
-      const float *memory = memory_[lifted.rank], *tokens = tokens_[lifted.rank];
-      const float* own = slot_memory_[row_of_slot_[lifted.slot]];
+      const MoveSide moving = sides_[side];
+      const float share = shares_[moving.slot];
+      const float *memory = memory_[moving.rank], *tokens = tokens_[moving.rank];
+      const float* own = slot_memory_[row_of_slot_[moving.slot]];
       float *bare_memory = bare_memory_[side], *bare_tokens = bare_tokens_[side];
       const float *level = level_.data(), *weight = rates_.weight.data();
-      lifted_[side].memory_bits = fast_log2(sum_lanes(lanes_, [&](auto i) {
+      sides_[side].memory_bits = fast_log2(sum_lanes(lanes_, [&](auto i) {
         bare_memory[i] = memory[i] - own[i];
         bare_tokens[i] = tokens[i] - share * rate[i];
         return weight[i] * rough_exp2(clamped(bare_memory[i] - level[i], -100, 40));
@@ -167,7 +171,7 @@ void SoftMakespan::lift(int slot, int other) {
     }
     // The floor keeps a subtraction's rounding error from passing for a real weight.
     constexpr float kLeastPart = 1e-5F;
-    const float *first = weight_[lifted_[0].rank], *second = weight_[lifted_[1].rank];
+    const float *first = weight_[sides_[0].rank], *second = weight_[sides_[1].rank];
     const float* total = total_.data();
     float* others = others_.data();
     for_lanes(lanes_, [&](auto i) {
@@ -176,27 +180,27 @@ void SoftMakespan::lift(int slot, int other) {
   });
 }
 
-// Short loops, one after another, keep the processor busier than one long chain does.
+// Several short loops pipeline better than one with a long chain of dependencies.
 void SoftMakespan::add_trial_weight(int side, float share, const float* before) {
-  const int expert = placement_.phy2log()[lifted_[side].slot];
-  const RankMoments moments = moments_[lifted_[side].rank];
+  const int expert = placement_.phy2log()[sides_[side].slot];
+  const RankMoments moments = moments_[sides_[side].rank];
   const float *rate = rates_.of_expert[expert], *level = level_.data();
   const float *memory = bare_memory_[side], *tokens = bare_tokens_[side];
   float* total = trial_.data();
   for_lanes(lanes_, [&](auto i) {
     total[i] = before[i] + fast_exp2(moments.by_tokens(tokens[i] + share * rate[i]) - level[i]);
   });
-  // With large batches the memory line, the dearer one to work out, is often far from the top.
+  // With large batches the memory line is often negligible, and it is the slower one to compute.
   constexpr float kNegligibleBits = -14;
   const float slot_bits = share == 0 ? 0 : moments.most_slot_bits(share * rates_.high[expert]);
-  if (lifted_[side].memory_bits + slot_bits < kNegligibleBits) return;
+  if (sides_[side].memory_bits + slot_bits < kNegligibleBits) return;
   const auto add_memory = [&](auto i, SlotMoment moment) {
     total[i] += moment.factor * fast_exp2(memory[i] + moment.bits - level[i]);
   };
   if (share == 0) {
     for_lanes(lanes_, [&](auto i) { add_memory(i, {.bits = 0, .factor = 1}); });
   } else {
-    for_slot_lanes(expert, lifted_[side].rank, share, add_memory);
+    for_slot_lanes(expert, sides_[side].rank, share, add_memory);
   }
 }
 
@@ -215,15 +219,15 @@ float SoftMakespan::bits() const {
   });
 }
 
-void SoftMakespan::put_back(double share, double other_share) {
+void SoftMakespan::commit_move(double share, double other_share) {
   vectorised(simd_, [&] {
     total_ = others_;
     for (int side = 0; side < 2; ++side) {
-      const Lifted lifted = lifted_[side];
-      std::copy_n(bare_memory_[side], lanes_, memory_[lifted.rank]);
-      std::copy_n(bare_tokens_[side], lanes_, tokens_[lifted.rank]);
-      set_slot(lifted.slot, side == 0 ? share : other_share);
-      weigh(lifted.rank);
+      const MoveSide moving = sides_[side];
+      std::copy_n(bare_memory_[side], lanes_, memory_[moving.rank]);
+      std::copy_n(bare_tokens_[side], lanes_, tokens_[moving.rank]);
+      set_slot(moving.slot, side == 0 ? share : other_share);
+      weigh(moving.rank);
     }
   });
 }

@@ -1,10 +1,10 @@
-// A smooth stand-in for a table's expected makespan, cheap to update when share moves between two
-// replicas:
+// A smooth surrogate for a table's expected makespan: a log-sum-exp over the ranks, cheap to update
+// when share moves between two replicas.
 //
 //     mean over past batches of  log2( sum over ranks and cost lines of E[2^(k·time)] ) / k
 //
-// Under the rates' Poisson model it is about an upper bound, for any k. Every rank counts a
-// little, so it still has a slope where several ranks tie for the slowest. Loading a table costs
+// Under the Poisson model of Rates it is about an upper bound, for any k. Every rank adds a little,
+// so there is still a gradient where several ranks tie for the slowest. Loading a table costs
 // O(slots of replicated experts × batches), and trying a move O(batches).
 #pragma once
 
@@ -28,24 +28,24 @@ class SoftMakespan {
   const Placement& placement() const { return placement_; }
 
   // The value in microseconds. It also clears the rounding errors that moves leave.
-  double settle();
-  // k times the value, less a constant that holds until the next settling.
+  double recompute();
+  // k times the value, less a constant that holds until the next recompute().
   float bits() const;
   double sharpness() const { return sharpness_; }
-  // About the chance that a rank is the slowest.
-  float blame(int rank) const { return blame_[rank]; }
+  // About the probability that a rank is the slowest: its softmax weight.
+  float bottleneck_chance(int rank) const { return bottleneck_chance_[rank]; }
   // About how many bits a rank's time grows by if it takes all of an expert's tokens, its first
   // tile aside. Where this is small, splitting the expert cannot pay.
   float token_bits(int expert, int rank) const;
 
-  // Takes two replicas of an expert, on different ranks, off their ranks. Then `bits_with` gives
-  // `bits` for new shares, and `put_back` keeps them.
-  void lift(int slot, int other);
+  // Starts a move between two replicas of an expert, on different ranks. `bits_with` then gives
+  // `bits` for any new shares, and `commit_move` applies them. A move may be abandoned.
+  void begin_move(int slot, int other);
   float bits_with(float share, float other_share);
-  void put_back(double share, double other_share);
+  void commit_move(double share, double other_share);
 
  private:
-  struct Lifted {
+  struct MoveSide {
     int slot;
     int rank;
     float memory_bits = 0;  // log2 of its rank's memory weight without it, over all lanes
@@ -70,12 +70,12 @@ class SoftMakespan {
   Shares shares_;
   Lanes slot_memory_;      // [slots of replicated experts]
   Lanes memory_, tokens_;  // [ranks]
-  // A rank's weight is its term of the sum, over 2^level. Settling makes the weights add up to 1.
+  // A rank's weight is its term of the sum, over 2^level. After recompute() they add up to 1.
   Lanes weight_;
-  std::vector<float> level_, total_;  // [lanes]
-  std::vector<float> blame_;          // [ranks]
-  Lifted lifted_[2] = {};
-  Lanes bare_memory_, bare_tokens_;  // [2]: the lifted slots' ranks without them
+  std::vector<float> level_, total_;      // [lanes]
+  std::vector<float> bottleneck_chance_;  // [ranks]
+  MoveSide sides_[2] = {};
+  Lanes bare_memory_, bare_tokens_;  // [2]: the move's ranks, without its slots
   std::vector<float> others_;        // [lanes]: the weight of all other ranks
   std::vector<float> trial_;         // [lanes]: scratch
 };

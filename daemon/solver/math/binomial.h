@@ -1,5 +1,5 @@
-// Binomial draws for all lanes of a vector at once: exact by inversion when few tokens are
-// expected on one side, and from the normal law otherwise.
+// Binomial draws for all lanes of a vector at once: by inverting the distribution function when few
+// successes or few failures are expected, and by the normal approximation otherwise.
 #pragma once
 
 #include <array>
@@ -14,17 +14,17 @@ inline constexpr int kDraws = 16;
 using DrawLanes = std::array<float, kDraws>;
 
 // One quantile from each of kDraws equal strata, in a shuffled order.
-struct Luck {
+struct StratifiedQuantiles {
   DrawLanes uniform;
-  DrawLanes normal;  // the same quantiles of the standard normal law
+  DrawLanes normal;  // the same quantiles of the standard normal distribution
 };
 
-// A fixed function of the key.
-const Luck& luck_of(std::uint64_t key);
+// The same key always gives the same quantiles.
+const StratifiedQuantiles& quantiles_for(std::uint64_t key);
 
-// A chance of success, with what every draw needs of it.
-struct Chance {
-  explicit Chance(double success)
+// A probability of success, with the values that each draw derives from it.
+struct Bernoulli {
+  explicit Bernoulli(double success)
       : mirrored(success > 0.5),
         rare(static_cast<float>(mirrored ? 1 - success : success)),
         odds(rare / (1 - rare)),
@@ -38,7 +38,7 @@ struct Chance {
 
 // The count of the rare outcome at a quantile, by adding up its first kSteps masses.
 template <int kSteps>
-float rare_by_inversion(float trials, const Chance& chance, float quantile) {
+float rare_by_inversion(float trials, const Bernoulli& chance, float quantile) {
   float mass = fast_exp2(trials * chance.log2_common);
   float rare = 0;
 #pragma GCC unroll 16
@@ -50,10 +50,11 @@ float rare_by_inversion(float trials, const Chance& chance, float quantile) {
   return rare;
 }
 
-// Calls `take(lane, successes)` for each lane of `trials`, which lie about `typical_trials`.
+// Calls `take(lane, successes)` for each lane of `trials`. `typical_trials` is about their mean,
+// and picks the method.
 template <typename Take>
-void draw_binomial(const DrawLanes& trials, float typical_trials, const Chance chance,
-                   const Luck& luck, const Take& take) {
+void draw_binomial(const DrawLanes& trials, float typical_trials, const Bernoulli chance,
+                   const StratifiedQuantiles& quantiles, const Take& take) {
   const float all = chance.mirrored ? 1 : 0;
   const auto draw = [&](const auto& rare_of) {
 #pragma omp simd
@@ -63,13 +64,13 @@ void draw_binomial(const DrawLanes& trials, float typical_trials, const Chance c
   };
   const float expected = typical_trials * chance.rare;
   if (expected <= 1.5F) {
-    draw([&](int i) { return rare_by_inversion<5>(trials[i], chance, luck.uniform[i]); });
+    draw([&](int i) { return rare_by_inversion<5>(trials[i], chance, quantiles.uniform[i]); });
   } else if (expected < 5) {
-    draw([&](int i) { return rare_by_inversion<11>(trials[i], chance, luck.uniform[i]); });
+    draw([&](int i) { return rare_by_inversion<11>(trials[i], chance, quantiles.uniform[i]); });
   } else {
     draw([&](int i) {
       const float mean = trials[i] * chance.rare;
-      return rounded(mean + std::sqrt(mean * (1 - chance.rare)) * luck.normal[i]);
+      return rounded(mean + std::sqrt(mean * (1 - chance.rare)) * quantiles.normal[i]);
     });
   }
 }

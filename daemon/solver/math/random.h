@@ -25,6 +25,16 @@ class Random {
     return mixed ^ mixed >> 31;
   }
 
+  // From 0 to count - 1, for a count below 2^31.
+  int below(std::size_t count) { return static_cast<int>((bits() >> 32) * count >> 32); }
+  // Both ends included.
+  int between(int low, int high) { return low + below(high - low + 1); }
+  bool one_in(int count) { return below(count) == 0; }
+  template <typename List>
+  auto pick(const List& list) {
+    return list[below(list.size())];
+  }
+
   // Above 0 and below 1.
   double uniform() { return (static_cast<std::int64_t>(bits() >> 12) + 0.5) * 0x1p-52; }
   double normal();

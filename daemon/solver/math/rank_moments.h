@@ -1,6 +1,8 @@
-// log2 E[2^(k·time)] for one rank whose slots get Poisson numbers of tokens, for each line of the
-// cost model. Slots are independent, so these *moments* add up over a rank's slots. Unlike a mean,
-// a moment charges for the chance of a slow step, and slow steps are what set the makespan.
+// The cost model's lines as log moment-generating functions: log2 E[2^(k·time)] for a rank whose
+// slots get Poisson numbers of tokens. The logarithm is in base 2, so its unit is called *bits*.
+//
+// Slots are independent, so their moments add up over a rank. Unlike a mean, a moment grows with
+// the probability of a slow step, and slow steps set the makespan.
 #pragma once
 
 #include <cmath>
@@ -10,18 +12,18 @@
 
 namespace tempod::inline solver {
 
-// bits + log2(factor). The two stay apart because a search can then do without the logarithm.
+// The value bits + log2(factor), kept in two parts so that a search can skip the logarithm.
 struct SlotMoment {
   float bits;
   float factor;
 };
 
-// What may vary for a slot: whether it is active, how many tiles it fills, or both. Each has its
-// own loop, since most slots need only one.
-enum class Doubt { kActive, kTiles, kBoth };
+// What is random about a slot: whether it is active, how many tiles it fills, or both. Each case is
+// compiled apart, since most slots have only one.
+enum class VarianceSource { kActive, kTiles, kBoth };
 
 struct RankMoments {
-  // One slot, tile or token counts for at most this much, which keeps every product a float.
+  // A cap on what one slot, tile or token adds, so that no product overflows a float.
   static constexpr float kMostBits = 16;
 
   // `k` is in bits per microsecond.
@@ -39,21 +41,24 @@ struct RankMoments {
         traffic_slope(slope(k * cost.gamma)) {}
 
   // What a slot that expects `rate` tokens adds to the memory line.
-  template <Doubt kDoubt>
+  template <VarianceSource kSource>
   SlotMoment slot_memory(float rate) const {
-    const float active = kDoubt == Doubt::kTiles ? 1 : chance_of_any(rate);
+    const float active = kSource == VarianceSource::kTiles ? 1 : chance_of_any(rate);
     SlotMoment moment{.bits = 0, .factor = 1 + active * first_tile};
-    if constexpr (kDoubt != Doubt::kActive) {
-      // Only the nearest tile boundary is in doubt, so the spread must end before the next.
+    if constexpr (kSource != VarianceSource::kActive) {
+      // Only the nearest tile boundary is treated as random, so the deviation is capped at a sixth
+      // of a tile.
       const float boundary = greater(rounded(rate * tiles_per_token), 1);
-      const float narrowness = greater(rough_inverse_root(rate + 0.01F), 6 * tiles_per_token);
-      moment.factor *= 1 + next_tile * normal_tail((boundary * tile + 0.5F - rate) * narrowness);
+      const float inverse_deviation =
+          greater(rough_inverse_root(rate + 0.01F), 6 * tiles_per_token);
+      moment.factor *=
+          1 + next_tile * normal_tail((boundary * tile + 0.5F - rate) * inverse_deviation);
       moment.bits = (boundary - 1) * per_tile;
     }
     return moment;
   }
 
-  // No less than what a slot with this many tokens adds.
+  // An upper bound on slot_memory, for a slot with this many tokens.
   float most_slot_bits(float tokens) const {
     return per_slot + per_tile * (tokens * tiles_per_token + 1);
   }

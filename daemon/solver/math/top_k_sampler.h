@@ -25,8 +25,8 @@ class TopKSampler {
 
   // `ids` is [tokens][top_k].
   void draw_ids(Random random, std::span<std::int32_t> ids) const;
-  // `counts` is [experts], distributed as the counts of draw_ids, in time that `tokens` does not
-  // set.
+  // `counts` is [experts], distributed as the counts of draw_ids. The time does not grow with
+  // `tokens`.
   void draw_counts(Random random, std::int64_t tokens, std::span<Count> counts) const;
 
  private:

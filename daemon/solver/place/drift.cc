@@ -4,7 +4,7 @@
 
 namespace tempod::inline solver {
 
-std::vector<double> expected_parts(std::span<const double> load, double strength) {
+std::vector<double> expected_fractions(std::span<const double> load, double strength) {
   double total = 0;
   for (const double count : load) {
     total += count;
@@ -13,12 +13,12 @@ std::vector<double> expected_parts(std::span<const double> load, double strength
     }
   }
   const double even = 1.0 / load.size();
-  std::vector<double> parts;
-  parts.reserve(load.size());
+  std::vector<double> fractions;
+  fractions.reserve(load.size());
   for (const double count : load) {
-    parts.push_back(total > 0 ? std::lerp(count / total, even, strength * kEvenPart) : even);
+    fractions.push_back(total > 0 ? std::lerp(count / total, even, strength * kEvenPart) : even);
   }
-  return parts;
+  return fractions;
 }
 
 }  // namespace tempod::inline solver

@@ -1,6 +1,6 @@
-// How traffic is taken to differ from that which was recorded: a little of it spreads evenly over
-// the experts, and each expert's load is then multiplied by a log-normal factor with mean 1.
-// A *strength* of 1 is about what separates DeepSeek-V3's recorded workloads, and 0 is no drift.
+// The model of how later traffic differs from the recorded load: a fraction of it spreads evenly
+// over the experts, and each expert's load is then multiplied by a log-normal factor with mean 1. A
+// *strength* of 1 is about the difference between DeepSeek-V3's recorded workloads; 0 is no drift.
 #pragma once
 
 #include <cmath>
@@ -17,7 +17,7 @@ inline double drift_factor(double normal, double strength) {
   return std::exp(sigma * (normal - sigma / 2));
 }
 
-// [experts], adding up to 1: each expert's mean part of the picks. `load` is in any unit.
-std::vector<double> expected_parts(std::span<const double> load, double strength);
+// [experts], adding up to 1: each expert's expected fraction of the picks. `load` is in any unit.
+std::vector<double> expected_fractions(std::span<const double> load, double strength);
 
 }  // namespace tempod::inline solver

@@ -1,4 +1,4 @@
-// What a placement is made for.
+// The cluster and the batch sizes that a placement is optimised for.
 #pragma once
 
 #include <vector>
@@ -27,7 +27,7 @@ struct PlaceGoal {
 
   void validate(int experts) const;
 
-  // The parts of the cluster that no expert leaves: the nodes, or the whole.
+  // How many zones there are: nodes if expert groups must stay within one, else 1. See zones.h.
   int zones() const { return groups > 1 && ranks > ranks_per_node ? ranks / ranks_per_node : 1; }
   double picks(const BatchSize& size) const { return 1.0 * size.tokens_per_rank * ranks * top_k; }
 };

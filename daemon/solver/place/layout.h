@@ -1,4 +1,5 @@
-// A placement while it is searched, with a plan for small batches: which replicas get tokens.
+// The state of the placement search: the expert in each slot and, for each small batch size, which
+// replicas get tokens.
 #pragma once
 
 #include <array>

@@ -10,14 +10,15 @@ Placement aligned(const Placement& next, const Placement& current) {
   std::vector<std::int32_t> phy2log(next.slots(), kEmptySlot);
   for (int first = 0; first < next.slots(); first += width) {
     const auto held = next.phy2log().subspan(first, width);
-    std::multiset<std::int32_t> unseated(held.begin(), held.end());
+    std::multiset<std::int32_t> unassigned(held.begin(), held.end());
     for (int slot = first; slot < first + width; ++slot) {
-      if (const auto stays = unseated.extract(current.phy2log()[slot])) {
+      if (const auto stays = unassigned.extract(current.phy2log()[slot])) {
         phy2log[slot] = stays.value();
       }
     }
-    for (int slot = first; !unseated.empty(); ++slot) {
-      if (phy2log[slot] == kEmptySlot) phy2log[slot] = unseated.extract(unseated.begin()).value();
+    for (int slot = first; !unassigned.empty(); ++slot) {
+      if (phy2log[slot] == kEmptySlot)
+        phy2log[slot] = unassigned.extract(unassigned.begin()).value();
     }
   }
   return {next.ranks(), next.experts(), std::move(phy2log)};
@@ -39,7 +40,7 @@ std::vector<Placement> spend_moves(std::span<const std::vector<Rearrangement>> l
   for (;;) {
     const Rearrangement* best = nullptr;
     std::size_t best_layer = 0;
-    double best_gain = worth_of_a_move(chosen.front()->placement.slots());
+    double best_gain = min_gain_per_move(chosen.front()->placement.slots());
     for (std::size_t layer = 0; layer < layers.size(); ++layer) {
       for (const Rearrangement& option : layers[layer]) {
         const int added = option.moves - chosen[layer]->moves;

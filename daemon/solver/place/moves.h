@@ -15,16 +15,17 @@ struct Rearrangement {
   double value = 0;  // the search's estimate of the makespan, over a perfectly even cluster's
 };
 
-// The least that a move must take off the value: rewriting a whole layer must save 4%.
-inline double worth_of_a_move(int slots) { return 0.04 / slots; }
+// The least gain that justifies a move, set so that rewriting a whole layer must save 4%.
+inline double min_gain_per_move(int slots) { return 0.04 / slots; }
 
 // `next`, with each rank's slots in the order that leaves the most as they are in `current`.
 Placement aligned(const Placement& next, const Placement& current);
 
 int count_moves(const Placement& current, const Placement& next);
 
-// One of each layer's rearrangements. From the first of each, it takes the change that gains the
-// most for each move it adds, for as long as one is worth its moves and fits in `max_moves`.
+// Chooses one rearrangement for each layer, within `max_moves` in all. It starts from each layer's
+// first, and greedily takes the change with the most gain per added move, while that is at least
+// min_gain_per_move.
 std::vector<Placement> spend_moves(std::span<const std::vector<Rearrangement>> layers,
                                    std::optional<int> max_moves);
 

@@ -9,11 +9,11 @@
 namespace tempod::inline solver {
 namespace {
 
-// Ranks fall back on the engine's own split, so it keeps this part of the weight.
-// In small batches more would buy replicas of idle experts, which give dispatch little.
+// The weight of the engine's even split in the objective, since ranks fall back on it. At small
+// sizes a higher weight would replicate idle experts, which gives dispatch little to gain.
 constexpr double kEvenSplitWhenLarge = 0.2;
 constexpr double kEvenSplitWhenSmall = 0.07;
-// Dispatch absorbs part of the drift, so a plan that never changes meets only the rest.
+// Drift strengths. They are below 1 since dispatch absorbs part of the drift.
 constexpr double kPlannedDrift = 0.5;
 constexpr double kEvenSplitDrift = 0.3;
 // The most that one change is likely to take off the peak, times the ranks. A
@@ -25,9 +25,8 @@ bool is_large(const Cost& cost, int slots, std::int64_t tokens) {
   constexpr int kManyTiles = 4;
   const std::int64_t active = std::min<std::int64_t>(slots, tokens);
   const std::int64_t tiles = std::max(active, tokens / cost.tile + active / 2);
-  const Cost memory{.a = cost.a, .b = cost.b, .b2 = cost.b2};
   return tiles > kManyTiles * active ||
-         cost.time({active, tokens, tiles}) > memory.time({active, tokens, tiles});
+         token_time(cost, tokens) > memory_line(cost, cost.memory_us({active, tokens, tiles}));
 }
 
 // Calls `visit` for each expert that comes or goes, perhaps twice.
@@ -42,21 +41,22 @@ void for_experts(const Change& change, const Change& undo, const Visit& visit) {
 
 }  // namespace
 
-Objective::Objective(std::span<const double> parts, const PlaceGoal& goal, const Layout& start)
-    : layout_(start), peak_(parts, goal.ranks, goal.slots) {
+Objective::Objective(std::span<const double> fractions, const PlaceGoal& goal, const Layout& start)
+    : layout_(start), peak_(fractions, goal.ranks, goal.slots) {
   load(start);
   const double peak = peak_.of_block(layout_, 0);
   const double weight = 1.0 / goal.sizes.size();
   for (const BatchSize& size : goal.sizes) {
-    const MeanRank mean(parts, goal, size, 0);
+    const MeanRank mean(fractions, goal, size, 0);
     const bool large = is_large(size.cost, layout_.width(), std::llround(peak * mean.tokens));
     const double even = weight * (large ? kEvenSplitWhenLarge : kEvenSplitWhenSmall);
-    terms_.push_back({{parts, goal, size, 0, kEvenSplitDrift}, even});
+    terms_.push_back({{fractions, goal, size, 0, kEvenSplitDrift}, even});
     if (large) {
-      peak_weight_ += (weight - even) * token_us(size.cost) * mean.tokens / mean.us;
+      peak_weight_ += (weight - even) * size.cost.marginal_token_us() * mean.tokens / mean.us;
     } else {
       small_sizes_.push_back(1 << small_sizes_.size());
-      terms_.push_back({{parts, goal, size, small_sizes_.back(), kPlannedDrift}, weight - even});
+      terms_.push_back(
+          {{fractions, goal, size, small_sizes_.back(), kPlannedDrift}, weight - even});
     }
   }
 }
@@ -66,7 +66,7 @@ void Objective::load(const Layout& layout) {
   for (int rank = 0; rank < layout_.ranks(); ++rank) peak_.update(layout_, rank);
 }
 
-double Objective::settle(int draw) {
+double Objective::recompute(int draw) {
   for (Term& term : terms_) term.makespan.load(layout_);
   planned_value_ = planned_value();
   peak_.draw(draw);
@@ -89,7 +89,7 @@ void Objective::update_peak(const Change& change, const Change& undo) {
   });
 }
 
-// Most changes are bad, and the first block shows it: a change must be ahead after every block.
+// Stops early: most changes are bad, so a change must be within the allowance after every block.
 bool Objective::peak_rises_less_than(double allowance) {
   if (allowance < -kMostPeakGain / layout_.ranks()) return false;
   std::int64_t block_work = layout_.ranks();

@@ -1,8 +1,8 @@
-// A layout, and its expected makespan after drift and dispatch: the mean over the batch sizes, each
-// as a multiple of a perfectly even cluster's.
+// What the placement search minimises: a layout's expected makespan after drift and dispatch. It is
+// the mean over the batch sizes, each relative to a perfectly balanced cluster's.
 //
-// A size is *large* if tokens set the makespan even when all replicas are active. Splitting is then
-// free, and PeakLoad gives the time. At each other size PlannedMakespan does.
+// A size is *large* if tokens set the makespan even when all replicas are active. Splitting an
+// expert is then free, and PeakLoad gives the time. At other sizes PlannedMakespan does.
 #pragma once
 
 #include <cstdint>
@@ -16,16 +16,16 @@ namespace tempod::inline solver {
 
 class Objective {
  public:
-  // `start` also settles which sizes are large.
-  Objective(std::span<const double> parts, const PlaceGoal& goal, const Layout& start);
+  // `start` also decides which sizes are large.
+  Objective(std::span<const double> fractions, const PlaceGoal& goal, const Layout& start);
 
   const Layout& layout() const { return layout_; }
   void load(const Layout& layout);
   // The bit in InUse of each size that is not large.
   std::span<const InUse> small_sizes() const { return small_sizes_; }
 
-  // The value on the drifted workloads of this draw, which later changes are judged on.
-  double settle(int draw);
+  // Computes the value on the drifted workloads of this draw. Later changes are judged on them.
+  double recompute(int draw);
   // Keeps the change if it adds less than `allowance` to the value.
   bool try_change(const Change& change, double allowance);
   // Grows about as the time spent in try_change does.

@@ -5,18 +5,18 @@
 
 #include "daemon/solver/math/fast_math.h"
 #include "daemon/solver/math/lanes.h"
+#include "daemon/solver/math/random.h"
 #include "daemon/solver/math/simd.h"
-#include "daemon/solver/place/dice.h"
 #include "daemon/solver/place/drift.h"
 
 namespace tempod::inline solver {
 namespace {
 
-// A placement may serve for minutes or for weeks, so the lanes take these in turn.
+// Drift strengths, which the lanes take in turn: a placement may serve for minutes or for weeks.
 constexpr std::array kStrengths{0.0, 0.5, 1.0, 1.5};
 constexpr int kSweeps = 4;
-// Levelling past the middle carries load further along a chain of ranks in the same sweeps.
-constexpr float kOvershoot = 1.3;
+// Over-relaxation: it carries load further along a chain of ranks in the same number of sweeps.
+constexpr float kOverRelaxation = 1.3;
 constexpr float kSharpness = 60;  // bits for a mean rank's load
 
 // No lane may depend on another.
@@ -36,17 +36,17 @@ double normal_quantile(double chance) {
 
 }  // namespace
 
-PeakLoad::PeakLoad(std::span<const double> parts, int ranks, int slots)
-    : even_load_(1.0 * ranks / parts.size()),
-      factors_(kBlocks * (ranks + parts.size())),
+PeakLoad::PeakLoad(std::span<const double> fractions, int ranks, int slots)
+    : even_load_(1.0 * ranks / fractions.size()),
+      factors_(kBlocks * (ranks + fractions.size())),
       fixed_(ranks),
       slot_load_(slots),
       rank_load_(ranks) {
-  for (const double part : parts) load_.push_back(part * ranks);
-  // All ranks and experts get the same factors in another order, so none is luckier than the rest.
+  for (const double part : fractions) load_.push_back(part * ranks);
+  // Each rank and expert gets a permutation of the same factors, so the sample favours none.
   constexpr int kStride = kStrengths.size();
   const std::size_t owners = factors_.size() / kBlocks;
-  Dice dice;
+  Random random{1};
   for (int first = 0; first < kStride; ++first) {
     const double strength = kStrengths[first];
     for (int lane = first; lane < kLanes; lane += kStride) evenness_[lane] = strength * kEvenPart;
@@ -56,7 +56,7 @@ PeakLoad::PeakLoad(std::span<const double> parts, int ranks, int slots)
     }
     for (std::size_t owner = 0; owner < owners; ++owner) {
       for (int i = factors.size(); i-- > 0;) {
-        std::swap(factors[i], factors[dice.below(i + 1)]);
+        std::swap(factors[i], factors[random.below(i + 1)]);
         const int lane = i * kStride + first;
         factors_[lane / kLanes * owners + owner][lane % kLanes] = factors[i];
       }
@@ -146,7 +146,7 @@ float PeakLoad::of_block(const Layout& layout, int block) {
   return vectorised(best_simd(), [&] {
     split_evenly(layout, block);
     for (int sweep = 1; sweep <= kSweeps; ++sweep) {
-      level(layout, sweep < kSweeps ? kOvershoot / 2 : 0.5F);
+      level(layout, sweep < kSweeps ? kOverRelaxation / 2 : 0.5F);
     }
     return soft_peak();
   });

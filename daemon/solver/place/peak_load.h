@@ -1,10 +1,10 @@
-// The busiest rank's tokens over the mean rank's, once traffic has drifted and dispatch has evened
-// out what it can. This sets the makespan of large batches.
+// The busiest rank's tokens over the mean rank's, after traffic has drifted and dispatch has
+// balanced what it can. This sets the makespan of large batches.
 //
-// It is simulated on drifted workloads, one to a vector lane. From the even split, a few sweeps
-// level the ranks of each expert's replicas, two at a time. A rank's unreplicated experts drift as
-// one, by a draw that belongs to the rank, so that exchanging like experts cannot fit the draws.
-// A block of workloads costs O(ranks + slots of replicated experts).
+// It is simulated on drifted workloads, one in each vector lane. From the even split, a few sweeps
+// balance the ranks of each expert's replicas, two at a time. A rank's unreplicated experts share
+// one drift factor, which belongs to the rank, so that swapping similar experts cannot overfit the
+// draws. A block of workloads costs O(ranks + slots of replicated experts).
 #pragma once
 
 #include <array>
@@ -21,11 +21,11 @@ class PeakLoad {
   static constexpr int kLanes = 32;
 
   // `parts` is [experts], adding up to 1.
-  PeakLoad(std::span<const double> parts, int ranks, int slots);
+  PeakLoad(std::span<const double> fractions, int ranks, int slots);
 
   // To be called for each rank whose slots, or whose experts' numbers of replicas, have changed.
   void update(const Layout& layout, int rank);
-  // Each number gives other workloads.
+  // Selects a set of drifted workloads.
   void draw(int number) { draw_ = number; }
   // A soft maximum, as a mean over one block of the workloads.
   float of_block(const Layout& layout, int block);

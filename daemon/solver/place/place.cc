@@ -5,37 +5,38 @@
 
 #include "daemon/solver/place/anneal.h"
 #include "daemon/solver/place/drift.h"
-#include "daemon/solver/place/start.h"
+#include "daemon/solver/place/initial_layout.h"
 #include "daemon/solver/place/zones.h"
 
 namespace tempod::inline solver {
 namespace {
 
-// Annealing seldom changes how many replicas an expert has, so each rule for that gets a trial.
-constexpr std::array kSpreads{1.0, 1.5};
+// Exponents for replica_counts. Annealing seldom changes how many replicas an expert has, so each
+// gets a short trial run.
+constexpr std::array kExponents{1.0, 1.5};
 constexpr double kTrialEffort = 0.15;
-// Of a move, as multiples of the least that is worth one.
+// The price of a move at each stage, in multiples of min_gain_per_move.
 constexpr std::array kPrices{30, 10, 3, 1};
 
-class Search {
+class PlacementSearch {
  public:
-  Search(std::span<const double> load, const PlaceGoal& goal)
+  PlacementSearch(std::span<const double> load, const PlaceGoal& goal)
       : goal_(goal),
-        parts_(expected_parts(load, 0)),
-        objective_(parts_, goal, packed_layout(parts_, goal, kSpreads[0])),
-        annealer_(parts_, goal.zones(), objective_) {}
+        fractions_(expected_fractions(load, 0)),
+        objective_(fractions_, goal, packed_layout(fractions_, goal, kExponents[0])),
+        annealer_(fractions_, goal.zones(), objective_) {}
 
-  Placement afresh(double effort) {
+  Placement from_scratch(double effort) {
     std::vector<Layout> layouts;
     std::vector<double> values;
-    for (const double spread : kSpreads) {
-      objective_.load(packed_layout(parts_, goal_, spread));
+    for (const double exponent : kExponents) {
+      objective_.load(packed_layout(fractions_, goal_, exponent));
       annealer_.run(effort * kTrialEffort);
       layouts.push_back(objective_.layout());
       values.push_back(annealer_.value());
     }
     objective_.load(layouts[std::ranges::min_element(values) - values.begin()]);
-    annealer_.run(effort * (1 - kTrialEffort * kSpreads.size()));
+    annealer_.run(effort * (1 - kTrialEffort * kExponents.size()));
     return objective_.layout().placement();
   }
 
@@ -46,7 +47,7 @@ class Search {
     std::vector<Rearrangement> stages{as_change_to(current)};
     for (const int price : kPrices) {
       annealer_.run(effort / kPrices.size(),
-                    {&current, price * worth_of_a_move(goal_.slots), max_moves});
+                    {&current, price * min_gain_per_move(goal_.slots), max_moves});
       stages.push_back(as_change_to(current));
     }
     return stages;
@@ -59,21 +60,21 @@ class Search {
 
  private:
   const PlaceGoal& goal_;
-  std::vector<double> parts_;
+  std::vector<double> fractions_;
   Objective objective_;
   Annealer annealer_;
 };
 
 }  // namespace
 
-const char* flaw_of(const Placement& placement, const PlaceGoal& goal) {
+const char* violation_of(const Placement& placement, const PlaceGoal& goal) {
   if (std::ranges::count(placement.phy2log(), kEmptySlot) > 0) return "has empty slots";
   return keeps_groups(placement, goal) ? nullptr : "has a group on several nodes";
 }
 
 Placement place_experts(std::span<const double> load, const PlaceGoal& goal) {
   goal.validate(static_cast<int>(load.size()));
-  return Search(load, goal).afresh(goal.effort);
+  return PlacementSearch(load, goal).from_scratch(goal.effort);
 }
 
 std::vector<Rearrangement> rearrangements(std::span<const double> load, const PlaceGoal& goal,
@@ -83,18 +84,20 @@ std::vector<Rearrangement> rearrangements(std::span<const double> load, const Pl
       current.experts() != std::ssize(load)) {
     refuse("the current placement has other ranks, slots or experts than the new one");
   }
-  const char* flaw = flaw_of(current, goal);
-  if (flaw != nullptr && max_moves) {
-    refuse("the current placement ", flaw, "; place once with no bound on the moves");
+  const char* violation = violation_of(current, goal);
+  if (violation != nullptr && max_moves) {
+    refuse("the current placement ", violation, "; place once with no bound on the moves");
   }
-  Search search(load, goal);
+  PlacementSearch search(load, goal);
   // A fresh placement moves most slots.
-  const bool may_start_afresh = max_moves.value_or(goal.slots) > goal.slots / 2;
-  const double effort = may_start_afresh && flaw == nullptr ? goal.effort / 2 : goal.effort;
+  const bool may_start_from_scratch = max_moves.value_or(goal.slots) > goal.slots / 2;
+  const double effort =
+      may_start_from_scratch && violation == nullptr ? goal.effort / 2 : goal.effort;
   std::vector<Rearrangement> found;
-  if (flaw == nullptr) found = search.in_stages(current, max_moves.value_or(goal.slots), effort);
-  if (may_start_afresh) {
-    search.afresh(effort);
+  if (violation == nullptr)
+    found = search.in_stages(current, max_moves.value_or(goal.slots), effort);
+  if (may_start_from_scratch) {
+    search.from_scratch(effort);
     found.push_back(search.as_change_to(current));
   }
   return found;

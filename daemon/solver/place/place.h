@@ -1,5 +1,8 @@
 // Chooses which experts of a layer to replicate, and where, for the least expected makespan after
-// dispatch, on traffic that has drifted from `load`. objective.h and anneal.h have the search.
+// dispatch, on traffic that has drifted from `load`.
+//
+// It starts from an EPLB-like packing, and improves that by simulated annealing (anneal.h) on an
+// estimate of the makespan (objective.h). A layer takes about 0.15 s at the default effort.
 //
 // These are pure functions, and their work is limited by counts, never by a clock. They leave no
 // slot empty, and add no expert to a rank that holds it unless it has more slots than experts.
@@ -18,10 +21,10 @@ namespace tempod::inline solver {
 Placement place_experts(std::span<const double> load, const PlaceGoal& goal);
 
 // Why a placement does not meet the goal, as in "has empty slots"; null if it does.
-const char* flaw_of(const Placement& placement, const PlaceGoal& goal);
+const char* violation_of(const Placement& placement, const PlaceGoal& goal);
 
 // Ways to improve on `current`, from few moves to many. The first is `current` itself, unless that
-// has a flaw; then a bound on the moves is refused.
+// violates the goal; then a bound on the moves is refused.
 std::vector<Rearrangement> rearrangements(std::span<const double> load, const PlaceGoal& goal,
                                           const Placement& current, std::optional<int> max_moves);
 

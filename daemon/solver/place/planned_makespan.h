@@ -1,8 +1,9 @@
-// The makespan at one batch size if the replicas that a Layout has in use get the tokens, whatever
-// the drift. This fits small batches, where dispatch chooses replicas and seldom splits an expert.
+// The expected makespan at one batch size, if tokens go only to the replicas that a Layout has in
+// use, whatever the drift. This suits small batches, where dispatch chooses among replicas and
+// seldom splits an expert.
 //
-// It is log2(sum over ranks and cost lines of E[2^(k·time)]) / k, as for a table, with the mean
-// taken over drift as well as chance. That is in closed form, and costs O(1) for each slot changed.
+// It is the log-sum-exp of forecast/soft_makespan.h, with the expectation taken over drift as well
+// as sampling noise. That has a closed form, and costs O(1) for each slot changed.
 #pragma once
 
 #include <span>
@@ -17,7 +18,7 @@ namespace tempod::inline solver {
 
 // A rank of a perfectly even cluster, with each expert on one slot.
 struct MeanRank {
-  MeanRank(std::span<const double> parts, const PlaceGoal& goal, const BatchSize& size,
+  MeanRank(std::span<const double> fractions, const PlaceGoal& goal, const BatchSize& size,
            double drift);
 
   double tokens = 0;
@@ -29,7 +30,7 @@ class PlannedMakespan {
  public:
   // `bit` marks the replicas in use at this size. With none, all are: that is the even split.
   // `drift` is a strength, as in drift.h.
-  PlannedMakespan(std::span<const double> parts, const PlaceGoal& goal, const BatchSize& size,
+  PlannedMakespan(std::span<const double> fractions, const PlaceGoal& goal, const BatchSize& size,
                   InUse bit, double drift);
 
   void load(const Layout& layout);
@@ -43,32 +44,32 @@ class PlannedMakespan {
   double value() const;
 
  private:
-  struct Burden {
+  struct SlotLoad {
     float memory_bits = 0;
     float tokens = 0;
   };
   struct Rank {
-    Burden burden = {};
-    float weight = 0;  // its term of the sum, over 2^level_
+    SlotLoad load = {};  // summed over its slots
+    float weight = 0;    // its term of the sum, over 2^level_
   };
 
-  Burden burden_of(int expert, int sharers);
-  Burden burden_at(double rate) const;
-  float weight_of(Burden burden) const;
+  SlotLoad slot_load_of(int expert, int sharers);
+  SlotLoad slot_load_at(double rate) const;
+  float weight_of(SlotLoad load) const;
 
   InUse bit_;
   double drift_;
   MeanRank mean_;
   double sharpness_;  // k, in bits per microsecond
   RankMoments moments_;
-  std::vector<double> rates_;                 // [experts]
-  std::vector<std::vector<Burden>> burdens_;  // [experts][sharers - 1], filled when asked for
-  std::vector<Burden> slots_;
+  std::vector<double> rates_;                       // [experts]
+  std::vector<std::vector<SlotLoad>> known_loads_;  // [experts][sharers - 1], filled when asked for
+  std::vector<SlotLoad> slots_;
   std::vector<Rank> ranks_;
   float level_ = 0;
   double total_ = 0;
   double kept_total_ = 0;
-  std::vector<std::pair<int, Burden>> old_slots_;
+  std::vector<std::pair<int, SlotLoad>> old_slots_;
   std::vector<std::pair<int, Rank>> old_ranks_;
 };
 

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "daemon/solver/place/dice.h"
+#include "daemon/solver/math/random.h"
 #include "daemon/solver/place/layout.h"
 
 namespace tempod::inline solver {
@@ -12,13 +12,13 @@ namespace tempod::inline solver {
 class Proposals {
  public:
   // The layout may change between calls. `sizes` are the bits of InUse that matter.
-  Proposals(const Layout& layout, std::span<const double> parts, std::span<const InUse> sizes,
-            int zones, Dice& dice)
+  Proposals(const Layout& layout, std::span<const double> fractions, std::span<const InUse> sizes,
+            int zones, Random& random)
       : layout_(layout),
-        parts_(parts),
+        fractions_(fractions),
         sizes_(sizes),
         zone_slots_(layout.slots() / zones),
-        dice_(dice) {}
+        random_(random) {}
 
   // It may have no edits.
   Change next();
@@ -31,13 +31,13 @@ class Proposals {
 
   Change exchange(int slot);
   Change reassign(int slot);
-  Change reuse(int slot);
+  Change change_use(int slot);
 
   const Layout& layout_;
-  std::span<const double> parts_;
+  std::span<const double> fractions_;
   std::span<const InUse> sizes_;
   int zone_slots_;
-  Dice& dice_;
+  Random& random_;
 };
 
 }  // namespace tempod::inline solver

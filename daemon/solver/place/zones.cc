@@ -1,8 +1,5 @@
 #include "daemon/solver/place/zones.h"
 
-#include <algorithm>
-#include <numeric>
-#include <set>
 #include <utility>
 
 #include "daemon/solver/place/eplb.h"
@@ -15,23 +12,13 @@ std::vector<Zone> pack_groups(std::span<const double> load, const PlaceGoal& goa
   for (int expert = 0; expert < std::ssize(load); ++expert) {
     group_load[expert / group_size] += load[expert];
   }
-  std::vector<int> heaviest_first(goal.groups);
-  std::iota(heaviest_first.begin(), heaviest_first.end(), 0);
-  std::ranges::stable_sort(heaviest_first, std::greater(),
-                           [&](int group) { return group_load[group]; });
-
+  const std::vector<int> packed = balanced_packing(group_load, goal.zones());
   std::vector<Zone> zones(goal.zones());
-  std::set<std::pair<double, int>> with_room;
-  for (int zone = 0; zone < goal.zones(); ++zone) with_room.emplace(0, zone);
-  for (const int group : heaviest_first) {
-    const auto [packed, lightest] = with_room.extract(with_room.begin()).value();
-    Zone& zone = zones[lightest];
-    for (int expert = group * group_size; expert < (group + 1) * group_size; ++expert) {
+  for (int at = 0; at < goal.groups; ++at) {
+    Zone& zone = zones[at / (goal.groups / goal.zones())];
+    for (int expert = packed[at] * group_size; expert < (packed[at] + 1) * group_size; ++expert) {
       zone.experts.push_back(expert);
       zone.load.push_back(load[expert]);
-    }
-    if (zone.experts.size() < load.size() / zones.size()) {
-      with_room.emplace(packed + group_load[group], lightest);
     }
   }
   return zones;

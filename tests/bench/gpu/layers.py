@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .device import Device
-from .solver import Placement, count, draw_ids, eplb_placement
+from .solver import Placement, count, draw_ids, eplb_placement, zipf_weights
 
 TOP_K = 8
 # Ranks and slots, by the number of experts.
@@ -43,7 +43,7 @@ def make_layers(
     random = np.random.default_rng(0)
     placements, ids = [], []
     for layer in range(layers):
-        weights = (1.0 + random.permutation(experts)) ** -SKEWS[skew]
+        weights = zipf_weights(experts, SKEWS[skew])[random.permutation(experts)]
         drawn = draw_ids(weights, max(tokens, PLACED_FROM_TOKENS), TOP_K, seed=layer)
         placements.append(eplb_placement(count(drawn, experts), ranks, slots))
         ids.append(drawn[:tokens])

@@ -1,8 +1,9 @@
 """The sampler, placement, tables, search, cost model and fit that tempoctl uses."""
 
 from collections.abc import Sequence
-from ctypes import byref, c_double, c_int
-from dataclasses import astuple, dataclass
+from ctypes import byref, c_char_p, c_double, c_int
+from dataclasses import asdict, dataclass, fields
+from functools import cache
 
 import numpy as np
 
@@ -10,9 +11,21 @@ from .errors import require
 from .library import Counts, Floats, Ids, call
 
 
+@cache
+def _cost_terms() -> tuple[str, ...]:
+    """The library's names for a cost's terms, in the order in which it takes their values."""
+    names: list[str] = []
+    while True:
+        name = c_char_p()
+        call("cost_term", len(names), byref(name))
+        if name.value is None:
+            return tuple(names)
+        names.append(name.value.decode())
+
+
 @dataclass(frozen=True)
 class Cost:
-    """In the order of CostKeys in native/solver.cc."""
+    """A term that the library has and this class lacks is 0."""
 
     a: float = 0
     b: float = 0
@@ -24,7 +37,13 @@ class Cost:
     gamma: float = 0
 
     def packed(self) -> Floats:
-        return np.array(astuple(self), np.float64)
+        values = asdict(self)
+        return np.array([values.get(name, 0) for name in _cost_terms()], np.float64)
+
+    @classmethod
+    def unpacked(cls, packed: Floats) -> "Cost":
+        values = dict(zip(_cost_terms(), packed.tolist(), strict=True))
+        return cls(**{field.name: values[field.name] for field in fields(cls)})
 
 
 @dataclass(frozen=True)
@@ -68,6 +87,13 @@ def warm_up_steps() -> int:
     steps = c_int()
     call("warm_up_steps", byref(steps))
     return steps.value
+
+
+def zipf_weights(experts: int, skew: float) -> Floats:
+    """[experts], descending from 1."""
+    weights = np.empty(experts, np.float64)
+    call("zipf_weights", experts, c_double(skew), weights)
+    return weights
 
 
 def draw_ids(weights: Floats, tokens: int, top_k: int, seed: int) -> Ids:
@@ -132,4 +158,4 @@ def fit_cost(timings: Sequence[tuple[int, int, float]]) -> Fit:
     """A timing is a row of `tempoctl fit`'s input: active experts, tokens, µs."""
     cost, mean_error = Cost().packed(), c_double()
     call("fit", np.array(timings, np.float64), len(timings), cost, byref(mean_error))
-    return Fit(Cost(*cost.tolist()), mean_error.value)
+    return Fit(Cost.unpacked(cost), mean_error.value)

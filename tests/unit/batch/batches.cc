@@ -51,11 +51,11 @@ bool Batch::is_dispatch(const Dispatch& tokens) const {
   return std::ranges::equal(served, counts);
 }
 
-Placement random_placement(Dice& dice, int ranks, int slots_per_rank, int experts) {
+Placement random_placement(Random& random, int ranks, int slots_per_rank, int experts) {
   std::vector<std::int32_t> phy2log(ranks * slots_per_rank);
   for (int slot = 0; slot < std::ssize(phy2log); ++slot) {
-    phy2log[slot] = slot < experts ? slot : dice.roll(kEmptySlot, experts - 1);
-    std::swap(phy2log[slot], phy2log[dice.roll(0, slot)]);
+    phy2log[slot] = slot < experts ? slot : random.between(kEmptySlot, experts - 1);
+    std::swap(phy2log[slot], phy2log[random.between(0, slot)]);
   }
   return {ranks, experts, std::move(phy2log)};
 }
@@ -66,11 +66,11 @@ Placement full_replication(int ranks, int experts) {
   return {ranks, experts, std::move(phy2log)};
 }
 
-Cluster random_cluster(Dice& dice, int ranks, std::int64_t largest_tile) {
+Cluster random_cluster(Random& random, int ranks, int largest_tile) {
   const auto constant = [&](int most) {
-    return dice.one_in(5) ? 0 : dice.roll(1, 10 * most) * 0.1;
+    return random.one_in(5) ? 0 : random.between(1, 10 * most) * 0.1;
   };
-  const std::int64_t tile = dice.roll(1, largest_tile);
+  const std::int64_t tile = random.between(1, largest_tile);
   Cluster cluster{.cost = {.a = constant(4),
                            .b = constant(10),
                            .b2 = constant(6),
@@ -79,29 +79,29 @@ Cluster random_cluster(Dice& dice, int ranks, std::int64_t largest_tile) {
                            .beta = constant(6) / tile,
                            .c2 = constant(8),
                            .gamma = constant(3) / tile}};
-  if (dice.one_in(3)) {
-    for (int rank = 0; rank < ranks; ++rank) cluster.speeds.push_back(dice.roll(5, 15) * 0.1);
+  if (random.one_in(3)) {
+    for (int rank = 0; rank < ranks; ++rank) cluster.speeds.push_back(random.between(5, 15) * 0.1);
   }
   return cluster;
 }
 
-std::vector<Count> random_counts(Dice& dice, int experts, Count most) {
+std::vector<Count> random_counts(Random& random, int experts, Count most) {
   std::vector<Count> counts(experts);
-  for (Count& count : counts) count = dice.one_in(8) ? 0 : dice.roll(1, most);
+  for (Count& count : counts) count = random.one_in(8) ? 0 : random.between(1, most);
   return counts;
 }
 
 Batch small_batch(int seed) {
-  Dice dice(seed);
-  const int ranks = dice.roll(1, 5);
-  const int width = dice.roll(1, 4);
+  Random random{seed};
+  const int ranks = random.between(1, 5);
+  const int width = random.between(1, 4);
   const int slots = ranks * width;
   Placement placement =
-      slots <= 9 && dice.one_in(4)
+      slots <= 9 && random.one_in(4)
           ? full_replication(ranks, width)
-          : random_placement(dice, ranks, width, std::max<int>(slots - dice.roll(0, 7), 1));
-  std::vector<Count> counts = random_counts(dice, placement.experts(), 12);
-  Batch batch{std::move(placement), random_cluster(dice, ranks, 6), std::move(counts)};
+          : random_placement(random, ranks, width, std::max<int>(slots - random.between(0, 7), 1));
+  std::vector<Count> counts = random_counts(random, placement.experts(), 12);
+  Batch batch{std::move(placement), random_cluster(random, ranks, 6), std::move(counts)};
   while (count_dispatches(batch) > 3000) --*std::ranges::max_element(batch.counts);
   return batch;
 }

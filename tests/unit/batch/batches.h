@@ -3,10 +3,10 @@
 
 #include <array>
 #include <cstdint>
-#include <random>
 #include <vector>
 
 #include "daemon/solver/batch/solve.h"
+#include "daemon/solver/math/random.h"
 
 namespace tempod {
 
@@ -22,26 +22,12 @@ struct Batch {
   bool is_dispatch(const Dispatch& tokens) const;
 };
 
-// The sequence of std::mt19937_64 is fixed by the standard; those of its distributions are not.
-class Dice {
- public:
-  explicit Dice(int seed) : engine_(seed) {}
-
-  std::int64_t roll(std::int64_t low, std::int64_t high) {
-    return low + static_cast<std::int64_t>(engine_() % (high - low + 1));
-  }
-  bool one_in(int times) { return roll(1, times) == 1; }
-
- private:
-  std::mt19937_64 engine_;
-};
-
 // Spare slots hold any expert or none, so replicas may share a rank.
-Placement random_placement(Dice& dice, int ranks, int slots_per_rank, int experts);
+Placement random_placement(Random& random, int ranks, int slots_per_rank, int experts);
 Placement full_replication(int ranks, int experts);
 // Any constant may be zero, b2 may exceed b, and speeds may differ.
-Cluster random_cluster(Dice& dice, int ranks, std::int64_t largest_tile);
-std::vector<Count> random_counts(Dice& dice, int experts, Count most);
+Cluster random_cluster(Random& random, int ranks, int largest_tile);
+std::vector<Count> random_counts(Random& random, int experts, Count most);
 
 // Small enough for brute force.
 Batch small_batch(int seed);

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "daemon/solver/batch/search.h"
+#include "daemon/solver/batch/branch_and_bound.h"
 #include "tests/unit/batch/batches.h"
 
 namespace tempod {
@@ -47,10 +47,10 @@ TEST_CASE("the search meets the optimum from a poor start, and rules out anythin
     const Problem problem(batch.placement, batch.cluster, batch.counts);
     Split start(problem.links().size());
     for (const Choice& choice : problem.choices()) start[choice.begin] = choice.tokens;
-    Search search(problem, start);
+    BranchAndBound search(problem, start);
     constexpr std::int64_t kWork = 10'000'000;
-    REQUIRE(search.try_deadline(optimum - 1e-6, kWork) == Reach::kImpossible);
-    REQUIRE(search.try_deadline(optimum, kWork) == Reach::kMet);
+    REQUIRE(search.try_deadline(optimum - 1e-6, kWork) == Feasibility::kImpossible);
+    REQUIRE(search.try_deadline(optimum, kWork) == Feasibility::kMet);
     const Dispatch tokens = problem.dispatch_of(search.split());
     REQUIRE(batch.is_dispatch(tokens));
     REQUIRE(makespan(batch.placement, batch.cluster, tokens) <= optimum * kRounding);
@@ -70,12 +70,13 @@ TEST_CASE("batches too large for brute force keep their tokens, and tempo leads"
   int unproved = 0;
   for (int seed = 0; seed < 200; ++seed) {
     CAPTURE(seed);
-    Dice dice(seed);
-    const int ranks = dice.roll(4, 16);
+    Random random{seed};
+    const int ranks = random.between(4, 16);
     const int experts = ranks * 4;
-    const Batch batch{dice.one_in(4) ? full_replication(ranks, experts)
-                                     : random_placement(dice, ranks, dice.roll(5, 10), experts),
-                      random_cluster(dice, ranks, 128), random_counts(dice, experts, 400)};
+    const Batch batch{random.one_in(4)
+                          ? full_replication(ranks, experts)
+                          : random_placement(random, ranks, random.between(5, 10), experts),
+                      random_cluster(random, ranks, 128), random_counts(random, experts, 400)};
     const Answer answer = check_all_policies(batch);
     unproved += answer.lower_bound_us < answer.makespan_us;
   }
@@ -86,24 +87,24 @@ TEST_CASE("batches too large for brute force keep their tokens, and tempo leads"
 TEST_CASE("counts up to the largest do not overflow") {
   for (int seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);
-    Dice dice(seed);
+    Random random{seed};
     Batch batch = small_batch(seed);
-    const Count near = dice.one_in(2) ? (1U << 31) + 6 : std::numeric_limits<Count>::max();
-    for (Count& count : batch.counts) count = dice.one_in(4) ? count : near - count;
-    if (dice.one_in(4)) batch.cluster.cost.tile = 1 << 30;
+    const Count near = random.one_in(2) ? (1U << 31) + 6 : std::numeric_limits<Count>::max();
+    for (Count& count : batch.counts) count = random.one_in(4) ? count : near - count;
+    if (random.one_in(4)) batch.cluster.cost.tile = 1 << 30;
     check_all_policies(batch);
   }
 }
 
 TEST_CASE("the largest shapes are solved") {
-  Dice dice(1);
+  Random random{1};
   const auto check = [&](const Placement& placement) {
     CAPTURE(placement.ranks(), placement.experts());
-    const Batch batch{placement, {kDefaultCost}, random_counts(dice, placement.experts(), 400)};
+    const Batch batch{placement, {kDefaultCost}, random_counts(random, placement.experts(), 400)};
     const Answer answer = check_all_policies(batch);
     CHECK(answer.makespan_us <= 1.05 * answer.lower_bound_us);
   };
-  check(random_placement(dice, kMaxRanks, kMaxSlots / kMaxRanks, kMaxExperts));
+  check(random_placement(random, kMaxRanks, kMaxSlots / kMaxRanks, kMaxExperts));
   check(full_replication(kMaxSlots / kMaxExperts, kMaxExperts));
   check(full_replication(32, kMaxSlots / 32));
   check(full_replication(kMaxRanks, kMaxSlots / kMaxRanks));

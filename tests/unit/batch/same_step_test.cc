@@ -33,7 +33,7 @@ TEST_CASE("same-step dispatches any small batch, and more rounds never lose") {
     Batch batch = small_batch(seed);
     REQUIRE(batch.is_dispatch(batch.solve(Policy::kSameStep).tokens));
     if (!can_search(batch.placement)) continue;
-    batch.cluster.cost.c2 = batch.cluster.cost.gamma = 0;
+    batch.cluster.cost = batch.cluster.cost.without_traffic();
     SameStepSearch search(batch.placement, batch.cluster,
                           uniform_shares(batch.placement.replicas(), batch.placement.slots()));
     search.start(batch.counts);

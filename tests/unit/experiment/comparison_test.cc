@@ -59,7 +59,7 @@ TEST_CASE_METHOD(Pairs, "one long stall does not hide a gain") {
   CHECK(comparison.result().difference(Looks::kOnce) == Difference::kFaster);
 }
 
-TEST_CASE_METHOD(Pairs, "a policy's few bad spells count against its many good ones") {
+TEST_CASE_METHOD(Pairs, "a policy's few bad periods count against its many good ones") {
   for (int i = 0; i < 60; ++i) add({{8, {50, 100}}}, {{8, {50, i % 5 == 0 ? 108.0 : 99.0}}});
   CHECK(gain() == Approx(-0.008).margin(0.001));
 }
@@ -80,7 +80,7 @@ TEST_CASE_METHOD(Pairs, "there is no verdict while most of the time is not compa
   CHECK(result.difference(Looks::kOnce) == Difference::kNone);
 }
 
-TEST_CASE_METHOD(Pairs, "spells with no steps or no partner are not compared") {
+TEST_CASE_METHOD(Pairs, "periods with no steps or no partner are not compared") {
   add({}, {{8, {10, 100}}});
   add({{8, {10, 0}}}, {{8, {10, 100}}});
   comparison.add({7, false, {{8, {10, 100}}}});

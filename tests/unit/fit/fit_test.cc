@@ -2,8 +2,8 @@
 
 #include <catch2/catch.hpp>
 
-#include <random>
-
+#include "daemon/planner/fit/two_lines.h"
+#include "daemon/solver/math/random.h"
 #include "tests/support/timing_grid.h"
 
 namespace tempod {
@@ -18,13 +18,20 @@ std::string warnings_of(const Fit& fit) {
 }
 
 std::vector<Timing> with_noise(std::vector<Timing> timings, double most, unsigned seed) {
-  std::mt19937 random(seed);
-  std::uniform_real_distribution<double> factor(1 - most, 1 + most);
-  for (Timing& timing : timings) timing.time_us *= factor(random);
+  Random random{seed};
+  for (Timing& timing : timings) timing.time_us *= 1 + most * (2 * random.uniform() - 1);
   return timings;
 }
 
 }  // namespace
+
+TEST_CASE("the fit's design matrix gives the cost model's times") {
+  const Cost& cost = kDecodeCost;
+  const TwoLines lines = lines_of(cost);
+  for (const Sample& sample : samples_of(timings_of(cost), cost.tile)) {
+    CHECK(lines.relative_error(sample) == Approx(0).margin(1e-12));
+  }
+}
 
 TEST_CASE("uneven tokens fill some experts' next tile only") {
   CHECK(Timing{4, 4 * 64 + 1}.load(64).tiles == 5);

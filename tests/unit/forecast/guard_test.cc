@@ -1,5 +1,5 @@
-#include "daemon/solver/forecast/shift.h"
-#include "tests/unit/forecast/helpers.h"
+#include "daemon/solver/forecast/traffic_shift.h"
+#include "tests/unit/forecast/table_checks.h"
 
 namespace tempod {
 namespace {
@@ -30,7 +30,7 @@ struct Loop {
   Plan plan;
 };
 
-Verdict verdict_on(Score score) { return judge(std::vector(16, score), 8); }
+Verdict verdict_on(BatchMakespans score) { return judge(std::vector(16, score), 8); }
 
 }  // namespace
 
@@ -48,7 +48,8 @@ TEST_CASE("a challenger needs a margin, and the baseline none") {
 }
 
 TEST_CASE("a small lead must last for two trials, and a clear one need not") {
-  std::vector<Score> scores(16, {.baseline_us = 100, .served_us = 100, .challenger_us = 99});
+  std::vector<BatchMakespans> scores(16,
+                                     {.baseline_us = 100, .served_us = 100, .challenger_us = 99});
   CHECK(judge(scores, 8) == Verdict::kChallenger);
   CHECK(judge(scores, 16) == Verdict::kBaseline);
   for (int i = 0; i < 8; ++i) scores[i].challenger_us = 101;
@@ -57,8 +58,9 @@ TEST_CASE("a small lead must last for two trials, and a clear one need not") {
   CHECK(judge(scores, 8) == Verdict::kChallenger);
 }
 
-TEST_CASE("one lucky batch does not win a trial") {
-  std::vector<Score> scores(8, {.baseline_us = 200, .served_us = 100, .challenger_us = 101});
+TEST_CASE("one outlying batch does not win a trial") {
+  std::vector<BatchMakespans> scores(8,
+                                     {.baseline_us = 200, .served_us = 100, .challenger_us = 101});
   scores[3].challenger_us = 70;
   CHECK(judge(scores, 8) == Verdict::kKeep);
 }

@@ -1,8 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include <random>
-
 #include "daemon/solver/forecast/plan.h"
+#include "daemon/solver/math/random.h"
 
 namespace tempod {
 namespace {
@@ -18,7 +17,7 @@ struct Layer {
     for (int batch = 0; batch < batches; ++batch) {
       std::vector<Count> counts(8);
       std::fill_n(counts.begin(), active, tokens);
-      std::shuffle(counts.begin(), counts.end(), random);
+      random.shuffle(std::span(counts));
       history.record(counts);
       if (history.recorded() % kRefreshBatches > 0) continue;
       plan = refresh_plan(Policy::kSameStep, Baseline::kUniform, kEverywhere, cluster, history,
@@ -28,7 +27,7 @@ struct Layer {
 
   Cluster cluster;
   History history{8};
-  std::mt19937 random{1};
+  Random random{1};
   std::optional<Plan> plan;
 };
 

@@ -14,6 +14,31 @@ TEST_CASE("a rank's time is the largest of the memory, compute and traffic lines
   CHECK(cost.time({}) == Approx(30));
 }
 
+TEST_CASE("the lines agree in double, float and integer arithmetic") {
+  const Cost cost{.a = 10, .b = 15, .b2 = 5, .c = 2, .beta = 3, .c2 = 50, .gamma = 1};
+  const auto [tokens, us] = GENERATE(table<int, int>({{3, 65}, {20, 70}, {100, 302}}));
+  CHECK(rank_time(cost, memory_added(cost, 3, 2), tokens) == us);
+  CHECK(rank_time<float>(cost, memory_added<float>(cost, 3, 2), tokens) == us);
+  CHECK(rank_time<unsigned>(cost, memory_added<unsigned>(cost, 3, 2), tokens) == us);
+}
+
+TEST_CASE("each row of the table of terms names a member of its own, on the line that it says") {
+  for (const CostTerm& term : kCostTerms) {
+    CAPTURE(term.name);
+    CHECK(std::ranges::count(kCostTerms, term.time_us, &CostTerm::time_us) == 1);
+    if (!term.is_time()) continue;
+    Cost cost;
+    cost.*term.time_us = 1;
+    CHECK(memory_line(cost, memory_added(cost, 1, 1)) == (term.line == CostLine::kMemory));
+    CHECK(compute_line(cost, 1) == (term.line == CostLine::kCompute));
+    CHECK(traffic_line(cost, 1) == (term.line == CostLine::kTraffic));
+    CHECK((cost.without_traffic() == cost) == (term.line != CostLine::kTraffic));
+    cost.*term.time_us = -1;
+    CHECK_THROWS_WITH(cost.validate(),
+                      Catch::Contains(std::string("cost.") + term.name + " is -1"));
+  }
+}
+
 TEST_CASE("the makespan counts tiles by slot and divides by each rank's speed") {
   const Placement placement(2, 3, {0, 1, 2, 0});
   Cluster cluster{.cost = {.b = 10, .b2 = 4, .tile = 8}};

@@ -2,8 +2,9 @@
 
 #include <catch2/catch.hpp>
 
-#include "daemon/solver/forecast/expected.h"
-#include "daemon/solver/forecast/sampler.h"
+#include "daemon/solver/forecast/expected_makespan.h"
+#include "daemon/solver/forecast/makespan_sampler.h"
+#include "daemon/solver/math/random.h"
 #include "daemon/solver/place/zones.h"
 #include "tests/support/traffic.h"
 
@@ -27,15 +28,15 @@ struct Trial {
     double sum = 0;
     for (int seed = 0; seed < layers; ++seed) {
       const History history = Traffic(seed, kExperts, goal.picks(goal.sizes[0])).history(48);
-      std::mt19937_64 random(seed);
+      Random random{seed};
       std::vector<double> load(kExperts);
       for (int batch = 0; batch < 16; ++batch) {
         for (int expert = 0; expert < kExperts; ++expert)
           load[expert] += history.batch(batch)[expert];
       }
-      for (double& count : load) count *= std::exp(drift * std::normal_distribution()(random));
+      for (double& count : load) count *= std::exp(drift * random.normal());
       const Placement placement = place(load);
-      sum += Sampler(placement, cluster, {history, 32, 48})
+      sum += MakespanSampler(placement, cluster, {history, 32, 48})
                  .mean_makespan(fit_expected(placement, cluster, {history, 0, 32}));
     }
     return sum / layers;
@@ -100,7 +101,8 @@ TEST_CASE("moves go to the layers where they gain the most, and only if they are
   CHECK(moves_within({}) == std::pair(10, 4));
 }
 
-TEST_CASE("a current placement with a flaw is replaced whole, or a bound on the moves is refused") {
+TEST_CASE(
+    "a current placement that violates the goal is replaced whole, or a move limit is refused") {
   const PlaceGoal goal{2, 6, 1, {{8}}, 2, 1};
   const std::vector<double> load{4, 3, 2, 1};
   const auto [row, cause] = GENERATE(
@@ -110,7 +112,7 @@ TEST_CASE("a current placement with a flaw is replaced whole, or a bound on the 
   CHECK_THROWS_WITH(rearrangements(load, goal, current, 100), Contains(cause));
   const auto found = rearrangements(load, goal, current, {});
   REQUIRE(found.size() == 1);
-  CHECK(flaw_of(found[0].placement, goal) == nullptr);
+  CHECK(violation_of(found[0].placement, goal) == nullptr);
 }
 
 TEST_CASE("a goal or a load that cannot be placed is refused with its cause") {

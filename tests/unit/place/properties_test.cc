@@ -1,13 +1,13 @@
 // What holds for every shape, load and cost, whatever the search finds.
 #include <catch2/catch.hpp>
 
-#include <random>
 #include <set>
 
+#include "daemon/solver/math/random.h"
 #include "daemon/solver/place/anneal.h"
 #include "daemon/solver/place/drift.h"
+#include "daemon/solver/place/initial_layout.h"
 #include "daemon/solver/place/place.h"
-#include "daemon/solver/place/start.h"
 #include "daemon/solver/place/zones.h"
 
 namespace tempod {
@@ -15,22 +15,23 @@ namespace {
 
 struct Case {
   explicit Case(int seed) {
-    std::mt19937 random(seed);
-    const auto from = [&](int low, int high) { return low + int(random() % (high - low + 1)); };
-    const int nodes = from(1, 3);
-    goal.ranks_per_node = from(1, 4);
+    Random random{seed};
+    const int nodes = random.between(1, 3);
+    goal.ranks_per_node = random.between(1, 4);
     goal.ranks = nodes * goal.ranks_per_node;
-    goal.groups = from(0, 1) == 0 ? 1 : nodes * from(1, 2);
-    load.resize(goal.groups * from(1, 36 / goal.groups));
-    goal.slots = (int(load.size() - 1) / goal.ranks + from(1, 4)) * goal.ranks;
-    goal.top_k = from(1, std::min<int>(load.size(), 4));
+    goal.groups = random.between(0, 1) == 0 ? 1 : nodes * random.between(1, 2);
+    load.resize(goal.groups * random.between(1, 36 / goal.groups));
+    goal.slots = (int(load.size() - 1) / goal.ranks + random.between(1, 4)) * goal.ranks;
+    goal.top_k = random.between(1, std::min<int>(load.size(), 4));
     goal.effort = 0.05;
-    const int skew = from(0, 12);
-    for (double& count : load) count = from(0, 7) == 0 ? 0 : std::ldexp(1, from(0, skew));
+    const int skew = random.between(0, 12);
+    for (double& count : load)
+      count = random.between(0, 7) == 0 ? 0 : std::ldexp(1, random.between(0, skew));
     const std::array costs{kDefaultCost, Cost{}, Cost{.b = 1}, Cost{.beta = 1e9},
                            Cost{.b = 1, .b2 = 1e9, .tile = 1}};
-    const Cost cost = costs[std::max(from(-4, 4), 0)];
-    for (int sizes = from(1, 3); sizes > 0; --sizes) goal.sizes.push_back({1 << from(0, 12), cost});
+    const Cost cost = costs[std::max(random.between(-4, 4), 0)];
+    for (int sizes = random.between(1, 3); sizes > 0; --sizes)
+      goal.sizes.push_back({1 << random.between(0, 12), cost});
   }
 
   // EPLB's for other traffic.
@@ -105,23 +106,23 @@ TEST_CASE("the objective's running value is the one that it would compute afresh
   CAPTURE(seed);
   Case example(seed);
   for (BatchSize& size : example.goal.sizes) size.cost = kDefaultCost;
-  const std::vector<double> parts = expected_parts(example.load, 0);
-  Objective searched(parts, example.goal, layout_of(example.stale()));
+  const std::vector<double> fractions = expected_fractions(example.load, 0);
+  Objective searched(fractions, example.goal, layout_of(example.stale()));
   Objective fresh = searched;
-  Annealer(parts, example.goal.zones(), searched).run(0.2);
+  Annealer(fractions, example.goal.zones(), searched).run(0.2);
   fresh.load(searched.layout());
-  CHECK(searched.settle(0) == Approx(fresh.settle(0)));
+  CHECK(searched.recompute(0) == Approx(fresh.recompute(0)));
 
   // A change is kept just when it adds less than the allowance. These sizes are never simulated.
   example.goal.sizes = {{1, {.b = 15}}, {4, {.b = 15}}};
-  Objective planned(parts, example.goal, searched.layout());
+  Objective planned(fractions, example.goal, searched.layout());
   const int last = example.goal.slots - 1;
   const Change swap = Change().put(0, planned.layout().at(last)).put(last, planned.layout().at(0));
   Objective swapped = planned;
-  const double before = swapped.settle(0);
+  const double before = swapped.recompute(0);
   REQUIRE(swapped.try_change(swap, 1e9));
-  const double rise = swapped.settle(0) - before;
-  planned.settle(0);
+  const double rise = swapped.recompute(0) - before;
+  planned.recompute(0);
   CHECK_FALSE(planned.try_change(swap, rise - 1e-4));
   CHECK(planned.try_change(swap, rise + 1e-4));
 }

@@ -2,7 +2,7 @@
 
 #include "daemon/ctl/process/scratch_folder.h"
 #include "daemon/planner/recordings/observed_group.h"
-#include "daemon/planner/replay/comparison.h"
+#include "daemon/planner/replay/stock_comparison.h"
 #include "tests/support/recording_bytes.h"
 
 namespace tempod {

@@ -49,7 +49,7 @@ ordered_json choice_json(const AdviceReport& report, const Alternative& choice) 
           {"slots", choice.slots},
           {"extra_gb_per_rank", report.gigabytes(choice)},
           {"gain", choice.gain},
-          {"end_to_end_gain", choice.gain * report.options.stakes.expert_share}};
+          {"end_to_end_gain", choice.gain * report.options.tradeoff.expert_share}};
 }
 
 }  // namespace
@@ -67,8 +67,8 @@ std::string AdviceReport::text() const {
 std::string AdviceReport::json() const {
   ordered_json object{{"regime", name_of(advice.regime)},
                       {"gain", advice.gain},
-                      {"end_to_end_gain", advice.gain * options.stakes.expert_share},
-                      {"expert_share", options.stakes.expert_share},
+                      {"end_to_end_gain", advice.gain * options.tradeoff.expert_share},
+                      {"expert_share", options.tradeoff.expert_share},
                       {"limit", kLimitNames[static_cast<int>(advice.limit)]},
                       {"next_step", choice_json(*this, advice.best)},
                       {"words",

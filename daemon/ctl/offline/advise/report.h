@@ -26,7 +26,7 @@ struct AdviceReport {
   // "3.1%" or "2.2 to 4.1%", for a gain in the experts' time.
   std::string end_to_end(double gain) const;
   double gigabytes(const Alternative& choice) const {
-    return choice.extra_slots_per_rank * options.stakes.slot_gigabytes;
+    return choice.extra_slots_per_rank * options.tradeoff.slot_gigabytes;
   }
 };
 

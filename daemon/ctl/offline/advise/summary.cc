@@ -41,7 +41,7 @@ std::string sizes_that_pay(const AdviceReport& report) {
   std::vector<int> sizes;
   for (const SizeAdvice& size : report.advice.sizes) {
     const double gain = gain_over(size.baseline_us, size.tempo_us);
-    if (gain * report.options.stakes.expert_share > kWorthADaemon) {
+    if (gain * report.options.tradeoff.expert_share > kMinGainForDaemon) {
       sizes.push_back(size.tokens_per_rank);
     }
   }
@@ -52,7 +52,7 @@ std::string sizes_that_pay(const AdviceReport& report) {
 }  // namespace
 
 std::string AdviceReport::end_to_end(double gain) const {
-  if (knows_share) return percent(gain * options.stakes.expert_share);
+  if (knows_share) return percent(gain * options.tradeoff.expert_share);
   const double low = in_percent(gain * kLowExpertShare);
   const double high = in_percent(gain * kHighExpertShare);
   return low == high ? fmt::format("{:.1f}%", low) : fmt::format("{:.1f} to {:.1f}%", low, high);

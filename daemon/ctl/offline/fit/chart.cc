@@ -49,15 +49,23 @@ std::string title_of(const FittedTimings& part) {
                      100 * part.fit.error_mean);
 }
 
+// "c2 = 25, gamma = 0.1"
+std::string terms_text(const Cost& cost, std::initializer_list<CostLine> lines) {
+  std::string text;
+  for (const CostTerm& term : kCostTerms) {
+    if (std::ranges::count(lines, term.line) == 0) continue;
+    text += fmt::format("{}{} = {:g}", text.empty() ? "" : ", ", term.name, term.value_in(cost));
+  }
+  return text;
+}
+
 LogChart experts_chart(const FittedTimings& part) {
   const Cost& cost = part.fit.cost;
-  LogChart chart{
-      .title = title_of(part),
-      .subtitle = fmt::format("a = {:g}, b = {:g}, b2 = {:g}, tile = {}, c = {:g}, beta = {:g}",
-                              cost.a, cost.b, cost.b2, cost.tile, cost.c, cost.beta),
-      .x_label = "tokens an expert",
-      .y_label = "time (microseconds)",
-      .legend_title = "active experts"};
+  LogChart chart{.title = title_of(part),
+                 .subtitle = terms_text(cost, {CostLine::kMemory, CostLine::kCompute}),
+                 .x_label = "tokens an expert",
+                 .y_label = "time (microseconds)",
+                 .legend_title = "active experts"};
   // Most experts first, as their lines lie from top to bottom.
   std::map<std::int64_t, std::vector<ChartPoint>, std::greater<>> dots_by_active;
   for (const Timing& timing : part.timings)
@@ -79,7 +87,7 @@ LogChart traffic_chart(const FittedTimings& part) {
   for (const Timing& timing : part.timings) series.dots.push_back(point_of(timing));
   series.line = modelled_line(cost, 0, series.dots);
   return {.title = title_of(part),
-          .subtitle = fmt::format("c2 = {:g}, gamma = {:g}", cost.c2, cost.gamma),
+          .subtitle = terms_text(cost, {CostLine::kTraffic}),
           .x_label = "tokens that a rank receives",
           .y_label = "time (microseconds)",
           .series = {series}};

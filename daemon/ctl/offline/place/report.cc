@@ -55,7 +55,7 @@ std::string PlaceReport::text() const {
     rows.push_back(
         {std::to_string(size.tokens_per_rank), fmt::format("{:.1f}", size.recorded.before_us),
          fmt::format("{:.1f}", size.recorded.after_us), signed_percent(gain_of(size.recorded)),
-         signed_percent(gain_of(size.drifted)), signed_percent(gain_of(size.untabled))});
+         signed_percent(gain_of(size.drifted)), signed_percent(gain_of(size.without_tables))});
   }
   return paragraph("Model     ", chosen.model_text()) +
          paragraph("Before    ", printable(chosen.group_text())) +
@@ -70,7 +70,7 @@ std::string PlaceReport::text() const {
 std::string PlaceReport::json() const {
   nlohmann::ordered_json object{{"gain", result.gain(&SizeResult::recorded)},
                                 {"gain_after_drift", result.gain(&SizeResult::drifted)},
-                                {"gain_without_tempod", result.gain(&SizeResult::untabled)},
+                                {"gain_without_tempod", result.gain(&SizeResult::without_tables)},
                                 {"replaces", result.moves ? "current" : "eplb"},
                                 {"moves", nullptr},
                                 {"verdict", verdict(*this)}};
@@ -81,7 +81,7 @@ std::string PlaceReport::json() const {
                                {"after_us", size.recorded.after_us},
                                {"gain", gain_of(size.recorded)},
                                {"gain_after_drift", gain_of(size.drifted)},
-                               {"gain_without_tempod", gain_of(size.untabled)}});
+                               {"gain_without_tempod", gain_of(size.without_tables)}});
   }
   object["output"] = output;
   object["format"] = name_of(format);

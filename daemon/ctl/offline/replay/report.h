@@ -6,7 +6,7 @@
 
 #include "daemon/ctl/offline/replay/rank_bars.h"
 #include "daemon/ctl/offline/setup_flags.h"
-#include "daemon/planner/replay/comparison.h"
+#include "daemon/planner/replay/stock_comparison.h"
 
 namespace tempod::inline ctl {
 

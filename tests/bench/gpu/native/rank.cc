@@ -4,8 +4,8 @@
 #include "proto/base/eventually.h"
 #include "proto/rules/cuts.h"
 #include "proto/rules/size_class.h"
-#include "tests/bench/gpu/native/cost_keys.h"
 #include "tests/bench/gpu/native/guarded.h"
+#include "tests/bench/gpu/native/packed_cost.h"
 #include "tests/bench/gpu/native/stand_in.h"
 #include "tests/gpu/like_ranks.h"
 
@@ -28,7 +28,7 @@ class BenchRank {
   Client& client() { return client_; }
 
   // `shares` is [layers][slots]. With a `cost`, the rows have their layers searched.
-  void set_tables(std::uint64_t group_tokens, const double* shares, const CostKeys* cost,
+  void set_tables(std::uint64_t group_tokens, const double* shares, const double* cost,
                   int rounds) {
     std::vector<TableRow> rows;
     for (int layer = 0; layer < shape_.layers; ++layer, shares += shape_.slots) {
@@ -37,7 +37,7 @@ class BenchRank {
       rows.push_back(
           {size_class_of(group_tokens, shape_.ranks), layer, epoch_of(phy2log),
            cuts_of(placed.replicas(), Shares(shares, shares + shape_.slots)),
-           cost != nullptr ? search_words(placed, cluster_of(*cost), rounds) : SearchWords{}});
+           cost != nullptr ? search_words(placed, cluster_of(cost), rounds) : SearchWords{}});
     }
     deliver(std::move(rows));
   }
@@ -93,7 +93,7 @@ const char* tempod_bench_close(BenchRank* rank) {
 }
 
 const char* tempod_bench_set_tables(BenchRank* rank, int group_tokens, const double* shares,
-                                    const CostKeys* cost, int rounds) {
+                                    const double* cost, int rounds) {
   return guarded([&] { rank->set_tables(group_tokens, shares, cost, rounds); });
 }
 
