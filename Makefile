@@ -33,11 +33,12 @@ torch-bench: all
 	@PYTHONPATH=client/python:tests/support \
 	  $(VENVS)/venv/bin/python tests/bench/step_bench.py $(BUILD)
 
-# make engine-check URL=http://127.0.0.1:8000 LAUNCH='vllm serve ...' [FLAGS=--help]
+# make engine-check URL=http://127.0.0.1:8000 LAUNCH='vllm serve ...' [STOCK=...] [FLAGS=--help]
 engine-check: export LAUNCH_LINE := $(value LAUNCH)
+engine-check: export STOCK_LINE := $(value STOCK)
 engine-check:
 	@$(or $(PYTHON),python3) scripts/engine_check/check.py --launch "$$LAUNCH_LINE" --url "$(URL)" \
-	  --logs $(BUILD)/engine-check $(FLAGS)
+	  --stock-launch "$$STOCK_LINE" --logs $(BUILD)/engine-check $(FLAGS)
 
 .PHONY: sglang-test vllm-test
 sglang-test vllm-test: %-test: configure

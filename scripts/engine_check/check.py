@@ -1,4 +1,4 @@
-"""Launches an engine without tempod and then with it, and compares outputs and throughput."""
+"""Launches an engine with tempod, without it, and without replicas, and compares the three."""
 
 import argparse
 import json
@@ -15,6 +15,7 @@ from typing import Any
 
 from completions import Output, Server, synthetic_prompts
 from engine_process import CheckError, Tempoctl, running
+from stock_launch import without_replicas
 from verdicts import Verdict, on_outputs, on_same_step, on_tables, on_throughput
 
 
@@ -29,6 +30,7 @@ def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser("engine-check", description=__doc__, epilog=example)
     add = parser.add_argument
     add("--launch", required=True, help="the launch line, for the shell")
+    add("--stock-launch", help="without EPLB or replicas (default: --launch less those flags)")
     add("--url", required=True, help="where it will listen")
     add("--prompts", type=Path, help="UTF-8 text, a prompt on each line (default: synthetic)")
     add("--requests", type=positive, default=512, help="in a round (default: 512)")
@@ -41,7 +43,7 @@ def parse_flags() -> argparse.Namespace:
     flags = parser.parse_args()
     if not flags.launch.strip() or not flags.url.startswith(("http://", "https://")):
         parser.error(f"give the launch line and its http:// address, as in: {example}")
-    if re.search(r"\bTEMPOD(_SOCKET)?=", flags.launch):
+    if re.search(r"\bTEMPOD(_SOCKET)?=", f"{flags.launch} {flags.stock_launch}"):
         parser.error("the check sets TEMPOD and TEMPOD_SOCKET; take them out of the launch line")
     return flags
 
@@ -76,30 +78,32 @@ def watched(work: Callable[[], list[Output]], tempoctl: Tempoctl) -> tuple[list[
 def check(flags: argparse.Namespace, socket: str) -> dict[str, Verdict]:
     if not (shutil.which("tempod") and shutil.which("tempoctl")):
         raise CheckError("tempod is not on the PATH; install its wheel in the engine's environment")
+    stock_launch = flags.stock_launch or without_replicas(flags.launch)
     warm_up, *timed, compared = rounds_of(flags)
     server = Server(flags.url, flags.concurrency, flags.max_tokens)
     tempoctl = Tempoctl(socket)
     flags.logs.mkdir(parents=True, exist_ok=True)
 
-    def engine(switch: str) -> AbstractContextManager[None]:
+    def engine(name: str, launch: str, switch: str) -> AbstractContextManager[None]:
         if server.answers():
             raise CheckError(
                 f"a server already answers at {flags.url}; stop it, or use another port"
             )
-        log = flags.logs / f"engine-{switch}.log"
-        print(f"Launching the engine with TEMPOD={switch}; its log is {log}", file=sys.stderr)
+        log = flags.logs / f"engine-{name}.log"
+        print(f"Launching TEMPOD={switch} {launch}\nIts log is {log}", file=sys.stderr)
         variables = {"TEMPOD": switch, "TEMPOD_SOCKET": socket}
-        return running(
-            ["bash", "-c", flags.launch], variables, log, server.answers, flags.start_timeout
-        )
+        return running(["bash", "-c", launch], variables, log, server.answers, flags.start_timeout)
 
     def speeds() -> list[float]:
         server.tokens_per_second(warm_up)
         return [server.tokens_per_second(prompts) for prompts in timed]
 
     daemon = ["tempod", "--socket", socket]
-    # With tempod first, a plugin that cannot serve costs one launch and not two.
-    with running(daemon, {}, flags.logs / "tempod.log", tempoctl.answers, 60), engine("strict"):
+    # With tempod first, a plugin that cannot serve costs one launch and not three.
+    with (
+        running(daemon, {}, flags.logs / "tempod.log", tempoctl.answers, 60),
+        engine("strict", flags.launch, "strict"),
+    ):
         speeds_with = speeds()
         (flags.logs / "status.json").write_text(json.dumps(tempoctl.ask("status"), indent=2))
         outputs_with, as_served = watched(lambda: server.outputs(compared), tempoctl)
@@ -109,16 +113,18 @@ def check(flags: argparse.Namespace, socket: str) -> dict[str, Verdict]:
         outputs_split, statuses = watched(lambda: server.outputs(compared), tempoctl)
     if not (tables := on_tables(statuses)).passed:
         return {"tables": tables}
-    with engine("off"):
+    with engine("off", flags.launch, "off"):
         speeds_without = speeds()
         outputs_without = server.outputs(compared)
         in_other_batches = server.outputs(compared[::-1])[::-1]
+    with engine("stock", stock_launch, "off"):
+        speeds_stock = speeds()
     return {
         "tables": tables,
         "same-step": on_same_step(as_served),
         "outputs": on_outputs(outputs_without, in_other_batches, outputs_with),
         "token-lp": on_outputs(outputs_without, in_other_batches, outputs_split),
-        "throughput": on_throughput(speeds_without, speeds_with),
+        "throughput": on_throughput(speeds_stock, speeds_without, speeds_with),
     }
 
 

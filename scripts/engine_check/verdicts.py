@@ -45,14 +45,17 @@ def on_outputs(without: list[Output], again: list[Output], with_tempod: list[Out
     return Verdict(apart <= max(_LEAST_DISTANCE, _NOISE_MARGIN * noise), words)
 
 
-def on_throughput(without: list[float], with_tempod: list[float]) -> Verdict:
-    before, after = statistics.median(without), statistics.median(with_tempod)
-    spread = (max(without) - min(without)) / before
+def on_throughput(stock: list[float], eplb: list[float], with_tempod: list[float]) -> Verdict:
+    """Against the stock launch: a gain over `eplb` may only win back what its replicas cost."""
+    before, between, after = map(statistics.median, (stock, eplb, with_tempod))
+    spread = (max(stock) - min(stock)) / before
     change = after / before - 1
+    passed = change >= -max(spread, _LEAST_SPREAD)
     return Verdict(
-        change >= -max(spread, _LEAST_SPREAD),
-        f"{before:.0f} tokens/s without and {after:.0f} with: {change:+.1%}; "
-        f"rounds without tempod differ by {spread:.1%}",
+        passed,
+        f"{before:.0f} tokens/s without EPLB or replicas, {between:.0f} with them, and {after:.0f} "
+        f"with tempod too: {change:+.1%} in all; the stock rounds differ by {spread:.1%}"
+        + ("" if passed else "; serve without replicas"),
     )
 
 

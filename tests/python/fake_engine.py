@@ -1,6 +1,6 @@
 """An OpenAI-style server on a real client.
 
-Usage: fake_engine.py PORT honest|corrupt|corrupt-when-split|unplugged
+Usage: fake_engine.py PORT honest|corrupt|corrupt-when-split|unplugged [--enable-eplb]
 """
 
 import json
@@ -13,7 +13,8 @@ import time
 import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-port, behaviour = sys.argv[1:]
+port, behaviour, *eplb = sys.argv[1:]
+print("with EPLB" if eplb else "without EPLB", flush=True)
 plugged = os.environ["TEMPOD"] == "strict" and behaviour != "unplugged"
 
 

@@ -26,7 +26,14 @@ def module(monkeypatch):
 def engine_check(plugin_on, tempoctl, tmp_path):
     def launch(engine, port):
         sizes = ["--requests", 4, "--concurrency", 2, "--max-tokens", 3, "--rounds", 2]
-        flags = ["--launch", engine, "--url", f"http://127.0.0.1:{port}", "--logs", tmp_path]
+        flags = [
+            "--launch",
+            f"{engine} --enable-eplb",
+            "--url",
+            f"http://127.0.0.1:{port}",
+            "--logs",
+            tmp_path,
+        ]
         path = f"{Path(tempoctl).parent}:{os.environ['PATH']}"
         return run([sys.executable, FOLDER / "check.py", *flags, *sizes, "--json"], PATH=path)
 
@@ -43,7 +50,7 @@ def listening(port):
 
 
 @pytest.mark.parametrize("behaviour", ["honest", "corrupt", "corrupt-when-split", "unplugged"])
-def test_it_tells_engines_apart(engine_check, behaviour):
+def test_it_tells_engines_apart(engine_check, tmp_path, behaviour):
     port = free_port()
     finished = engine_check(" ".join(fake(port, behaviour)), port)
     assert finished.stdout, finished.stderr
@@ -57,12 +64,14 @@ def test_it_tells_engines_apart(engine_check, behaviour):
         assert "did not run in group default" in report["same-step"]["words"]
         assert report["outputs"]["passed"] == (behaviour != "corrupt")
         assert report["token-lp"]["passed"] == (behaviour == "honest")
+        assert "with EPLB" in (tmp_path / "engine-off.log").read_text()
+        assert "without EPLB" in (tmp_path / "engine-stock.log").read_text()
     # The fake's speed is the machine's whim.
     assert finished.returncode == (behaviour != "honest" or not report["throughput"]["passed"])
 
 
 def test_a_launch_that_fails_points_to_its_log(engine_check, tmp_path):
-    finished = engine_check("echo out of memory; exit 3", free_port())
+    finished = engine_check("echo out of memory; exit 3 #", free_port())
     assert finished.returncode == 1
     assert f"ended with 3 while starting; see {tmp_path}/engine-strict.log" in finished.stderr
     assert (tmp_path / "engine-strict.log").read_text() == "out of memory\n"
@@ -97,11 +106,34 @@ def test_outputs_are_judged_against_the_engines_own_noise(module):
     assert not verdicts.on_outputs(output(0.9), output(0.9), [[("a", {"a": math.nan})]]).passed
 
 
-def test_only_a_loss_beyond_the_spread_fails(module):
+def test_only_a_loss_to_the_stock_launch_beyond_its_spread_fails(module):
     on_throughput = module("verdicts").on_throughput
-    assert on_throughput([100, 100, 100], [105, 105, 80]).passed
-    assert on_throughput([98, 100, 102], [97, 97, 97]).passed
-    assert not on_throughput([100, 100, 101], [97, 97, 97]).passed
+    assert on_throughput([100, 100, 100], [110], [105, 105, 80]).passed
+    assert on_throughput([98, 100, 102], [90], [97, 97, 97]).passed
+    passed, words = on_throughput([100, 100, 101], [90], [97, 97, 97])
+    assert not passed
+    assert "-3.0% in all" in words and words.endswith("serve without replicas")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--ep-num-redundant-experts 32 --enable-eplb --eplb-algorithm=deepseek",
+        "\\\n  --ep-dispatch-algorithm dynamic \\\n  --init-expert-location 'my files/p.json'",
+        "--enable-eplb --eplb-config.num_redundant_experts 32 --eplb-config.use_async false",
+        """--enable_eplb --eplb-config '{"num_redundant_experts": 32}'""",
+        '--eplb_config="{\\"window_size\\": 4}" --init-expert-location $(ls -t | head -1)',
+    ],
+)
+@pytest.mark.parametrize("rest", ["", " --port 1 -dp 8", "; echo done"])
+def test_the_stock_launch_loses_only_eplbs_flags(module, flags, rest):
+    start = "A=1 serve ~/eplb-model --enable-expert-parallel"
+    assert module("stock_launch").without_replicas(f"{start} {flags}{rest}") == start + rest
+
+
+def test_a_launch_that_hides_its_flags_needs_a_stock_line(module):
+    with pytest.raises(module("engine_process").CheckError, match="--stock-launch"):
+        module("stock_launch").without_replicas("./serve.sh")
 
 
 def test_every_group_must_apply_tables(module):
