@@ -12,7 +12,29 @@ COSTS = {
     "masked": {"a": 20, "b": 15, "b2": 6, "tile": 64, "c": 10, "beta": 0.14},
     "contiguous": {"a": 40, "b": 18, "b2": 12, "tile": 128, "c": 30, "beta": 0.125},
 }
-clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
+
+
+class Clock:
+    """In place of the time module."""
+
+    now = 0.0
+    slow_period = (0.0, 0.0)  # from and until
+
+    def perf_counter(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+    def work(self, microseconds):
+        """Returns the time that it took, which is 17% more in the slow period, as on an H200."""
+        start, end = self.slow_period
+        taken = microseconds * (1.17 if start <= self.now < end else 1)
+        self.now += 1e-6 * taken
+        return taken
+
+
+clock = Clock()
 prepared = []
 
 
@@ -32,7 +54,7 @@ def prepare(*, hidden, ffn, dtype, layout, tokens, expected_tokens, device):
         os.killpg(0, signal.SIGINT)  # As a terminal does. The test gives it a group of its own.
 
     def run():
-        clock.now += 1e-6 * cost_us(layout, tokens)
+        clock.work(cost_us(layout, tokens))
 
     return run
 

@@ -1,6 +1,7 @@
 """Plain-torch stand-ins for the GPU libraries. Each insists on what the real one insists on."""
 
 import sys
+from contextlib import nullcontext
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 
@@ -76,10 +77,6 @@ def fused_experts(inputs, w1, w2, gates, picks, w1_scale=None, w2_scale=None, bl
     return outputs
 
 
-def vllm_experts(hidden_states, w1, w2, topk_weights, topk_ids, quant_config):
-    return fused_experts(hidden_states, w1, w2, topk_weights, topk_ids, **(quant_config or {}))
-
-
 def sglang_experts(hidden_states, w1, w2, topk_output, moe_runner_config, use_fp8_w8a8, **scales):
     assert use_fp8_w8a8 == (w1.dtype == FP8)
     assert moe_runner_config.no_combine and not moe_runner_config.inplace
@@ -100,6 +97,7 @@ def scaled_grouped_mm(a, b, scale_a, scale_b, offs, **options):
 
 DEEPGEMM = {
     "m_grouped_fp8_gemm_nt_masked": masked_gemm(is_fp8=True),
+    "fp8_m_grouped_gemm_nt_masked": masked_gemm(is_fp8=True),
     "m_grouped_bf16_gemm_nt_masked": masked_gemm(is_fp8=False),
     "m_grouped_fp8_gemm_nt_contiguous": contiguous_gemm(is_fp8=True),
     "m_grouped_bf16_gemm_nt_contiguous": contiguous_gemm(is_fp8=False),
@@ -111,8 +109,6 @@ MODULES = {
     "vllm": {
         "vllm": {},
         "vllm.third_party.deep_gemm": DEEPGEMM,
-        "vllm.model_executor.layers.fused_moe.fused_moe": {"fused_experts": vllm_experts},
-        "vllm.model_executor.layers.fused_moe.config": {"fp8_w8a8_moe_quant_config": dict},
     },
     "sglang": {
         "sglang": {},
@@ -124,14 +120,19 @@ MODULES = {
         "sglang.srt.layers.moe.moe_runner.triton_utils.fused_moe": {
             "fused_experts": sglang_experts
         },
+        "sglang.srt.layers.moe.moe_runner.triton_utils": {
+            "override_config_lookup": lambda num_tokens, top_k: nullcontext()
+        },
         "sglang.srt.layers.moe.topk": {"StandardTopKOutput": SimpleNamespace},
     },
 }
 
 
-def install(monkeypatch, kernel):
+def install(monkeypatch, kernel, capability=(9, 0)):
     """Puts a kernel's stand-ins in its library's place, and returns the list of calls to them."""
     calls = []
+    if kernel == "sglang":
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
 
     def recording(module, name, function):
         def call(*args, **kwargs):

@@ -9,19 +9,22 @@ from support import read_rows
 
 from tempod.calibrate import timer
 from tempod.calibrate.calibration import run_calibration
+from tempod.calibrate.deployment import Deployment
 from tempod.calibrate.device import cache_bytes
 from tempod.calibrate.grid import grid
-from tempod.calibrate.kernels import KERNELS, open_pipeline
+from tempod.calibrate.kernels import open_pipeline
 from tempod.calibrate.shape import Shape
 
 pytestmark = pytest.mark.gpu
+PACKAGES = {"deepgemm": "deep_gemm", "vllm": "vllm", "sglang": "sglang", "torch": "torch"}
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp8"])
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", PACKAGES)
 def test_a_real_shape_is_right_and_can_be_captured(kernel, dtype):
-    if not find_spec(KERNELS[kernel][0]):
+    if not find_spec(PACKAGES[kernel]):
         pytest.skip(f"needs {kernel}")
+    kernel = "triton" if kernel == "sglang" else kernel  # its choice on Blackwell is refused
     pipeline = open_pipeline(kernel, Shape(7168, 2048, dtype))  # Checks against the reference.
     for layout in pipeline.layouts:
         for tokens in ([1], [0, 3, 0, 129, 0], [1000, 1]):
@@ -43,6 +46,7 @@ def test_the_cache_has_a_size():
 def test_a_small_grid_is_timed_under_the_gpus_name(tmp_path):
     run_calibration(
         Shape(2048, 768, "bf16"),
+        Deployment(slots_per_rank=4),
         kernel="torch",
         device="cuda",
         layout=None,

@@ -4,6 +4,7 @@ import json
 from types import SimpleNamespace
 
 import numpy as np
+import planted
 import pytest
 from gpu import experts, gain_bench, gain_report, solver, stock_bench, stock_report
 from gpu.device import Cpu
@@ -12,6 +13,9 @@ from gpu.gain_report import POLICIES, Makespans
 from gpu.routing_data import load_statistics, read_totals
 from gpu.solver import Cost, Placement
 
+from tempod.calibrate import timer
+from tempod.calibrate.deployment import Deployment
+from tempod.calibrate.errors import CalibrationError
 from tempod.calibrate.shape import Shape
 
 
@@ -55,10 +59,22 @@ def test_bad_data_is_refused_by_name(tmp_path, name, text, message):
 
 
 def test_without_an_fp8_kernel_the_experts_run_in_bf16_and_the_report_says_so():
-    pipeline, [caveat] = gain_bench.open_experts(Shape(16, 16, "fp8"), Cpu())
+    pipeline, [caveat] = gain_bench.open_experts(Shape(16, 16, "fp8"), Cpu(), Deployment())
     assert pipeline.shape == Shape(16, 16, "bf16")
     assert caveat.startswith("**In bf16, because fp8 failed**: on a CPU")
-    assert gain_bench.open_experts(pipeline.shape, Cpu())[1] == []
+    assert gain_bench.open_experts(pipeline.shape, Cpu(), Deployment())[1] == []
+
+
+def test_the_report_says_when_the_kernel_is_not_the_engines(monkeypatch):
+    def open_pipeline(kernel, *_):
+        if kernel != "torch":
+            raise CalibrationError(f"no {kernel}")
+        return kernel
+
+    monkeypatch.setattr(gain_bench, "open_pipeline", open_pipeline)
+    gpu = SimpleNamespace(is_gpu=True, kind="cuda")
+    opened = gain_bench.open_experts(Shape(16, 16, "fp8"), gpu, Deployment())
+    assert opened == ("torch", ["**Not the engine's kernel**: no auto."])
 
 
 def test_policies_route_as_the_papers_worked_example_says():
@@ -90,22 +106,45 @@ def test_a_table_knows_nothing_of_the_steps_since_its_refresh():
     assert first_share(steps + 8) == 1
 
 
-def test_the_slowest_rank_is_found_and_calibration_recovers_its_cost(monkeypatch):
+def plant(monkeypatch, true_us, slow_from):
+    """A device and a pipeline on a planted clock, with one slow period."""
+    clock = planted.Clock()
+    clock.slow_period = (slow_from, slow_from + timer.SLOW_PERIOD_S)
+
+    def measure(load):
+        taken = clock.work(true_us(load))
+        clock.sleep(0.01)
+        return taken
+
+    monkeypatch.setattr(timer, "time", clock)
+    monkeypatch.setattr(experts, "time_us", lambda _, layout, load, hint=None: measure(load))
+    pipeline = SimpleNamespace(prepare=lambda _, load, expected_tokens: lambda: measure(load))
+    return SimpleNamespace(time_us=lambda run, before: run(), flush_cache=None), pipeline
+
+
+@pytest.mark.parametrize("slow_from", np.arange(0, 3, 0.25))
+def test_the_slowest_rank_is_found_despite_a_slow_period(monkeypatch, slow_from):
+    device, pipeline = plant(monkeypatch, sum, slow_from)
+    # All ranks are within 10% of each other, so a slowed one would pass for the slowest.
+    random = np.random.default_rng(0)
+    dispatches = {policy: random.integers(1000, 1100, 32 * 2) for policy in POLICIES}
+    makespans = {policy: each.reshape(32, 2).sum(1).max() for policy, each in dispatches.items()}
+    assert experts.time_dispatches(device, pipeline, 32, dispatches) == makespans
+
+
+def test_calibration_recovers_the_cost_of_each_tile(monkeypatch):
     def true_us(load):
-        return max(20 + 15 * np.count_nonzero(load), 10 + 0.1 * sum(load))
+        tile, b2 = (64, 6) if sum(load) <= 128 * len(load) else (256, 24)
+        active, tiles = np.count_nonzero(load), sum(-(-count // tile) for count in load)
+        return 20 + 15 * active + b2 * (tiles - active)
 
-    pipeline = SimpleNamespace(prepare=lambda _, load, expected_tokens: lambda: true_us(load))
-    device = SimpleNamespace(time_us=lambda run, before: run(), flush_cache=None)
-    monkeypatch.setattr(experts, "time_us", lambda _, layout, load, hint=None: true_us(load))
-
-    slowest = experts.SlowestRank(device, pipeline, ranks=4)
-    assert slowest.time_us(np.array([1, 1, 0, 900, 300, 300, 0, 0])) == 100
-    assert slowest.time_us(np.array([1, 1, 0, 90, 30, 0, 0, 0])) == 50
-
-    fit = experts.calibrate(pipeline, slots_per_rank=10, max_tokens=2048)
-    assert fit.mean_error < 0.01
-    assert (fit.cost.b, fit.cost.beta) == pytest.approx((15, 0.1), rel=0.02)
-    assert (fit.cost.c2, fit.cost.gamma) == (0, 0)
+    _, pipeline = plant(monkeypatch, true_us, slow_from=0.3)
+    fits = experts.calibrate(pipeline, slots_per_rank=10, max_tokens=2048)
+    for phase, tile, b2 in [("decode", 64, 6), ("prefill", 256, 24)]:
+        cost = fits[phase].cost
+        assert fits[phase].mean_error < 0.01
+        assert (cost.b, cost.tile, cost.b2) == pytest.approx((15, tile, b2), rel=0.02)
+        assert (cost.c2, cost.gamma) == (0, 0)
 
 
 @pytest.mark.parametrize(
@@ -117,14 +156,6 @@ def test_gain_verdicts(measured_us, modelled_us, verdicts):
     by_size = {8: [Makespans(others | {"tempo": measured_us}, others | {"tempo": modelled_us})]}
     assert [target.met for target in gain_report.targets(by_size)] == verdicts
     assert gain_report.rows(by_size)[-1]["measured gain %"] == (200 - measured_us) / 2
-
-
-def test_a_slow_spell_in_one_pass_is_left_out(monkeypatch):
-    slowdowns = iter([1.2, 1.2, 1, 1])
-    slowest = SimpleNamespace(time_us=lambda dispatch: dispatch * next(slowdowns))
-    monkeypatch.setattr(experts, "SlowestRank", lambda *_: slowest)
-    times = experts.time_dispatches(None, None, 1, {"a": 10, "b": 20}, np.random.default_rng(0), 2)
-    assert times == {"a": 10, "b": 20}
 
 
 @pytest.mark.parametrize(("b", "searched"), [(50, True), (0.001, False)])

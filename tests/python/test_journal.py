@@ -6,7 +6,7 @@ from tempod.calibrate.errors import CalibrationError
 from tempod.calibrate.grid import Point
 from tempod.calibrate.journal import Setup, open_journal, setup_path
 
-SETUP = Setup("NVIDIA H100", "deepgemm", "fp8", 7168, 2048, "deep_gemm 2.1.1")
+SETUP = Setup("NVIDIA H100", "deepgemm", "fp8", 7168, 2048, "deep_gemm 2.1.1", "8 ranks")
 ROWS = {Point("masked", 2, 64): 41.5, Point("contiguous", 40, 163840): 15250.25}
 CONTENT = (
     b"layout,active_experts,tokens,time_us\nmasked,2,64,41.500\ncontiguous,40,163840,15250.250\n"
@@ -50,6 +50,7 @@ def test_a_file_cut_at_any_byte_keeps_its_whole_rows(path):
         {"dtype": "bf16"},
         {"hidden": 1},
         {"ffn": 1},
+        {"deployment": "16 ranks"},
         {"software": "deep_gemm 2.6.1"},
     ],
 )

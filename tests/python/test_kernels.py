@@ -5,8 +5,9 @@ import pytest
 import stand_ins
 import torch
 
+from tempod.calibrate.deployment import Deployment
 from tempod.calibrate.errors import CalibrationError
-from tempod.calibrate.kernels import KERNELS, first_installed, open_pipeline
+from tempod.calibrate.kernels import build_pipeline, open_pipeline
 from tempod.calibrate.kernels.fp8 import dequantize, quantize
 from tempod.calibrate.shape import Shape
 
@@ -15,12 +16,13 @@ TOY = Shape(128, 64, "bf16")
 
 
 def build(kernel, dtype="fp8", ffn=256):
-    return KERNELS[kernel][1](Shape(384, ffn, dtype), DEVICE)
+    return build_pipeline(kernel, Shape(384, ffn, dtype), DEVICE, Deployment(ranks=32, top_k=4))
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp8"])
 @pytest.mark.parametrize(
-    ("kernel", "layout"), [("deepgemm", "masked"), *((name, "contiguous") for name in KERNELS)]
+    ("kernel", "layout"),
+    [("deepgemm", "masked"), *((name, "contiguous") for name in ("deepgemm", "sglang", "torch"))],
 )
 @pytest.mark.either_device
 def test_each_adapter_computes_the_experts(monkeypatch, kernel, layout, dtype):
@@ -46,13 +48,15 @@ def test_a_wrong_kernel_is_refused(monkeypatch, spoil):
 
 @pytest.mark.parametrize("tokens", [[3, 4], [0, 5, 0, 0], [0, 1, 0, 9, 0]])
 def test_copies_read_no_weights_twice_and_run_on_random_inputs(monkeypatch, tokens):
-    calls = stand_ins.install(monkeypatch, "vllm")
-    build("vllm", "bf16").prepare("contiguous", tokens, copies=4)()
+    calls = stand_ins.install(monkeypatch, "sglang")
+    build("sglang", "bf16").prepare("contiguous", tokens, copies=4)()
+    calls = [call for call in calls if call.name == "fused_experts"]
     active = [slot for slot, count in enumerate(tokens) if count]
     read = {call.kwargs["w1"][slot].data_ptr() for call in calls for slot in active}
     assert len(read) == 4 * len(active)
     for call in calls:
-        assert call.kwargs["topk_ids"].flatten().bincount(minlength=len(tokens)).tolist() == tokens
+        picks = call.kwargs["topk_output"].topk_ids
+        assert picks.flatten().bincount(minlength=len(tokens)).tolist() == tokens
         assert call.kwargs["hidden_states"].float().std() > 0.5
         assert call.kwargs["w2"].float().std() > 0.01
 
@@ -66,17 +70,63 @@ def test_deepgemm_is_tuned_for_the_mean_and_not_the_largest_count(monkeypatch, s
 
 @pytest.mark.skipif(any(map(find_spec, ["deep_gemm", "vllm", "sglang"])), reason="has an engine")
 def test_the_kernel_follows_what_is_installed(monkeypatch):
-    assert first_installed() == "torch"
+    for kernel in ("auto", "triton"):
+        with pytest.raises(CalibrationError, match="neither vLLM nor SGLang"):
+            build(kernel)
     with pytest.raises(CalibrationError, match=f"{sys.executable} has no module deep_gemm"):
         build("deepgemm")
-    stand_ins.install(monkeypatch, "sglang")
-    assert first_installed() == "sglang"
     calls = stand_ins.install(monkeypatch, "vllm")
-    assert first_installed() == "vllm"
     build("deepgemm").check("contiguous")
     assert {call.module for call in calls} == {"vllm.third_party.deep_gemm"}
+    monkeypatch.delitem(sys.modules, "vllm")
     stand_ins.install(monkeypatch, "deepgemm")
-    assert first_installed() == "deepgemm"
+    stand_ins.install(monkeypatch, "sglang")
+    assert build("auto").name == build("sglang").name == "triton"
+
+
+def test_sglangs_triton_is_not_passed_off_as_another_kernel(monkeypatch):
+    monkeypatch.setattr("tempod.calibrate.kernels.ENGINES", ["sglang"])
+    stand_ins.install(monkeypatch, "sglang", capability=(10, 0))
+    with pytest.raises(CalibrationError, match="SGLang's trtllm kernel, its usual choice"):
+        build("auto")
+    with pytest.raises(CalibrationError, match="cannot run SGLang's cutlass kernel;"):
+        build("cutlass")
+    assert build("triton").name == "triton"
+
+
+@pytest.mark.parametrize(("mean", "batch_tokens"), [(None, 248), (0.5, 12)])
+def test_tritons_tile_is_that_of_the_whole_batch(monkeypatch, mean, batch_tokens):
+    calls = stand_ins.install(monkeypatch, "sglang")
+    build("sglang").prepare("contiguous", [30, 0, 1], expected_tokens=mean)()
+    lookups = [call.args for call in calls if call.name == "override_config_lookup"]
+    assert lookups == [(batch_tokens, 4)]  # 32 ranks of 3 slots
+
+
+@pytest.mark.parametrize(
+    "missing",
+    ["m_grouped_fp8_gemm_nt_masked", "fp8_m_grouped_gemm_nt_masked"],
+    ids=["sgl-deep-gemm 0.1.4", "vLLM 0.36.0"],
+)
+def test_deepgemms_masked_gemm_is_found_under_either_name(monkeypatch, missing):
+    stand_ins.install(monkeypatch, "deepgemm")
+    delattr(sys.modules["deep_gemm"], missing)
+    build("deepgemm").check("masked")
+
+
+@pytest.mark.parametrize(
+    ("tokens", "mean", "is_small"),
+    [([100] * 4, 102, True), ([120, 400, 0, 90], 102, True), ([400] * 4, 400, False)],
+)
+def test_torchs_tile_follows_the_batch_and_not_one_ranks_load(monkeypatch, tokens, mean, is_small):
+    rows_a_slot = []
+
+    def gemm(rows, weights, *scales_and_ends, **options):
+        rows_a_slot.append(len(rows) // len(weights))
+        return stand_ins.scaled_grouped_mm(rows, weights, *scales_and_ends, **options)
+
+    monkeypatch.setattr(torch, "_scaled_grouped_mm", gemm)
+    build("torch").prepare("contiguous", tokens, expected_tokens=mean)()
+    assert [rows <= 128 for rows in rows_a_slot] == [is_small] * 2
 
 
 def test_a_kernel_says_what_it_lacks(monkeypatch):
@@ -92,7 +142,7 @@ def test_a_kernel_says_what_it_lacks(monkeypatch):
 @pytest.mark.parametrize(
     ("kernel", "shape", "message"),
     [
-        ("cutlass", TOY, "unknown kernel 'cutlass'; use auto, deepgemm"),
+        ("cublas", TOY, "unknown kernel 'cublas'; use auto, vllm"),
         ("vllm", TOY, "needs a GPU"),
         ("auto", Shape(128, 64, "fp8"), "use --dtype bf16"),
         ("auto", Shape(7168, 2048, "bf16"), "toy shape"),

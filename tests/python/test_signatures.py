@@ -13,7 +13,8 @@ import pytest
 import stand_ins
 import torch
 
-from tempod.calibrate.kernels import KERNELS
+from tempod.calibrate.deployment import Deployment
+from tempod.calibrate.kernels import build_pipeline
 from tempod.calibrate.shape import Shape
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -41,6 +42,14 @@ def definition(tree, name):
     raise AssertionError(f"{name} is gone")
 
 
+def keep_only_real_names(library, tree):
+    """The stand-in keeps the masked GEMM's first name only if this release has it."""
+    try:
+        definition(tree, "m_grouped_fp8_gemm_nt_masked")
+    except AssertionError:
+        del library.m_grouped_fp8_gemm_nt_masked
+
+
 def signature_of(node):
     if isinstance(node, ast.ClassDef):
         fields = [field for field in node.body if isinstance(field, ast.AnnAssign)]
@@ -56,13 +65,14 @@ def signature_of(node):
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp8"])
-@pytest.mark.parametrize("kernel", ["deepgemm", "vllm", "sglang"])
-def test_calls_bind_to_the_real_signatures(monkeypatch, kernel, dtype):
-    package, build = KERNELS[kernel]
+@pytest.mark.parametrize(("kernel", "package"), [("deepgemm", "deep_gemm"), ("sglang", "sglang")])
+def test_calls_bind_to_the_real_signatures(monkeypatch, kernel, package, dtype):
     if source_of(package) is None:
         pytest.skip(f"needs {package}'s source, installed or in TEMPOD_TEST_PACKAGES")
     calls = stand_ins.install(monkeypatch, kernel)
-    pipeline = build(Shape(128, 128, dtype), DEVICE)
+    if kernel == "deepgemm":
+        keep_only_real_names(sys.modules[package], source_of(package))
+    pipeline = build_pipeline(kernel, Shape(128, 128, dtype), DEVICE, Deployment())
     for layout in pipeline.layouts:
         pipeline.prepare(layout, [2, 1])()
     assert calls

@@ -49,13 +49,16 @@ def test_torch_is_timed_and_fitted(calibrate, tmp_path):
 
 def test_after_ctrl_c_it_resumes_and_finds_the_planted_costs(calibrate, tmp_path):
     flags = [*PYTHON, "--kernel=planted:prepare", "--max-tokens=4096", "--output=p.json", "--json"]
-    stopped = calibrate(*flags, PLANTED_CTRL_C_AT="13")  # Two calls are the kernel's checks.
+    flags += ["--ranks=2", "--slots=16"]
+    # Two calls are the kernel's checks, and 32 the first block of points.
+    stopped = calibrate(*flags, PLANTED_CTRL_C_AT="40")
     assert stopped.returncode == 130 and "the same command resumes" in stopped.stderr
-    assert len(read_rows(tmp_path / "p.csv")) == 10
+    assert len(read_rows(tmp_path / "p.csv")) == 16
     assert not (tmp_path / "p.json").exists()
 
     done = calibrate(*flags)
-    assert "10 of them from before" in done.stderr
+    assert "2 ranks of 8 slots, top-2" in done.stderr
+    assert "16 of them from before" in done.stderr
     assert len(read_rows(tmp_path / "p.csv")) == len(grid(LAYOUTS, 8, 4096))
     report = json.loads(done.stdout)
     assert report["warnings"] == []

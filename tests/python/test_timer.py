@@ -45,6 +45,26 @@ def test_bad_counts_are_refused(pipeline, tokens):
         timer.time_us(pipeline, "masked", tokens)
 
 
+@pytest.mark.parametrize("seconds_each", [0.001, 0.02, 0.3])
+def test_no_slow_period_reaches_both_measurements_of_a_case(monkeypatch, seconds_each):
+    hit = 0
+    for start in range(40):
+        clock, order = planted.Clock(), []
+        clock.slow_period = (start * seconds_each, start * seconds_each + timer.SLOW_PERIOD_S)
+        monkeypatch.setattr(timer, "time", clock)
+
+        def measure(case, clock=clock, order=order):
+            order.append((case, clock.work(1e6 * seconds_each + case)))
+            return order[-1][1]
+
+        true = {case: 1e6 * seconds_each + case for case in range(20)}
+        assert timer.lower_of_two(measure, true) == true
+        hit += any(taken != true[case] for case, taken in order)
+    assert hit >= 20
+    first, second = [case for case, _ in order[:20]], [case for case, _ in order[20:]]
+    assert sorted(first) == sorted(second) != first != second
+
+
 def test_the_median_ignores_the_first_call_and_outliers(monkeypatch):
     clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
     monkeypatch.setattr(timer, "time", clock)

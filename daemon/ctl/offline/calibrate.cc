@@ -6,6 +6,7 @@
 #include "daemon/ctl/offline/commands.h"
 #include "daemon/ctl/offline/fit/fit_profile.h"
 #include "daemon/ctl/text/text_table.h"
+#include "daemon/formats/model_config.h"
 #include "daemon/formats/timings_csv.h"
 #include "daemon/model/data_type.h"
 #include "proto/base/error.h"
@@ -19,6 +20,8 @@ struct CalibrateFlags {
   std::string python;
   std::string layout;
   std::string device;
+  std::optional<int> ranks;
+  std::optional<int> slots;
   std::optional<int> seconds;
   std::optional<int> max_experts;
   std::optional<int> max_tokens;
@@ -55,6 +58,11 @@ std::vector<std::string> calibrator_flags(const CalibrateFlags& flags, const Fit
   add_number("--ffn", options.hardware.ffn);
   add("--dtype", data_type_name(options.hardware.dtype));
   add("--kernel", options.hardware.kernel);
+  const ModelConfig model = read_model_config(options.model_file);
+  add_number("--experts", model.experts);
+  add_number("--top-k", model.top_k);
+  add_number("--ranks", flags.ranks);
+  add_number("--slots", flags.slots);
   add("--layout", flags.layout);
   add("--device", flags.device);
   add_number("--seconds", flags.seconds);
@@ -89,14 +97,16 @@ Command calibrate_command() {
             "Your engine's Python (default: $TEMPOD_PYTHON, else the wheel's, else python3)",
             &flags->python},
            {"--kernel",
-            "deepgemm, vllm, sglang, torch (default: the first installed) or "
-            "module:function",
+            "As status names it, or torch, or module:function (default: the engine's choice)",
             &fit.hardware.kernel},
            {"--dtype", "The weights' data type (default: --model's)", &fit.hardware.dtype},
+           {"--ranks", "Ranks that you serve on (default: 8)", &flags->ranks},
+           {"--slots", "Slots of all ranks (default: the experts and 32 more)", &flags->slots},
            {"--layout", "Time only masked, or only contiguous", &flags->layout},
            {"--device", "cuda (the default), or cpu to try it on a toy model", &flags->device},
            {"--seconds", "Time budget (default: 270)", &flags->seconds},
-           {"--max-experts", "Most active experts to time (default: 40)", &flags->max_experts},
+           {"--max-experts", "Most active experts to time (default: all slots)",
+            &flags->max_experts},
            {"--max-tokens", "Most tokens an expert to time (default: 4096)", &flags->max_tokens},
            fit.prefill_option(),
            fit.traffic_option(),

@@ -1,67 +1,71 @@
 """One GPU's times for the expert work of any rank."""
 
 from collections.abc import Mapping
-
-import numpy as np
+from typing import NamedTuple
 
 from tempod.calibrate.grid import grid
+from tempod.calibrate.kernels.torch_grouped import SMALL_TILE_UP_TO
 from tempod.calibrate.pipeline import Pipeline
 from tempod.calibrate.shape import Layout
-from tempod.calibrate.timer import time_us
+from tempod.calibrate.timer import Case, lower_of_two, time_us
 
 from .device import Device
 from .library import Counts
 from .solver import Fit, fit_cost
 
 LAYOUT: Layout = "contiguous"
-# A single pass is noisy, so the slowest rank in it may be only the second slowest.
+# A single launch is noisy, so the slowest rank in it may be only the second slowest.
 CANDIDATES = 2
 
 
-def calibrate(pipeline: Pipeline, slots_per_rank: int, max_tokens: int) -> Fit:
-    """On the calibrator's grid, up to `max_tokens` an expert. Idle slots stay, as in serving."""
-    timings = []
-    for point in grid([LAYOUT], slots_per_rank, max_tokens):
-        load = point.tokens_by_slot() + [0] * (slots_per_rank - point.active_experts)
-        timings.append((point.active_experts, point.tokens, time_us(pipeline, LAYOUT, load)))
-    return fit_cost(timings)
+class RankLoad(NamedTuple):
+    tokens: tuple[int, ...]  # by slot
+    mean_tokens: float  # of a slot, over all ranks
 
 
-class SlowestRank:
-    """For the dispatches of one batch. Equal loads get equal times, so equal policies tie."""
+def phase_of(mean_tokens: float) -> str:
+    """Kernels take a larger tile for large batches, and no one cost fits both."""
+    return "decode" if mean_tokens <= SMALL_TILE_UP_TO else "prefill"
 
-    def __init__(self, device: Device, pipeline: Pipeline, ranks: int) -> None:
-        self._device, self._pipeline, self._ranks = device, pipeline, ranks
-        self._rough: dict[tuple[int, ...], float] = {}
-        self._careful: dict[tuple[int, ...], float] = {}
 
-    def time_us(self, dispatch: Counts) -> float:
-        """Runs every rank once, then times the slowest as calibration does."""
-        expected = -(-int(dispatch.sum()) // len(dispatch))
-        loads = sorted({tuple(load) for load in dispatch.reshape(self._ranks, -1).tolist()})
-        for load in loads:
-            if load not in self._rough:
-                run = self._pipeline.prepare(LAYOUT, load, expected_tokens=expected)
-                self._rough[load] = self._device.time_us(run, self._device.flush_cache)
-        candidates = sorted(loads, key=self._rough.__getitem__)[-CANDIDATES:]
-        for load in candidates:
-            if load not in self._careful:
-                self._careful[load] = time_us(self._pipeline, LAYOUT, load, expected)
-        return max(self._careful[load] for load in candidates)
+def calibrate(pipeline: Pipeline, slots_per_rank: int, max_tokens: int) -> dict[str, Fit]:
+    """A cost for each phase, from the calibrator's grid up to `max_tokens` an expert."""
+    times = lower_of_two(
+        lambda point: time_us(pipeline, LAYOUT, point.tokens_by_slot(slots_per_rank)),
+        grid([LAYOUT], slots_per_rank, max_tokens),
+    )
+    by_phase: dict[str, list[tuple[int, int, float]]] = {}
+    for point, us in times.items():
+        timing = (point.active_experts, point.tokens, us)
+        by_phase.setdefault(phase_of(point.tokens / slots_per_rank), []).append(timing)
+    return {phase: fit_cost(timings) for phase, timings in sorted(by_phase.items())}
 
 
 def time_dispatches(
-    device: Device,
-    pipeline: Pipeline,
-    ranks: int,
-    dispatches: Mapping[str, Counts],
-    random: np.random.Generator,
-    passes: int = 1,
-) -> dict[str, float]:
-    """Each policy's least makespan. Passes are shuffled, so that none always meets a warmer GPU."""
-    times: dict[str, list[float]] = {policy: [] for policy in dispatches}
-    for _ in range(passes):
-        slowest = SlowestRank(device, pipeline, ranks)
-        for policy in random.permutation(list(dispatches)):
-            times[policy].append(slowest.time_us(dispatches[policy]))
-    return {policy: min(own) for policy, own in times.items()}
+    device: Device, pipeline: Pipeline, ranks: int, dispatches: Mapping[Case, Counts]
+) -> dict[Case, float]:
+    """Each dispatch's makespan. Equal loads get equal times, so equal policies tie.
+
+    A launch of each rank finds the slowest, which are then timed as in calibration. Both steps take
+    the lower of two times for each rank, since the maximum over ranks would pick out a slow period.
+    """
+    loads = {
+        case: {
+            RankLoad(tuple(row), dispatch.mean()) for row in dispatch.reshape(ranks, -1).tolist()
+        }
+        for case, dispatch in dispatches.items()
+    }
+
+    def launch_us(load: RankLoad) -> float:
+        run = pipeline.prepare(LAYOUT, load.tokens, expected_tokens=load.mean_tokens)
+        return device.time_us(run, device.flush_cache)
+
+    rough = lower_of_two(launch_us, (load for own in loads.values() for load in own))
+    slowest = {
+        case: sorted(own, key=rough.__getitem__)[-CANDIDATES:] for case, own in loads.items()
+    }
+    careful = lower_of_two(
+        lambda load: time_us(pipeline, LAYOUT, load.tokens, load.mean_tokens),
+        (load for own in slowest.values() for load in own),
+    )
+    return {case: max(careful[load] for load in own) for case, own in slowest.items()}

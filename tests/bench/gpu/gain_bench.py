@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from tempod.calibrate.deployment import Deployment
 from tempod.calibrate.errors import CalibrationError
 from tempod.calibrate.kernels import open_pipeline
 from tempod.calibrate.pipeline import Pipeline
@@ -17,13 +18,13 @@ from tempod.calibrate.shape import Shape
 from . import gain_report, solver
 from .device import Device
 from .errors import require
-from .experts import LAYOUT, calibrate, time_dispatches
+from .experts import LAYOUT, calibrate, phase_of, time_dispatches
 from .gain_report import POLICIES, Makespans
 from .library import Counts, Floats, Ids
 from .rank import Rank
 from .report import Row, Section, Target
 from .routing_data import load_statistics
-from .solver import Cost, Placement
+from .solver import Cost, Fit, Placement
 
 TOP_K = 8
 JUDGED_STEPS = 32
@@ -62,10 +63,21 @@ class Experiment:
         self.model = model = model if device.is_gpu else model.toy()
         self.random = np.random.default_rng(0)
         self._statistics = load_statistics(data, model.experts)
-        self.pipeline, self._caveats = open_experts(model.shape, device)
-        self._fit = calibrate(self.pipeline, model.slots_per_rank, max(model.tokens_per_rank))
-        self.cost = self._fit.cost
+        deployment = Deployment(model.ranks, model.slots_per_rank, TOP_K)
+        self.pipeline, self._caveats = open_experts(model.shape, device, deployment)
+        self._device = device
+        self._fits = calibrate(self.pipeline, model.slots_per_rank, max(model.tokens_per_rank))
         self._layers_begun = 0
+
+    def cost(self, ids: Ids) -> Cost:
+        """For the batch with these picks."""
+        return self._fits[phase_of(ids.size / (self.model.ranks * self.model.slots_per_rank))].cost
+
+    def time_us(self, by_size: dict[int, dict[str, Counts]]) -> dict[int, dict[str, float]]:
+        """The makespan of each policy's dispatch, at each size."""
+        cases = {(size, p): each for size, own in by_size.items() for p, each in own.items()}
+        times = time_dispatches(self._device, self.pipeline, self.model.ranks, cases)
+        return {size: {p: times[size, p] for p in own} for size, own in by_size.items()}
 
     def layers(self, deadline: float) -> Iterator[tuple[Floats, Placement, int]]:
         """Each one's totals, placement and step to judge, while another fits before `deadline`."""
@@ -83,7 +95,6 @@ class Experiment:
         self, title: str, targets: list[Target], tables: dict[str, list[Row]], *notes: str
     ) -> Section:
         model, pipeline, source = self.model, self.pipeline, self._statistics.description
-        constants = ", ".join(f"{name} {value:.4g}" for name, value in asdict(self.cost).items())
         return Section(
             title=title,
             workload=f"{source}; top-{TOP_K} batches are sampled from the totals",
@@ -92,8 +103,7 @@ class Experiment:
                 f"{model.ranks} ranks of {model.slots_per_rank} slots, with EPLB's placement.",
                 f"Experts of {model.shape.hidden} by {model.shape.ffn} in {pipeline.shape.dtype},",
                 f"on the kernel `{pipeline.name}` ({LAYOUT}).",
-                f"The cost was fitted in this run ({constants}),",
-                f"with a mean error of {self._fit.mean_error:.1%}.",
+                *(fit_note(phase, fit) for phase, fit in self._fits.items()),
                 f"Means of {self._layers_begun} batches of each size,",
                 f"of the {model.batches} planned.",
                 *notes,
@@ -103,18 +113,28 @@ class Experiment:
         )
 
 
+def fit_note(phase: str, fit: Fit) -> str:
+    constants = ", ".join(f"{name} {value:.4g}" for name, value in asdict(fit.cost).items())
+    return (
+        f"The cost in {phase} was fitted in this run ({constants}), "
+        f"with a mean error of {fit.mean_error:.1%}."
+    )
+
+
 def run(device: Device, model: Model, data: Path, deadline: float) -> Iterator[Section]:
     """Each layer adds a batch of every size."""
     experiment = Experiment(device, model, data)
-    model, cost, random = experiment.model, experiment.cost, experiment.random
+    model, random = experiment.model, experiment.random
     by_size: dict[int, list[Makespans]] = {tokens: [] for tokens in model.tokens_per_rank}
     for totals, placement, step in experiment.layers(deadline):
-        for tokens, batches in by_size.items():
+        dispatches, modelled = {}, {}
+        for tokens in by_size:
             history, ids = draw_steps(totals, model.ranks * tokens, step, random)
-            dispatches = route(device, cost, placement, history, ids)
-            measured = time_dispatches(device, experiment.pipeline, model.ranks, dispatches, random)
-            modelled = {p: solver.makespan_us(cost, placement, dispatches[p]) for p in POLICIES}
-            batches.append(Makespans(measured, modelled))
+            cost = experiment.cost(ids)
+            own = dispatches[tokens] = route(device, cost, placement, history, ids)
+            modelled[tokens] = {p: solver.makespan_us(cost, placement, own[p]) for p in POLICIES}
+        for tokens, measured in experiment.time_us(dispatches).items():
+            by_size[tokens].append(Makespans(measured, modelled[tokens]))
         yield experiment.section(
             f"The measured gain: {model.name}",
             gain_report.targets(by_size),
@@ -123,15 +143,22 @@ def run(device: Device, model: Model, data: Path, deadline: float) -> Iterator[S
         )
 
 
-def open_experts(shape: Shape, device: Device) -> tuple[Pipeline, list[str]]:
-    """In bf16 where this GPU or torch has no working fp8 kernel, with a note that says so."""
-    try:
-        return open_pipeline("auto", shape, device.kind), []
-    except CalibrationError as error:
-        if shape.dtype == "bf16":
-            raise
-        caveat = f"**In bf16, because {shape.dtype} failed**: {error}."
-    return open_pipeline("auto", replace(shape, dtype="bf16"), device.kind), [caveat]
+def open_experts(
+    shape: Shape, device: Device, deployment: Deployment
+) -> tuple[Pipeline, list[str]]:
+    """The engine's kernel, or else the first that works, with notes on what failed."""
+    caveats: dict[str, str] = {}
+    for dtype in dict.fromkeys((shape.dtype, "bf16")):
+        for kernel in ("auto", "deepgemm", "torch") if device.is_gpu else ("torch",):
+            try:
+                own = replace(shape, dtype=dtype)
+                return open_pipeline(kernel, own, device.kind, deployment), list(caveats.values())
+            except CalibrationError as error:
+                failure = error
+                if kernel == "auto":
+                    caveats["kernel"] = f"**Not the engine's kernel**: {error}."
+        caveats = {"dtype": f"**In bf16, because {dtype} failed**: {failure}."}
+    raise failure
 
 
 def draw_steps(

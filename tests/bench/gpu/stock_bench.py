@@ -10,7 +10,6 @@ import torch
 
 from . import solver, stock_report
 from .device import Device
-from .experts import time_dispatches
 from .gain_bench import MODELS, Experiment, dispatch_step, draw_steps
 from .library import Counts, Ids
 from .rank import Rank
@@ -21,8 +20,6 @@ from .stock_report import STOCK, Batch
 MODEL = replace(
     MODELS["qwen3-235b"], ranks=8, slots_per_rank=20, tokens_per_rank=(1, 4, 16, 64, 256, 4096)
 )
-# GPUs have slow spells, which the slowest of several ranks magnifies.
-PASSES = 2
 LAUNCHES_IN_GRAPH = 32
 LAUNCH_REPLAYS = 5
 
@@ -32,15 +29,14 @@ def run(device: Device, data: Path, deadline: float) -> Iterator[Section]:
     model, random = experiment.model, experiment.random
     by_size: dict[int, list[Batch]] = {tokens: [] for tokens in model.tokens_per_rank}
     for totals, placement, step in experiment.layers(deadline):
-        for tokens, batches in by_size.items():
+        dispatches, launch_us, searched = {}, {}, {}
+        for tokens in by_size:
             history, ids = draw_steps(totals, tokens, step, random)
-            dispatches, launch_us, searched = route(
-                device, experiment.cost, placement, history, ids
+            dispatches[tokens], launch_us[tokens], searched[tokens] = route(
+                device, experiment.cost(ids), placement, history, ids
             )
-            experts_us = time_dispatches(
-                device, experiment.pipeline, model.ranks, dispatches, random, PASSES
-            )
-            batches.append(Batch(experts_us, launch_us, searched))
+        for tokens, experts_us in experiment.time_us(dispatches).items():
+            by_size[tokens].append(Batch(experts_us, launch_us[tokens], searched[tokens]))
         yield experiment.section(
             f"The measured gain over the stock engine: {model.name}",
             stock_report.targets(by_size),

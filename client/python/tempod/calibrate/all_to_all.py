@@ -9,7 +9,7 @@ import torch.distributed as dist
 from .device import open_device
 from .errors import CalibrationError
 from .kernels.fp8 import GROUP
-from .timer import median_us
+from .timer import lower_of_two, median_us
 
 TIMEOUT = timedelta(minutes=2)
 
@@ -25,14 +25,16 @@ def time_traffic(hidden: int, dtype: str, device_name: str, max_tokens: int) -> 
     if device.type == "cuda":
         device = _own_gpu()
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
-    times = {}
-    tokens = dist.get_world_size()
-    while tokens <= max_tokens:
+    ranks = dist.get_world_size()
+
+    def slowest_us(tokens: int) -> float:
         own = _round_trip_us(tokens, token_bytes(hidden, dtype), device)
         slowest = torch.tensor([own], device=device)
         dist.all_reduce(slowest, dist.ReduceOp.MAX)
-        times[tokens] = float(slowest)
-        tokens *= 2
+        return float(slowest)
+
+    doublings = range((max_tokens // ranks).bit_length())
+    times = lower_of_two(slowest_us, [ranks << doubling for doubling in doublings])
     dist.destroy_process_group()
     return times
 

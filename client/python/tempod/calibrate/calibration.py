@@ -3,17 +3,19 @@
 from pathlib import Path
 
 from .command import say
+from .deployment import Deployment
 from .device import device_name
 from .errors import CalibrationError
 from .grid import grid
 from .journal import Setup, open_journal
-from .kernels import open_pipeline
+from .kernels import ENGINES, open_pipeline
 from .shape import LAYOUTS, Layout, Shape
 from .sweep import SweepCounts, sweep
 
 
 def run_calibration(
     shape: Shape,
+    deployment: Deployment,
     *,
     kernel: str,
     device: str,
@@ -23,18 +25,26 @@ def run_calibration(
     output: Path,
     deadline: float,
 ) -> None:
-    pipeline = open_pipeline(kernel, shape, device)
+    pipeline = open_pipeline(kernel, shape, device, deployment)
     if layout:
         pipeline.require(layout)
     gpu = device_name(pipeline.device)
-    setup = Setup(gpu, pipeline.name, shape.dtype, shape.hidden, shape.ffn, pipeline.software)
+    setup = Setup(
+        gpu, pipeline.name, shape.dtype, shape.hidden, shape.ffn, pipeline.software, str(deployment)
+    )
     points = grid([layout] if layout else pipeline.layouts, max_experts, max_tokens)
     with open_journal(output, setup) as journal:
         say(f"timing {pipeline.name} in {shape.dtype}, {shape.hidden} x {shape.ffn}, on {gpu}")
+        say(f"as one of {deployment}; give --ranks and --slots if yours differ")
+        if kernel in ("auto", *ENGINES) and device == "cuda":
+            say(
+                "this is the engine's choice with EPLB and no all-to-all library; if `tempoctl "
+                "status` names another, such as deepgemm under DeepEP, give that as --kernel"
+            )
         for missing in LAYOUTS:
             if missing not in pipeline.layouts:
                 say(f"this kernel has no {missing} layout, so only {pipeline.layouts[0]} is timed")
-        counts = sweep(pipeline, points, journal, deadline)
+        counts = sweep(pipeline, deployment.slots_per_rank, points, journal, deadline)
     _report(counts, len(points), output)
 
 

@@ -21,8 +21,10 @@ class Point(NamedTuple):
     active_experts: int
     tokens: int  # of the rank
 
-    def tokens_by_slot(self) -> list[int]:
-        return [self.tokens // self.active_experts] * self.active_experts
+    def tokens_by_slot(self, slots: int = 0) -> list[int]:
+        """Idle slots fill it up to `slots`. They take time, and kernels are tuned by the total."""
+        active = [self.tokens // self.active_experts] * self.active_experts
+        return active + [0] * (slots - self.active_experts)
 
 
 def grid(layouts: Sequence[Layout], max_experts: int, max_tokens: int) -> list[Point]:

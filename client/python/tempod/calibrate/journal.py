@@ -30,6 +30,7 @@ class Setup:
     hidden: int
     ffn: int
     software: str
+    deployment: str
 
 
 class Journal:

@@ -1,5 +1,6 @@
 """One rank's expert work as a black box: both projections and the activation."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,16 @@ CHECK_TOKENS = (5, 0, 130, 1, 64)
 class Batch:
     layout: Layout
     tokens: tuple[int, ...]  # for each of the rank's slots; not all zero
-    expected_tokens: int  # the engine's guess at a slot's tokens, which kernels tune for
+    mean_tokens: float  # of a slot, over all ranks
+
+    @property
+    def expected_tokens(self) -> int:
+        """The hint that engines give their kernels."""
+        return max(1, math.ceil(self.mean_tokens))
+
+    @property
+    def mean_rank_tokens(self) -> float:
+        return self.mean_tokens * len(self.tokens)
 
 
 class Pipeline(ABC):
@@ -47,7 +57,7 @@ class Pipeline(ABC):
         layout: Layout,
         tokens: Sequence[int],
         *,
-        expected_tokens: int | None = None,
+        expected_tokens: float | None = None,
         copies: int = 1,
     ) -> Run:
         """Draws random inputs, and returns a call that runs them and is safe to capture.
@@ -63,8 +73,8 @@ class Pipeline(ABC):
         if not any(counts):
             return lambda: None
         if expected_tokens is None:
-            expected_tokens = -(-sum(counts) // len(counts))
-        runs = self._prepare(Batch(layout, counts, max(1, expected_tokens)), copies)
+            expected_tokens = sum(counts) / len(counts)
+        runs = self._prepare(Batch(layout, counts, expected_tokens), copies)
 
         def run_in_turn() -> None:
             for run in runs:

@@ -1,8 +1,10 @@
 """Times the points that a journal lacks, until they or the time run out."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from tqdm import tqdm
@@ -11,7 +13,10 @@ from .errors import reporting_kernel_errors
 from .grid import Point
 from .journal import Journal
 from .pipeline import Pipeline
-from .timer import time_us
+from .timer import lower_of_two, time_us
+
+# Points that are timed twice before they are written. An interruption loses at most these.
+BLOCK = 16
 
 
 @dataclass
@@ -23,31 +28,33 @@ class SweepCounts:
 
 
 def sweep(
-    pipeline: Pipeline, points: Sequence[Point], journal: Journal, deadline: float
+    pipeline: Pipeline, slots: int, points: Sequence[Point], journal: Journal, deadline: float
 ) -> SweepCounts:
-    """No point starts after `deadline`, which is on time.monotonic()'s clock."""
+    """No block of points starts after `deadline`, which is on time.monotonic()'s clock."""
     waiting = [point for point in points if point not in journal.timed]
     counts = SweepCounts(resumed=len(points) - len(waiting))
     # disable=None draws the bar only on a terminal.
     with tqdm(total=len(points), initial=counts.resumed, unit="point", disable=None) as bar:
-        for index, point in enumerate(waiting):
+        for start in range(0, len(waiting), BLOCK):
             if time.monotonic() >= deadline:
-                counts.out_of_time = len(waiting) - index
+                counts.out_of_time = len(waiting) - start
                 break
-            measured = _time_if_it_fits(pipeline, point)
-            if measured is None:
-                counts.too_large += 1
-            else:
-                journal.append(point, measured)
-                counts.timed += 1
-            bar.update()
+            block = waiting[start : start + BLOCK]
+            for point, measured in lower_of_two(partial(_time, pipeline, slots), block).items():
+                if measured == math.inf:
+                    counts.too_large += 1
+                else:
+                    journal.append(point, measured)
+                    counts.timed += 1
+            bar.update(len(block))
     return counts
 
 
-def _time_if_it_fits(pipeline: Pipeline, point: Point) -> float | None:
+def _time(pipeline: Pipeline, slots: int, point: Point) -> float:
+    """Infinite if the point does not fit in memory."""
     doing = f"on {point.tokens} tokens for {point.active_experts} experts, {point.layout}"
     with reporting_kernel_errors(pipeline.name, doing):
         try:
-            return time_us(pipeline, point.layout, point.tokens_by_slot())
+            return time_us(pipeline, point.layout, point.tokens_by_slot(slots))
         except torch.OutOfMemoryError:
-            return None
+            return math.inf

@@ -1,10 +1,12 @@
 """The median time of a call: CUDA-graph replays on a GPU, the wall clock on a CPU."""
 
 import math
+import random
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 import torch
 
@@ -16,10 +18,31 @@ REPLAYS = 30
 WARM_UPS = 3
 # L2 does not evict strictly the oldest line, so one cache's worth of other weights is too little.
 CACHES_BETWEEN_READS = 3
+# Under load a GPU runs up to 17% slower for a few tenths of a second, which spans all replays.
+SLOW_PERIOD_S = 0.5
+
+Case = TypeVar("Case", bound=Hashable)
+
+
+def lower_of_two(measure: Callable[[Case], float], cases: Iterable[Case]) -> dict[Case, float]:
+    """Measures all cases twice, in two shuffled orders that are the same in every process.
+
+    A case's two measurements are at least SLOW_PERIOD_S apart, so one slow period cannot hit both.
+    """
+    lowest = dict.fromkeys(cases, math.inf)
+    shuffle = random.Random(0).sample
+    ready_at: dict[Case, float] = {}
+    for _ in range(2):
+        for case in shuffle(list(lowest), len(lowest)):
+            if case in ready_at:
+                time.sleep(max(0, ready_at[case] - time.perf_counter()))
+            lowest[case] = min(lowest[case], measure(case))
+            ready_at[case] = time.perf_counter() + SLOW_PERIOD_S
+    return lowest
 
 
 def time_us(
-    pipeline: Pipeline, layout: Layout, tokens: Sequence[int], expected_tokens: int | None = None
+    pipeline: Pipeline, layout: Layout, tokens: Sequence[int], expected_tokens: float | None = None
 ) -> float:
     """One rank's time for `tokens` in its slots, with no weights in L2. An idle rank takes 0."""
     active_bytes = pipeline.shape.expert_bytes * sum(1 for count in tokens if count > 0)

@@ -56,7 +56,8 @@ def bounded_store(store: Store) -> Store | FolderStore:
         backing = backing.underlying_store
     if not isinstance(backing, FileStore):
         return store
-    own = tempfile.mkdtemp(prefix="tempod-feed-", dir=Path(backing.path).parent)
+    file = Path(backing.path)  # type: ignore[attr-defined]
+    own = tempfile.mkdtemp(prefix="tempod-feed-", dir=file.parent)
     chosen = store.compare_set("folder", "", own).decode()
     folder_store = FolderStore(Path(chosen))
     if chosen == own:

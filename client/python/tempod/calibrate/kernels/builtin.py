@@ -4,7 +4,9 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import fmean
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,7 +27,7 @@ class KernelBatch:
 
     inputs: Tensor  # [rows, hidden] in bf16, padding included
     token_rows: Tensor  # the rows that are not padding, in the order of the slots
-    forward: Callable[[Weights], Tensor]  # gives [rows, hidden]
+    forward: Callable[[Any], Tensor]  # from _convert_weights' result to [rows, hidden]
 
 
 class BuiltinPipeline(Pipeline):
@@ -57,8 +59,7 @@ class BuiltinPipeline(Pipeline):
 
     def check(self, layout: Layout) -> None:
         self.require(layout)
-        expected_tokens = sum(CHECK_TOKENS) // len(CHECK_TOKENS)
-        loaded = self._load(Batch(layout, CHECK_TOKENS, expected_tokens))
+        loaded = self._load(Batch(layout, CHECK_TOKENS, fmean(CHECK_TOKENS)))
         # A window that starts inside the pool, as most of the timed ones do.
         weights = self._weights(1 + len(CHECK_TOKENS)).window(1, len(CHECK_TOKENS))
         wanted = reference(loaded.inputs[loaded.token_rows], CHECK_TOKENS, weights)
@@ -73,7 +74,7 @@ class BuiltinPipeline(Pipeline):
     @abstractmethod
     def _load(self, batch: Batch) -> KernelBatch: ...
 
-    def _convert_weights(self, weights: Weights) -> Weights:
+    def _convert_weights(self, weights: Weights) -> Any:
         """What an engine does to the weights once, as it loads them."""
         return weights
 

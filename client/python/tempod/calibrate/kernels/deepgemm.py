@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..pipeline import Batch
-from ..shape import LAYOUTS, Shape
+from ..shape import LAYOUTS, Layout, Shape
 from .builtin import BuiltinPipeline, KernelBatch
 from .fp8 import GROUP, quantize
 from .library import import_library
@@ -51,14 +51,19 @@ class DeepGemmPipeline(BuiltinPipeline):
             self._load_masked(batch) if batch.layout == "masked" else self._load_contiguous(batch)
         )
 
+    def _gemm(self, layout: Layout) -> Callable[..., None]:
+        """Some releases have the masked fp8 GEMM only under its second name."""
+        dtype = self.shape.dtype
+        name = f"m_grouped_{dtype}_gemm_nt_{layout}"
+        if layout == "masked" and not hasattr(self._library, name):
+            name = f"{dtype}_m_grouped_gemm_nt_masked"
+        gemm: Callable[..., None] = getattr(self._library, name)
+        return gemm
+
     def _load_masked(self, batch: Batch) -> KernelBatch:
         sizes = [round_up(max(batch.tokens), GROUP)] * len(batch.tokens)
         counts = torch.tensor(batch.tokens, dtype=torch.int32, device=self.device)
-        gemm = (
-            self._library.m_grouped_fp8_gemm_nt_masked
-            if self.shape.dtype == "fp8"
-            else self._library.m_grouped_bf16_gemm_nt_masked
-        )
+        gemm = self._gemm("masked")
 
         def project(rows: Tensor, scales: Tensor | None, by: Projection) -> Tensor:
             outputs = _outputs_for(rows, by)
@@ -73,11 +78,7 @@ class DeepGemmPipeline(BuiltinPipeline):
         live = token_rows(batch.tokens, sizes, self.device)
         slots = torch.full((sum(sizes),), PADDING, dtype=torch.int32, device=self.device)
         slots[live] = slot_of_rows(batch.tokens, self.device)
-        gemm = (
-            self._library.m_grouped_fp8_gemm_nt_contiguous
-            if self.shape.dtype == "fp8"
-            else self._library.m_grouped_bf16_gemm_nt_contiguous
-        )
+        gemm = self._gemm("contiguous")
 
         def project(rows: Tensor, scales: Tensor | None, by: Projection) -> Tensor:
             outputs = _outputs_for(rows, by)

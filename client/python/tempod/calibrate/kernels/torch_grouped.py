@@ -1,11 +1,12 @@
 """torch's grouped GEMM, with the activation in plain torch. It has no masked layout."""
 
+from dataclasses import replace
 from itertools import accumulate
 
 import torch
 from torch import Tensor
 
-from ..pipeline import Batch
+from ..pipeline import Batch, Run
 from ..shape import Shape
 from .builtin import BuiltinPipeline, KernelBatch
 from .fp8 import FP8, FP8_MAX, quantize
@@ -15,6 +16,9 @@ from .weights import Projection, Weights
 PER_ROW = (1, None)
 # Keeps each slot's fp8 rows and scales aligned. It divides every tile timed, so it adds none.
 FP8_ROW_MULTIPLE = 16
+# Past this many rows a slot, in the mean, torch's tile on Hopper goes from 64 rows to 256 in fp8,
+# and to 128 in bf16.
+SMALL_TILE_UP_TO = 128
 
 
 class TorchPipeline(BuiltinPipeline):
@@ -23,9 +27,23 @@ class TorchPipeline(BuiltinPipeline):
             "torch", torch, ["contiguous"], shape, device, weight_block=PER_ROW, width_multiple=16
         )
 
+    def _prepare(self, batch: Batch, copies: int) -> list[Run]:
+        """torch picks its tile by one rank's load, where engines go by the whole batch.
+
+        A rank just past the limit would take nearly twice as long. Idle slots keep it below.
+        """
+        if batch.expected_tokens <= SMALL_TILE_UP_TO:
+            slots = -(-sum(self._rows_by_slot(batch)) // SMALL_TILE_UP_TO)
+            batch = replace(batch, tokens=batch.tokens + (0,) * (slots - len(batch.tokens)))
+        return super()._prepare(batch, copies)
+
+    def _rows_by_slot(self, batch: Batch) -> list[int]:
+        multiple = FP8_ROW_MULTIPLE if self.shape.dtype == "fp8" else 1
+        return [round_up(count, multiple) for count in batch.tokens]
+
     def _load(self, batch: Batch) -> KernelBatch:
         is_fp8 = self.shape.dtype == "fp8"
-        sizes = [round_up(count, FP8_ROW_MULTIPLE if is_fp8 else 1) for count in batch.tokens]
+        sizes = self._rows_by_slot(batch)
         ends = torch.tensor(list(accumulate(sizes)), dtype=torch.int32, device=self.device)
         inputs = self._random_inputs(sum(sizes))
         # Tokens arrive in fp8, so rounding them is not part of the pipeline.
