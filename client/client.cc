@@ -42,7 +42,7 @@ Client::Client(std::unique_ptr<Backend> backend, Connect connect, const Endpoint
       placements_(shape_.layers),
       link_(connect, endpoint, hello, steps_, timer_) {
   if (search_) {
-    probation_.emplace(*backend_, shape_.ranks);
+    probation_.emplace(*backend_, shape_.ranks, exchange_config.exchange_every);
     scratch_ = backend_->allocate_device(shape_.micro_batches * scratch_chunks_for(*search_));
   }
   if (exchange_config.reduces || search_)
@@ -84,6 +84,8 @@ void Client::set_placement(int layer, std::span<const std::int32_t> phy2log, voi
 }
 
 void Client::begin_step(std::uint64_t step, std::uint64_t group_tokens, void* stream) {
+  // The counts of a step that was not ended are discarded, but its ids are still compared.
+  if (probation_) probation_->close_step(stream);
   timing_ = false;
   const bool timed =
       link_.connections() > 0 && link_.connection(0).wants_time_of(step) && timer_.start(stream);

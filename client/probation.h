@@ -9,7 +9,7 @@ namespace tempod::inline client {
 
 class Probation {
  public:
-  Probation(Backend& backend, int ranks);
+  Probation(Backend& backend, int ranks, int exchange_every);
 
   RankChecks* checks() const { return checks_; }
 
@@ -18,8 +18,10 @@ class Probation {
   void write_checksum(Chunk* out, void* stream);
   void compare_checksums(const Chunk* sums, Chunk* header, void* stream);
 
-  // `header` is that of the latest broadcast message.
+  // `header` is that of the latest broadcast message. An engine whose step numbers skip an exchange
+  // searches no more until it has one.
   void open_step(const Chunk* header, int size_class, void* stream);
+  // Does nothing if no step is open.
   void close_step(void* stream);
 
   // As of the latest step that the device has begun.
@@ -29,9 +31,12 @@ class Probation {
  private:
   Backend& backend_;
   const int ranks_;
+  const int exchange_every_;
   RankChecks* const checks_;  // on the device
   Agreement* const host_copy_;
   int size_class_ = 0;
+  bool is_open_ = false;
+  std::int64_t steps_uncompared_ = 0;
 };
 
 }  // namespace tempod::inline client

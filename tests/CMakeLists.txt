@@ -55,11 +55,13 @@ add_dependencies(cli_test tempoctl)
 
 tempod_program(paper_sweep bench SOURCES bench/paper_sweep.cc
                LIBRARIES tempod_batch tempod_place Threads::Threads tempod_text tempod_replay)
-tempod_test(forecast_test unit/forecast tempod_forecast tempod_place)
+tempod_test(forecast_test unit/forecast tempod_forecast tempod_place fmt::fmt)
 target_compile_options(forecast_test PRIVATE -fopenmp-simd)
 
 tempod_program(forecast_bench bench SOURCES bench/forecast_bench.cc
                LIBRARIES tempod_forecast tempod_place fmt::fmt)
+tempod_program(loss_search bench SOURCES bench/loss_search.cc
+               LIBRARIES tempod_command_line tempod_forecast tempod_place fmt::fmt)
 
 tempod_test(place_test unit/place tempod_place tempod_forecast)
 tempod_program(place_bench bench SOURCES bench/place_bench.cc

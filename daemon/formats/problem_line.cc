@@ -10,7 +10,7 @@
 namespace tempod::inline formats {
 namespace {
 
-constexpr std::array kKeys{"ranks", "phy2log", "cost", "speeds", "counts", "history"};
+constexpr std::array kKeys{"ranks", "phy2log", "cost", "cost_error", "speeds", "counts", "history"};
 
 Json object_of(std::string_view line) {
   const std::size_t last = line.find_last_not_of(" \t\r");
@@ -57,6 +57,9 @@ ProblemLine parse_problem_line(std::string_view line) {
   problem.phy2log = whole_numbers_of<std::int32_t>(member("phy2log"), "phy2log", kMaxSlots,
                                                    kEmptySlot, kMaxExperts - 1);
   problem.cluster.cost = cost_from_json(member("cost"));
+  if (object.contains("cost_error")) {
+    problem.cluster.cost_error = number_of(object["cost_error"], "cost_error");
+  }
   if (object.contains("speeds")) problem.cluster.speeds = speeds_of(object["speeds"]);
   problem.cluster.validate(problem.ranks);
 

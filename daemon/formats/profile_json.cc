@@ -77,8 +77,9 @@ Profile profile_from_json(const Json& object) {
     refuse("the profile has version ", version, ", and this tempod reads up to ", kProfileVersion,
            "; upgrade tempod, or make the profile again with this tempoctl");
   }
-  require_only(object, "the profile",
-               {"version", "name", "origin", "source", "hardware", "fit_error_mean", "costs"});
+  require_only(
+      object, "the profile",
+      {"version", "name", "origin", "source", "hardware", "fit_error_mean", "cost_error", "costs"});
   Profile profile;
   profile.name = text_of(member("name"), "name");
   profile.origin = origin_named(text_of(member("origin"), "origin"));
@@ -87,6 +88,8 @@ Profile profile_from_json(const Json& object) {
   if (object.contains("fit_error_mean")) {
     profile.fit_error = number_of(object["fit_error_mean"], "fit_error_mean");
   }
+  profile.cost_error = object.contains("cost_error") ? number_of(object["cost_error"], "cost_error")
+                                                     : cost_error_of(profile.origin);
   profile.costs = costs_from_json(member("costs"));
   profile.validate();
   return profile;
@@ -105,6 +108,8 @@ nlohmann::ordered_json profile_to_json(const Profile& profile) {
                                   {"hidden", hardware.hidden},
                                   {"ffn", hardware.ffn}}}};
   if (profile.fit_error) object["fit_error_mean"] = *profile.fit_error;
+  if (profile.cost_error != cost_error_of(profile.origin))
+    object["cost_error"] = profile.cost_error;
   for (const SizedCost& entry : profile.costs) {
     object["costs"].push_back(
         {{"from_tokens_per_rank", entry.from_tokens_per_rank}, {"cost", cost_to_json(entry.cost)}});
@@ -122,7 +127,8 @@ Profile read_profile_file(const std::string& path) {
     }
     return Profile{.name = profile_name_for(path),
                    .source = "Bare constants, with no record of where they came from.",
-                   .costs = {{0, cost_from_json(object)}}};
+                   .costs = {{0, cost_from_json(object)}},
+                   .cost_error = kOwnCostError};
   });
 }
 

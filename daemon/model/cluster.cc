@@ -6,6 +6,7 @@ namespace tempod::inline model {
 
 void Cluster::validate(int ranks) const {
   cost.validate();
+  require_cost_error(cost_error);
   require_range("ranks_per_node", ranks_per_node, 1, kMaxRanks);
   if (!speeds.empty() && std::ssize(speeds) != ranks) {
     refuse("speeds has ", speeds.size(), " entries for ", ranks, " ranks; give one for each rank");

@@ -14,6 +14,9 @@ struct Cluster {
   Cost cost;
   std::vector<double> speeds = {};  // [ranks], each dividing its rank's time; empty means all 1
   int ranks_per_node = kMaxRanks;   // rank r is on node r / ranks_per_node
+  // The true beta and gamma may each be up to this many times larger or smaller.
+  double cost_error = 1;
+  double off_table = 0;  // the fraction of the ranks that route by the baseline, whatever the table
 
   void validate(int ranks) const;
 

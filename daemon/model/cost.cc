@@ -23,4 +23,10 @@ Cost Cost::without_traffic() const {
   return cost;
 }
 
+void require_cost_error(double factor) {
+  if (!(factor >= 1 && factor <= 100)) {
+    refuse("cost_error is ", factor, "; it must be a factor from 1, for an exact cost, to 100");
+  }
+}
+
 }  // namespace tempod::inline model

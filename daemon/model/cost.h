@@ -78,6 +78,9 @@ inline constexpr auto kCostTerms = std::to_array<CostTerm>({
 });
 static_assert(sizeof(Cost) == kCostTerms.size() * sizeof(double), "a term has no row");
 
+// Refuses a factor of error that is below 1, or absurdly large.
+void require_cost_error(double factor);
+
 // Used when none is given: the TEMPO paper's fit for DeepSeek-V3 in fp8, with a and c assumed.
 inline constexpr Cost kDefaultCost{
     .a = 12, .b = 14.78, .b2 = 4.9, .tile = 128, .c = 12, .beta = 0.0945, .c2 = 25, .gamma = 0.1};

@@ -14,6 +14,7 @@ class PackedHistory {
 
   // As History::record.
   void record(std::span<const Count> by_node);
+  std::int64_t recorded() const { return without_batches_.recorded(); }
   History unpacked() const;
 
  private:

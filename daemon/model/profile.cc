@@ -25,6 +25,7 @@ void Profile::validate() const {
   require_short("the profile's name", name, kMaxLabelBytes);
   require_short("the profile's source", source, kMaxSourceBytes);
   hardware.validate();
+  require_cost_error(cost_error);
   if (fit_error && !(*fit_error >= 0)) refuse("the fit's error is ", *fit_error, ", below 0");
   if (costs.empty() || costs.front().from_tokens_per_rank != 0) {
     refuse("the first cost must have from_tokens_per_rank 0, so that every batch has a cost");
@@ -51,7 +52,8 @@ Profile default_profile() {
   return {.name = "default",
           .origin = Origin::kPaper,
           .source = "The TEMPO paper's fit for DeepSeek-V3 in fp8; a and c are assumed.",
-          .hardware = {.dtype = "fp8", .hidden = 7168, .ffn = 2048}};
+          .hardware = {.dtype = "fp8", .hidden = 7168, .ffn = 2048},
+          .cost_error = kUnknownCostError};
 }
 
 }  // namespace tempod::inline model

@@ -19,6 +19,17 @@ enum class Origin { kMeasured, kPaper, kEstimated };
 
 std::string_view name_of(Origin origin);
 
+// How far a profile's cost may be off, as in Cluster::cost_error.
+inline constexpr double kOwnCostError = 1.1;  // measured on this hardware, or written by the user
+inline constexpr double kBorrowedCostError = 1.5;  // measured elsewhere
+inline constexpr double kUnknownCostError = 2;
+
+// For a profile that does not give its own.
+constexpr double cost_error_of(Origin origin) {
+  if (origin == Origin::kMeasured) return kOwnCostError;
+  return origin == Origin::kPaper ? kBorrowedCostError : kUnknownCostError;
+}
+
 struct SizedCost {
   int from_tokens_per_rank = 0;  // 0, or a power of two: where a size class starts
   Cost cost = {};
@@ -33,6 +44,7 @@ struct Profile {
   Hardware hardware = {};
   std::optional<double> fit_error = {};                // mean, relative
   std::vector<SizedCost> costs = {{0, kDefaultCost}};  // ascending; the first starts at 0
+  double cost_error = cost_error_of(origin);
 
   const Cost& cost_for(int size_class) const;
   void validate() const;

@@ -34,11 +34,14 @@ struct OpenStepJob {
   const Chunk* header;
   Agreement* host_copy;
   int size_class;
+  bool is_overdue;  // the ranks have gone too long without comparing
   int items = 1;
 
   TEMPOD_HOST_DEVICE void operator()(int) const {
     const Agreement agreement = *host_copy = header->z;
-    const std::uint32_t phase = (agreement >> size_class & 1) != 0 ? kSearch : kCheckWeights;
+    const std::uint32_t once_passed = is_overdue ? 0 : std::uint32_t{kSearch};
+    const std::uint32_t phase =
+        (agreement >> size_class & 1) != 0 ? once_passed : std::uint32_t{kCheckWeights};
     checks->step_flags = agreement == kLatched ? 0 : kCheckIds | phase;
     checks->step_checksum = 0;
   }

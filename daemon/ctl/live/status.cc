@@ -83,7 +83,6 @@ std::string summary_of(const v1::GroupStatus& group) {
     rows.push_back({"gain", fmt::format("{} of the experts' time over {} (modelled{})",
                                         percent(group.modelled_gain()), group.baseline(),
                                         group.mode() == "on" ? "" : ", if the mode were on")});
-    if (group.frozen()) rows.back()[1] += ", when it was frozen";
   }
   if (group.fallbacks() > 0) rows.push_back({"fallbacks", whole(group.fallbacks())});
   if (!group.profile().warning().empty()) rows.push_back({"warning", group.profile().warning()});

@@ -88,7 +88,8 @@ std::vector<LayerReplay::Sender> LayerReplay::senders(const Table& table,
 void LayerReplay::refresh(PolicyRun& run, const StepCounts& counts) const {
   const Plan* current = run.plan ? &*run.plan : nullptr;
   Plan next = refresh_plan(run.policy, baseline_, placement_, cluster_, history_, current);
-  const bool changed = current == nullptr || next.table != current->table;
+  const bool changed = current == nullptr || next.table != current->table ||
+                       !next.search.sends_the_same_as(current->search);
   run.plan = std::move(next);
   if (!changed) return;
   run.search.reset();
@@ -133,7 +134,9 @@ std::optional<Dispatch> LayerReplay::search_batch(PolicyRun& run, const StepCoun
       counts.workload().tokens_per_rank() > kMostSegments * kSegmentTokens) {
     return std::nullopt;
   }
-  if (!run.search) run.search.emplace(placement_, cluster_, run.plan->table.shares);
+  if (!run.search)
+    run.search.emplace(placement_, run.plan->search.costs_to_send(cluster_),
+                       run.plan->table.shares);
   Dispatch dispatch = run.search->dispatch(by_node_, *rounds);
   ++run.tally.searches;
   run.tally.rounds += run.search->rounds_taken();

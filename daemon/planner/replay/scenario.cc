@@ -120,7 +120,10 @@ std::vector<Placement> eplb_placements(const std::vector<std::vector<double>>& t
 Cluster Setup::cluster_at(int tokens_per_rank) const {
   Cluster sized = cluster;
   const int size_class = size_class_of(tokens_per_rank, same_tokens ? ranks() : 1);
-  if (profile) sized.cost = profile->cost_for(size_class);
+  if (profile) {
+    sized.cost = profile->cost_for(size_class);
+    sized.cost_error = profile->cost_error;
+  }
   if (same_tokens) {  // no token travels
     sized.cost = sized.cost.without_traffic();
     sized.ranks_per_node = ranks();

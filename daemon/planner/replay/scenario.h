@@ -27,7 +27,7 @@ struct ScenarioOptions {
   std::optional<int> top_k = {};
   std::optional<int> model_top_k = {};  // used if neither top_k nor the file tells
   std::optional<int> experts = {};      // for a trace whose largest id is not its last expert
-  Cluster cluster = {.cost = kDefaultCost, .ranks_per_node = 8};
+  Cluster cluster = {.cost = kDefaultCost, .ranks_per_node = 8, .cost_error = kUnknownCostError};
   int judged_steps = kDefaultJudgedSteps;
   std::string placement_file = {};  // empty for EPLB's placement
   double drift = 0;                 // of traffic since EPLB placed it; see before_drift

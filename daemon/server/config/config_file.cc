@@ -55,7 +55,8 @@ std::optional<Profile> pinned_profile(const Json& table, const Folder& folder) {
   if (!table.contains("cost")) return std::nullopt;
   return Profile{.name = "configuration",
                  .source = "It was written in tempod's configuration.",
-                 .costs = {{0, cost_from_json(table["cost"])}}};
+                 .costs = {{0, cost_from_json(table["cost"])}},
+                 .cost_error = kOwnCostError};
 }
 
 GroupConfig group_from(const Json& table, const Folder& folder) {

@@ -84,7 +84,7 @@ bool Experiment::advance(Clock::time_point now) {
 void Experiment::begin_period(Clock::time_point now) {
   if (!periods_.empty()) {
     periods_.back().tables.Clear();
-    tables_.describe(periods_.back().tables);
+    tables_.describe(periods_.back().tables, GroupTables::Times::kExpected);
   }
   const bool second = second_goes_first_ == (periods_begun_ % 2 == 0);
   const auto version = tables_.switch_experiment_to(policies_[second]);

@@ -11,6 +11,9 @@
 namespace tempod::inline server {
 namespace {
 
+constexpr std::chrono::seconds kLagTime{1};
+// A rank that comes and goes would otherwise bring tables back just in time for its next absence.
+constexpr std::chrono::milliseconds kTimeToTrustAgain{150};
 constexpr std::size_t kMaxRecordings = 4;
 
 void fill(v1::Placement& message, int layer, const Placement& placement) {
@@ -35,6 +38,7 @@ Group::Group(const Hello& first, std::shared_ptr<const GroupCosts> costs, double
       shape_(first.shape),
       tables_(std::make_shared<GroupTables>(shape_, std::move(costs), pool)),
       connected_(shape_.ranks),
+      has_left_(shape_.ranks),
       owners_(shape_),
       last_fallbacks_(shape_.ranks),
       placements_(shape_.layers, MajorityPlacement(shape_)),
@@ -62,9 +66,15 @@ void Group::join(const Hello& hello, const Caller& caller, std::string transport
   if (connected_[hello.rank]) {
     refuse("that rank is already connected; give each start of an engine its own launch id");
   }
-  connected_[hello.rank] = ConnectedRank{hello, std::move(transport)};
+  const auto now = Clock::now();
+  connected_[hello.rank] =
+      ConnectedRank{.hello = hello,
+                    .transport = std::move(transport),
+                    .last_heard = now,
+                    .trusted_from = has_left_[hello.rank] ? now + kTimeToTrustAgain : now};
   ++reporters_;
   owners_.add(caller);
+  count_ranks_off_table(now);
   assembler_.set_live(hello.rank, true);
 }
 
@@ -72,6 +82,8 @@ void Group::leave(int rank) {
   const std::lock_guard lock(mutex_);
   connected_[rank].reset();
   --reporters_;
+  has_left_[rank] = true;
+  count_ranks_off_table(Clock::now());
   assembler_.set_live(rank, false);
   for (int layer = 0; layer < shape_.layers; ++layer) {
     placements_[layer].remove(rank);
@@ -82,6 +94,25 @@ void Group::leave(int rank) {
     abort_experiment("the group's last rank has left");
   }
   last_leave_ = Clock::now();
+}
+
+bool Group::is_lagging(const ConnectedRank& rank, Clock::time_point now) const {
+  return rank.steps_behind == lag_steps() && now - rank.behind_since > kLagTime;
+}
+
+// Ranks that are absent, cut off or stuck go on sending tokens, by their engine's own split.
+void Group::count_ranks_off_table(Clock::time_point now) {
+  if (is_empty()) return;
+  int on_table = 0;
+  for (int rank = 0; rank < shape_.ranks; ++rank) {
+    const auto& state = connected_[rank];
+    if (state && now >= state->trusted_from && !is_lagging(*state, now) &&
+        last_report_ - state->last_heard <= kLagTime) {
+      on_table += shape_.ranks_behind(rank);
+    }
+  }
+  // With none left there is nobody to harm, and a table should be ready for when they return.
+  tables_->set_off_table(on_table > 0 ? 1 - static_cast<double>(on_table) / shape_.ranks : 0);
 }
 
 void Group::on_placement(int rank, int layer, std::span<const std::int32_t> phy2log) {
@@ -101,7 +132,7 @@ void Group::follow_majority(int layer) {
 
 void Group::on_step(int rank, const StepReport& step, std::size_t network_bytes) {
   const std::lock_guard lock(mutex_);
-  last_report_ = Clock::now();
+  connected_[rank]->last_heard = last_report_ = Clock::now();
   if (!sampler_.admit(rank, step.step, network_bytes)) return;
   assembler_.add(rank, step, last_report_);
   ConnectedRank& state = *connected_[rank];
@@ -126,6 +157,7 @@ void Group::on_ack(int rank, const Ack& ack) {
   ConnectedRank& state = *connected_[rank];
   if (ack.version > state.ack.version) state.steps_behind = 0;
   state.ack = ack;
+  state.last_heard = Clock::now();
   // A lower count than before means that the rank has restarted.
   const std::uint64_t before = std::exchange(last_fallbacks_[rank], ack.fallbacks);
   fallbacks_ += static_cast<double>(ack.fallbacks - (ack.fallbacks >= before ? before : 0));
@@ -151,6 +183,7 @@ std::uint64_t Group::advance(Clock::time_point now) {
   const std::lock_guard lock(mutex_);
   assembler_.expire(now);
   sampler_.adjust(now);
+  count_ranks_off_table(now);
   if (experiment_ && !experiment_->advance(now)) abort_experiment("its spells are not being read");
   return published_ = tables_->publish();
 }

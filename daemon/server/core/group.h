@@ -75,6 +75,8 @@ class Group {
     // Steps that it has reported while it lacked the newest tables, and since when.
     int steps_behind = 0;
     Clock::time_point behind_since = {};
+    Clock::time_point last_heard = {};  // by a step or an acknowledgement
+    Clock::time_point trusted_from = {};
   };
 
   TableUpdate with_lease(TableUpdate update, std::chrono::milliseconds lease) const;
@@ -86,6 +88,8 @@ class Group {
   // A rank counts as lagging after this many steps on old tables, and some time. Time alone would
   // flag an idle rank.
   int lag_steps() const { return shape_.ranks_per_reporter > 1 ? 2 * kMaxExchangeEvery : 8; }
+  bool is_lagging(const ConnectedRank& rank, Clock::time_point now) const;
+  void count_ranks_off_table(Clock::time_point now);
   void describe_ranks(v1::GroupStatus& status, HealthInputs& inputs) const;
   void describe_model(v1::GroupStatus& status) const;
 
@@ -96,6 +100,7 @@ class Group {
   mutable std::mutex mutex_;
   std::vector<std::optional<ConnectedRank>> connected_;  // [ranks]
   int reporters_ = 0;                                    // the entries of connected_ that are set
+  std::vector<bool> has_left_;                           // [ranks]
   Owners owners_;
   // [ranks]: each one's latest count of fallbacks, kept across reconnections.
   std::vector<std::uint64_t> last_fallbacks_;

@@ -10,6 +10,9 @@ std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& co
   auto costs = std::make_shared<GroupCosts>();
   costs->choice = pinned ? ProfileChoice{*pinned, warning_for(*pinned, hello.hardware)}
                          : choose_profile(config.known_profiles, hello.hardware);
+  if (Profile& profile = costs->choice.profile; !mismatch(profile, hello.hardware).empty()) {
+    profile.cost_error = std::max(profile.cost_error, kUnknownCostError);
+  }
   costs->speeds = own.speeds;
   // Where every rank holds every token, there is no all-to-all.
   if (shape.has_same_tokens()) {
@@ -17,7 +20,7 @@ std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& co
   }
   for (int index = 0; index < kSizeClasses; ++index) {
     costs->clusters[index] = {costs->choice.profile.cost_for(index), own.speeds,
-                              shape.ranks_per_node};
+                              shape.ranks_per_node, costs->choice.profile.cost_error};
     costs->clusters[index].validate(shape.ranks);
   }
   return costs;

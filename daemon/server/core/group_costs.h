@@ -15,6 +15,12 @@ struct GroupCosts {
   ProfileChoice choice;
   std::vector<double> speeds;  // [ranks], or empty if all are equal
   std::array<Cluster, kSizeClasses> clusters;
+
+  Cluster cluster(int size_class, double off_table) const {
+    Cluster own = clusters[size_class];
+    own.off_table = off_table;
+    return own;
+  }
 };
 
 // Refuses speeds that are not one for each rank.

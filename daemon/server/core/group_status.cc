@@ -7,7 +7,6 @@ namespace {
 
 constexpr std::chrono::seconds kIdleAfter{2};
 constexpr std::chrono::milliseconds kSlowStep{100};
-constexpr std::chrono::seconds kLagTime{1};
 // The step model is cached for this many times as long as it took to compute, so that status
 // requests cost a small share of a core.
 constexpr int kModelLifeOverCost = 30;
@@ -70,7 +69,7 @@ void Group::describe_ranks(v1::GroupStatus& status, HealthInputs& inputs) const 
     shown.set_engine(state.hello.engine);
     shown.set_protocol(static_cast<int>(state.hello.protocol));
     shown.set_fallbacks(static_cast<double>(state.ack.fallbacks));
-    if (state.steps_behind == lag_steps() && Clock::now() - state.behind_since > kLagTime) {
+    if (is_lagging(state, Clock::now())) {
       inputs.lagging_rank = rank;
     }
   }

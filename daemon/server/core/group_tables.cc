@@ -55,6 +55,11 @@ bool GroupTables::set_agreement(Agreement agreement) {
   return agreement_ == kLatched;
 }
 
+void GroupTables::set_off_table(double fraction) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(off_table_, fraction) != fraction) request_all_solves();
+}
+
 bool GroupTables::can_search() const {
   const std::lock_guard lock(mutex_);
   return shape_.same_step && agreement_ != kLatched;
@@ -69,6 +74,9 @@ bool GroupTables::apply_settings(const GroupSettings& settings) {
     if (settings.mode == Mode::kOff) {  // they would be stale when the mode changes back
       cell.solutions.clear();
       cell.served = nullptr;
+    }
+    if (before.mode == Mode::kOff && cell.history) {
+      cell.served_times.restart_after(cell.history->recorded());
     }
     if (!before.solves() || before.policy_of_layer(layer) != settings.policy_of_layer(layer)) {
       request_solve(size_class, layer);
@@ -178,7 +186,7 @@ void GroupTables::refresh(int size_class) {
 
 void GroupTables::request_solve(int size_class, int layer) {
   Cell& cell = classes_[size_class].cells[layer];
-  if (!cell.history || !placements_[layer] || !settings_.solves()) return;
+  if (!cell.history || !placements_[layer] || settings_.mode == Mode::kOff) return;
   if (cell.requested++ == cell.completed) cell.waiting_since = Clock::now();
   solves_dropped_ += pool_.submit(&cell, job_for(&GroupTables::solve, size_class, layer));
 }
@@ -195,13 +203,37 @@ SolverPool::Job GroupTables::job_for(void (GroupTables::*work)(int, int), int si
   };
 }
 
+// Ranks ignore a table that was made for another placement.
+bool GroupTables::is_in_force(const Cell& cell, int layer) const {
+  return cell.served &&
+         std::ranges::equal(cell.served->placement->phy2log(), placements_[layer]->phy2log());
+}
+
+void GroupTables::time_served_batches(int size_class, int layer, const History& history) {
+  std::unique_lock lock(mutex_);
+  Cell& cell = classes_[size_class].cells[layer];
+  const auto placement = placements_[layer];
+  const auto served = is_in_force(cell, layer) ? cell.served : nullptr;
+  const Cluster cluster = costs_->cluster(size_class, off_table_);
+  const bool searched = has_passed(agreement_, size_class);
+  ServedTimes times = cell.served_times;
+  lock.unlock();
+  times.add(*placement, cluster, shape_.baseline, history, served ? &served->plan : nullptr,
+            searched);
+  lock.lock();
+  cell.served_times = times;
+}
+
+// A frozen group's batches are still timed, so that its gain stays true.
 void GroupTables::solve(int size_class, int layer) {
   start_trials(size_class, layer);
   std::unique_lock lock(mutex_);
   Cell& cell = classes_[size_class].cells[layer];
   const std::uint64_t requested = cell.requested;
   const PackedHistory packed = *cell.history;
-  const std::set<Policy> wanted = policies_to_solve(layer);
+  const std::set<Policy> wanted =
+      settings_.solves() ? policies_to_solve(layer) : std::set<Policy>();
+  const double off_table = off_table_;
   const auto costs = costs_;
   const auto placement = placements_[layer];
   const bool is_latched = agreement_ == kLatched;
@@ -210,21 +242,25 @@ void GroupTables::solve(int size_class, int layer) {
   lock.unlock();
 
   const History history = packed.unpacked();
-  const Cluster& cluster = costs->clusters[size_class];
+  time_served_batches(size_class, layer, history);
+  const Cluster cluster = costs->cluster(size_class, off_table);
   Solutions solutions;
   bool needs_next_trial = false;
   for (const Policy policy : wanted) {
     const auto start = Clock::now();
     const LayerSolution* last = before[policy].get();
-    const bool warm = last != nullptr && last->costs == costs && last->placement == placement;
+    const bool warm = last != nullptr && last->costs == costs && last->placement == placement &&
+                      last->off_table == off_table;
+    const Plan restarted = last != nullptr ? last->plan.restarted() : Plan{};
     // After a mismatch, same-step is solved as tempo, continuing from its own tables.
     const Policy rule = is_latched && policy == Policy::kSameStep ? Policy::kTempo : policy;
     // A warm solve leaves its next trial to a background job. A cold one does not: those come for
     // all cells at once, and each would hold a copy of its history meanwhile.
-    Plan plan = warm ? choose_plan(rule, shape_.baseline, *placement, cluster, history, &last->plan)
-                     : refresh_plan(rule, shape_.baseline, *placement, cluster, history, nullptr);
+    Plan plan = warm
+                    ? choose_plan(rule, shape_.baseline, *placement, cluster, history, &last->plan)
+                    : refresh_plan(rule, shape_.baseline, *placement, cluster, history, &restarted);
     if (is_latched) plan.search = {};
-    LayerSolution solved{costs, placement, std::move(plan), microseconds_since(start)};
+    LayerSolution solved{costs, placement, off_table, std::move(plan), microseconds_since(start)};
     if (solved.plan.trial.is_over) {
       solved.chosen_from = packed;
       needs_next_trial = true;
@@ -246,7 +282,7 @@ void GroupTables::solve(int size_class, int layer) {
     serve(cell, layer);
     if (needs_next_trial)
       pool_.submit_background(&cell, job_for(&GroupTables::start_trials, size_class, layer));
-  } else {
+  } else if (!wanted.empty()) {
     ++solves_dropped_;  // whatever changed the inputs has requested a new solve
   }
 }
@@ -259,7 +295,7 @@ void GroupTables::start_trials(int size_class, int layer) {
     if (!solved->chosen_from) continue;
     lock.unlock();
     const auto start = Clock::now();
-    start_next_trial(*solved->placement, solved->costs->clusters[size_class],
+    start_next_trial(shape_.baseline, *solved->placement, solved->cluster(size_class),
                      std::exchange(solved->chosen_from, std::nullopt)->unpacked(),
                      solved->plan.trial);
     const double took_us = microseconds_since(start);

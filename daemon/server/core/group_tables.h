@@ -16,6 +16,7 @@
 #include "daemon/server/core/layer_solution.h"
 #include "daemon/server/core/solver_pool.h"
 #include "daemon/server/core/step_model.h"
+#include "daemon/solver/forecast/served_times.h"
 #include "proto/rules/size_class.h"
 #include "proto/tempod.pb.h"
 
@@ -39,6 +40,8 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   bool set_agreement(Agreement agreement);
   // Whether same-step dispatch is open to the group, now or after probation.
   bool can_search() const;
+  // The fraction of the ranks that route by the baseline, whatever they are sent.
+  void set_off_table(double fraction);
   void record(const WholeStep& step);
   // Requests solves for the size classes that have new steps and were last refreshed before
   // `before`.
@@ -63,7 +66,9 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
     Agreement agreement = 0;
     int busiest = 0;  // in `size_classes`: the one with the most recent steps
   };
-  Summary describe(v1::GroupStatus& status) const;
+  // Whose modelled times a status has: what recent batches were served, or the tables now in force.
+  enum class Times { kAsServed, kExpected };
+  Summary describe(v1::GroupStatus& status, Times times = Times::kAsServed) const;
   // A copy of the size class with the most recent steps.
   ServedSizeClass busiest() const;
 
@@ -74,6 +79,7 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
     bool has_new_batches = false;
     Solutions solutions;  // one for each of policies_to_solve(), once it is solved
     std::shared_ptr<const LayerSolution> served;
+    ServedTimes served_times;
     std::uint64_t version = 0;    // in which its table last changed
     std::uint64_t requested = 0;  // solves; one is pending while this differs from `completed`
     std::uint64_t completed = 0;
@@ -93,10 +99,12 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   void refresh(int size_class);
   void request_solve(int size_class, int layer);
   SolverPool::Job job_for(void (GroupTables::*work)(int, int), int size_class, int layer);
+  void time_served_batches(int size_class, int layer, const History& history);
   void solve(int size_class, int layer);
   void start_trials(int size_class, int layer);
+  bool is_in_force(const Cell& cell, int layer) const;
   void serve(Cell& cell, int layer);
-  void describe_layer(int size_class, int layer, v1::SizeClassStatus& shown) const;
+  void describe_layer(int size_class, int layer, Times times, v1::SizeClassStatus& shown) const;
 
   const GroupShape shape_;
   SolverPool& pool_;
@@ -105,6 +113,7 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   std::shared_ptr<const GroupCosts> costs_;
   GroupSettings settings_;
   Agreement agreement_ = 0;
+  double off_table_ = 0;
   std::optional<std::array<Policy, 2>> experiment_policies_;
   std::optional<Policy> experiment_policy_;
   std::vector<std::shared_ptr<const Placement>> placements_;  // [layers]

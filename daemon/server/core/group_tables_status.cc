@@ -15,33 +15,29 @@ void describe_settings(const GroupSettings& settings, v1::GroupStatus& status) {
   }
 }
 
-// While its size class is on probation, a layer has only its table's gain.
-void add_plan(const Plan& plan, bool may_search, bool passed, v1::SizeClassStatus& shown) {
-  const bool has_search = may_search && plan.search.rounds();
-  const bool searches = has_search && passed;
-  shown.set_layers_on_table(shown.layers_on_table() + plan.must_be_sent());
-  shown.set_layers_searched(shown.layers_searched() + has_search);
-  shown.set_makespan_us(shown.makespan_us() +
-                        (searches ? plan.search.makespan_us() : plan.expected_us));
-  shown.set_baseline_us(shown.baseline_us() +
-                        (searches ? plan.search.baseline_us() : plan.baseline_us));
-}
-
 }  // namespace
 
-// Ranks ignore a table made for another placement. A rebalance normally brings a new one at once,
-// but a frozen group's layer stays on the baseline.
-void GroupTables::describe_layer(int size_class, int layer, v1::SizeClassStatus& shown) const {
-  const LayerSolution& served = *classes_[size_class].cells[layer].served;
-  if (!settings_.frozen ||
-      std::ranges::equal(served.placement->phy2log(), placements_[layer]->phy2log())) {
-    return add_plan(served.plan, agreement_ != kLatched, has_passed(agreement_, size_class), shown);
+void GroupTables::describe_layer(int size_class, int layer, Times times,
+                                 v1::SizeClassStatus& shown) const {
+  const Cell& cell = classes_[size_class].cells[layer];
+  const Plan& plan = cell.served->plan;
+  // A rebalance normally brings a new table at once, but a frozen group's layer gets none.
+  const bool is_used = !settings_.frozen || is_in_force(cell, layer);
+  const bool has_search = is_used && agreement_ != kLatched && plan.search.rounds();
+  shown.set_layers_on_table(shown.layers_on_table() + (is_used && plan.must_be_sent()));
+  shown.set_layers_searched(shown.layers_searched() + has_search);
+
+  std::pair us{cell.served_times.served_us(), cell.served_times.baseline_us()};
+  if (times == Times::kExpected) {
+    us = has_search && has_passed(agreement_, size_class)
+             ? std::pair(plan.search.makespan_us(), plan.search.baseline_us())
+             : std::pair(plan.expected_us, plan.baseline_us);
   }
-  shown.set_makespan_us(shown.makespan_us() + served.plan.baseline_us);
-  shown.set_baseline_us(shown.baseline_us() + served.plan.baseline_us);
+  shown.set_makespan_us(shown.makespan_us() + us.first);
+  shown.set_baseline_us(shown.baseline_us() + us.second);
 }
 
-GroupTables::Summary GroupTables::describe(v1::GroupStatus& status) const {
+GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times) const {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
   Summary summary{.agreement = agreement_};
@@ -70,7 +66,7 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status) const {
       if (waiting) summary.longest_wait = std::max(summary.longest_wait, now - cell.waiting_since);
       pending += waiting || cell.version > version_;
       if (!cell.served) continue;
-      describe_layer(index, layer, shown);
+      describe_layer(index, layer, times, shown);
       status.set_solve_us_max(std::max(status.solve_us_max(), cell.served->solve_us));
       solve_us += cell.served->solve_us;
       ++solves;
@@ -100,7 +96,8 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status) const {
 ServedSizeClass GroupTables::busiest() const {
   const std::lock_guard lock(mutex_);
   const auto* busiest = std::ranges::max_element(classes_, {}, &SizeClass::recent_weight);
-  ServedSizeClass copy{static_cast<int>(busiest - classes_.data()), costs_, {}};
+  const auto index = static_cast<int>(busiest - classes_.data());
+  ServedSizeClass copy{index, costs_->cluster(index, off_table_), {}};
   for (int layer = 0; layer < shape_.layers; ++layer) {
     const Cell& cell = busiest->cells[layer];
     if (!cell.served || !cell.history || !placements_[layer]) continue;
@@ -108,7 +105,7 @@ ServedSizeClass GroupTables::busiest() const {
     const bool searches = fits && has_passed(agreement_, copy.size_class);
     copy.layers.push_back({layer, placements_[layer], *cell.history,
                            fits ? cell.served->plan.table.shares : Shares{},
-                           searches ? cell.served->plan.search.rounds() : std::nullopt});
+                           searches ? cell.served->plan.search : SearchEffort{}});
   }
   return copy;
 }

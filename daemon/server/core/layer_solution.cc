@@ -26,7 +26,7 @@ bool LayerSolution::has_same_rows_as(const LayerSolution* before) const {
   const bool had_rows = before != nullptr && before->plan.must_be_sent();
   if (!plan.must_be_sent()) return !had_rows;
   return had_rows && before->placement == placement && before->plan.table == plan.table &&
-         before->plan.search.rounds() == plan.search.rounds() &&
+         before->plan.search.sends_the_same_as(plan.search) &&
          (!plan.search.rounds() || before->costs == costs);
 }
 
@@ -40,7 +40,7 @@ const TableRow& LayerSolution::row_for(const GroupShape& shape, int reporter, in
   const Shares shares = shares_for(shape, reporter, plan.table, *placement, cluster);
   row = {size_class, layer, epoch_of(placement->phy2log()), cuts_of(placement->replicas(), shares)};
   if (const auto rounds = plan.search.rounds()) {
-    row.search = search_words(*placement, cluster, *rounds);
+    row.search = search_words(*placement, plan.search.costs_to_send(cluster), *rounds);
   }
   return row;
 }

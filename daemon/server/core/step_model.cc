@@ -33,11 +33,11 @@ struct Times {
 };
 
 Times searched_times(const Placement& placement, const Cluster& cluster, const Window& window,
-                     const Shares& table, int rounds) {
-  SameStepSearch search(placement, cluster, table);
+                     const Shares& table, const SearchEffort& effort) {
+  SameStepSearch search(placement, effort.costs_to_send(cluster), table);
   Times times{.rank_us = std::vector<double>(placement.ranks())};
   for (int batch = 0; batch < window.size(); ++batch) {
-    const Dispatch tokens = search.dispatch(window.batch(batch), rounds);
+    const Dispatch tokens = search.dispatch(window.batch(batch), *effort.rounds());
     times.makespan_us += makespan(placement, cluster, tokens) / window.size();
     for (int rank = 0; rank < placement.ranks(); ++rank) {
       const RankLoad load = rank_load(placement, cluster.cost, tokens, rank);
@@ -50,7 +50,7 @@ Times searched_times(const Placement& placement, const Cluster& cluster, const W
 }  // namespace
 
 v1::Model model_step(const GroupShape& shape, const ServedSizeClass& served) {
-  const Cluster& cluster = served.costs->clusters[served.size_class];
+  const Cluster& cluster = served.cluster;
   v1::Model model;
   model.set_least_tokens_per_rank(least_tokens_per_rank(served.size_class));
   double makespan_us = 0, bound_us = 0;
@@ -60,11 +60,12 @@ v1::Model model_step(const GroupShape& shape, const ServedSizeClass& served) {
     const Window window =
         Window::newest(history, std::min(history.size(), batches_to_model(shape.ranks)));
     const Shares baseline = fit_shares(policy_of(shape.baseline), placement, cluster, history);
-    const Shares& shares = layer.shares.empty() ? baseline : layer.shares;
+    const Shares shares =
+        layer.shares.empty() ? baseline : as_routed(layer.shares, baseline, cluster);
     const MakespanSampler sampler(placement, cluster, window);
     const auto [layer_us, rank_us] =
-        layer.search_rounds
-            ? searched_times(placement, cluster, window, shares, *layer.search_rounds)
+        layer.search.rounds()
+            ? searched_times(placement, cluster, window, shares, layer.search)
             : Times{sampler.mean_makespan(shares), sampler.mean_rank_times(shares)};
     add_to(*model.mutable_rank_us(), rank_us);
     add_to(*model.mutable_baseline_rank_us(), sampler.mean_rank_times(baseline));

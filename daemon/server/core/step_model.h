@@ -3,11 +3,11 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "daemon/model/packed_history.h"
 #include "daemon/server/core/group_costs.h"
+#include "daemon/solver/forecast/search_effort.h"
 #include "proto/tempod.pb.h"
 
 namespace tempod::inline server {
@@ -16,13 +16,13 @@ struct ServedLayer {
   int layer;
   std::shared_ptr<const Placement> placement;
   PackedHistory history;
-  Shares shares;                     // empty for the baseline
-  std::optional<int> search_rounds;  // if same-step dispatch splits its batches
+  Shares shares;        // empty for the baseline
+  SearchEffort search;  // it has rounds if same-step dispatch splits its batches
 };
 
 struct ServedSizeClass {
   int size_class = 0;
-  std::shared_ptr<const GroupCosts> costs;
+  Cluster cluster;
   std::vector<ServedLayer> layers;
 };
 

@@ -48,18 +48,19 @@ bool challenger_beats(Column rival, std::span<const BatchMakespans> scores,
 
 }  // namespace
 
-Verdict judge(std::span<const BatchMakespans> scores, int own) {
+Verdict judge(std::span<const BatchMakespans> scores, int own, bool may_take_over) {
   const auto newest = scores.last(own);
   // Traffic may have shifted, so a clear result on the newest batches is enough.
   const bool baseline_wins =
       Lead(scores, &BatchMakespans::baseline_us, &BatchMakespans::served_us).mean >= 0 ||
       Lead(newest, &BatchMakespans::baseline_us, &BatchMakespans::served_us).lower_bound > 0;
   if (baseline_wins) {
-    return challenger_beats(&BatchMakespans::baseline_us, scores, newest) ? Verdict::kChallenger
-                                                                          : Verdict::kBaseline;
+    return may_take_over && challenger_beats(&BatchMakespans::baseline_us, scores, newest)
+               ? Verdict::kChallenger
+               : Verdict::kBaseline;
   }
   const bool takes_over =
-      challenger_beats(&BatchMakespans::served_us, scores, newest) &&
+      may_take_over && challenger_beats(&BatchMakespans::served_us, scores, newest) &&
       Lead(newest, &BatchMakespans::challenger_us, &BatchMakespans::baseline_us).mean > 0;
   return takes_over ? Verdict::kChallenger : Verdict::kKeep;
 }

@@ -152,6 +152,21 @@ std::vector<double> MakespanSampler::makespans(const Shares& shares) const {
   return times;
 }
 
+std::vector<BandTimes> MakespanSampler::band_makespans(const Shares& shares) const {
+  const auto band = band_of(cluster_);
+  std::vector<BandTimes> times(window_.size());
+  dispatch_each(shares, [&](int batch, std::span<const RankDraws> ranks) {
+    BandTimes& us = times[batch];
+    us.front() = mean_of_slowest(band.front(), ranks);
+    us.back() = mean_of_slowest(band.back(), ranks);
+    // Time never falls as tokens get dearer, so equal ends settle all the points between.
+    for (int point = 1; point < kBandPoints - 1; ++point) {
+      us[point] = us.front() == us.back() ? us.front() : mean_of_slowest(band[point], ranks);
+    }
+  });
+  return times;
+}
+
 std::vector<double> MakespanSampler::mean_rank_times(const Shares& shares) const {
   const Cluster unit_speed{cluster_.cost};
   std::vector<double> times(placement_.ranks());

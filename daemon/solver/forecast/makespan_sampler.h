@@ -9,7 +9,7 @@
 
 #include <vector>
 
-#include "daemon/model/cluster.h"
+#include "daemon/solver/forecast/cost_band.h"
 #include "daemon/solver/forecast/window.h"
 #include "daemon/solver/math/simd.h"
 #include "proto/rules/baseline.h"
@@ -24,6 +24,8 @@ class MakespanSampler {
   // [batches], in microseconds.
   std::vector<double> makespans(const Shares& shares) const;
   double mean_makespan(const Shares& shares) const;
+  // [batches]: the same at each point of the cost's band.
+  std::vector<BandTimes> band_makespans(const Shares& shares) const;
   // [ranks]: each one's own time, on average over the batches.
   std::vector<double> mean_rank_times(const Shares& shares) const;
 

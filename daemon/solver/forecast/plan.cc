@@ -25,27 +25,28 @@ struct Layer {
     return {.shares = fit_shares(policy, placement, cluster, history),
             .nearest = policy == Policy::kNearest};
   }
-
-  int batches_since(std::int64_t recorded) const {
-    return static_cast<int>(
-        std::clamp<std::int64_t>(history.recorded() - recorded, 0, history.size()));
-  }
 };
 
 // Times the plan's tables on the batches that have come since it last did.
 void score_new_batches(const Layer& layer, const Shares& baseline, Plan& plan) {
   Trial& trial = plan.trial;
-  const int batches = layer.batches_since(trial.scored_through);
+  const Window window = Window::since(layer.history, trial.scored_through);
   trial.scored_through = layer.history.recorded();
-  if (batches == 0) return;
-  const MakespanSampler sampler(layer.placement, layer.cluster,
-                                Window::newest(layer.history, batches));
-  const auto baseline_us = sampler.makespans(baseline);
-  const auto served_us = plan.is_baseline ? baseline_us : sampler.makespans(plan.table.shares);
+  if (window.size() == 0) return;
+  const MakespanSampler sampler(layer.placement, layer.cluster, window);
+  const auto times_of = [&](const Shares& table) {
+    return sampler.band_makespans(as_routed(table, baseline, layer.cluster));
+  };
+  const auto baseline_us = sampler.band_makespans(baseline);
+  const auto served_us = plan.is_baseline ? baseline_us : times_of(plan.table.shares);
   const auto challenger_us =
-      trial.challenger.empty() ? served_us : sampler.makespans(trial.challenger);
-  for (int i = 0; i < batches; ++i) {
-    trial.scores.push_back({baseline_us[i], served_us[i], challenger_us[i]});
+      trial.challenger.shares.empty() ? served_us : times_of(trial.challenger.shares);
+  for (int i = 0; i < window.size(); ++i) {
+    trial.scores.push_back(
+        {baseline_us[i][kGivenCost], served_us[i][kGivenCost], challenger_us[i][kGivenCost]});
+    add_to(trial.baseline_us, baseline_us[i]);
+    add_to(trial.challenger_us, challenger_us[i]);
+    plan.budget.add(baseline_us[i], served_us[i], challenger_us[i]);
   }
   const auto surplus = std::ssize(trial.scores) - layer.history.size();
   if (surplus > 0) trial.scores.erase(trial.scores.begin(), trial.scores.begin() + surplus);
@@ -66,7 +67,8 @@ Plan refresh_unguarded(Policy policy, Baseline baseline, const Layer& layer, con
   const Table fallback = layer.table_of(policy_of(baseline));
   const bool is_baseline = policy == policy_of(baseline);
   Table table = is_baseline ? fallback : layer.table_of(policy);
-  Plan plan = current != nullptr ? *current : Plan{.table = table, .is_baseline = is_baseline};
+  const bool goes_on = current != nullptr && !current->table.shares.empty();
+  Plan plan = goes_on ? *current : Plan{.table = table, .is_baseline = is_baseline};
   score_new_batches(layer, fallback.shares, plan);
   plan.table = std::move(table);
   plan.is_baseline = is_baseline;
@@ -79,20 +81,26 @@ Plan first_trial(const Layer& layer, const Table& fallback) {
   const int held_out = std::clamp(history.size() / 4, kLeastHeldOut, kRefreshBatches);
   Plan plan{.table = fallback};
   if (history.size() <= held_out) return plan;
-  plan.trial.challenger =
-      fit_expected(layer.placement, layer.cluster, {history, 0, history.size() - held_out});
+  plan.trial.challenger = fit_hedged(layer.placement, layer.cluster,
+                                     {history, 0, history.size() - held_out}, fallback.shares);
   plan.trial.fitted_through = plan.trial.scored_through = history.recorded() - held_out;
   return plan;
 }
 
-// Returns whether the shares changed.
-bool end_trial(int own_batches, const Table& fallback, Plan& plan) {
+Verdict verdict_on(const Plan& plan, int own_batches) {
+  const Trial& trial = plan.trial;
+  if (plan.budget.is_overdrawn()) return Verdict::kBaseline;
+  return judge(trial.scores, own_batches, !loses_anywhere(trial.challenger_us, trial.baseline_us));
+}
+
+// Returns whether the shares changed. The scores then become those of the new table, which the next
+// challenger must beat; ServedTimes is the record of what was served.
+bool follow(Verdict verdict, int own_batches, const Table& fallback, Plan& plan) {
   std::vector<BatchMakespans>& scores = plan.trial.scores;
-  const Verdict verdict = judge(scores, own_batches);
   if (verdict == Verdict::kKeep || (verdict == Verdict::kBaseline && plan.is_baseline))
     return false;
   plan.is_baseline = verdict == Verdict::kBaseline;
-  plan.table = plan.is_baseline ? fallback : Table{.shares = plan.trial.challenger};
+  plan.table = plan.is_baseline ? fallback : Table{.shares = plan.trial.challenger.shares};
   if (!plan.is_baseline) scores.erase(scores.begin(), scores.end() - own_batches);
   for (BatchMakespans& score : scores) {
     score.served_us = plan.is_baseline ? score.baseline_us : score.challenger_us;
@@ -103,20 +111,22 @@ bool end_trial(int own_batches, const Table& fallback, Plan& plan) {
 Plan refresh_guarded(Baseline baseline, const Layer& layer, const Plan* current) {
   const auto& [placement, cluster, history] = layer;
   const Table fallback = layer.table_of(policy_of(baseline));
-  const bool is_first = current == nullptr || current->trial.challenger.empty();
+  const bool is_first = current == nullptr || current->trial.challenger.shares.empty();
   Plan plan = is_first ? first_trial(layer, fallback) : *current;
-  if (is_first && current != nullptr) plan.table.by_node = current->table.by_node;
+  if (is_first && current != nullptr) {
+    plan.table.by_node = current->table.by_node;
+    plan.budget = current->budget;
+  }
   Trial& trial = plan.trial;
   score_new_batches(layer, fallback.shares, plan);
 
   // A challenger from a short history is soon out of date, so its trial is short too.
-  const int own_batches = layer.batches_since(trial.fitted_through);
+  const int own_batches =
+      std::min<int>(Window::since(history, trial.fitted_through).size(), trial.scores.size());
   const int trial_batches = std::clamp(history.size() / 4, kLeastHeldOut, kRefreshBatches);
-  bool changed = false;
-  if (!trial.challenger.empty() && own_batches >= trial_batches) {
-    changed = end_trial(std::min<int>(own_batches, trial.scores.size()), fallback, plan);
-    trial.is_over = true;
-  }
+  trial.is_over = !trial.challenger.shares.empty() && own_batches >= trial_batches;
+  const bool changed = (trial.is_over || plan.budget.is_overdrawn()) &&
+                       follow(verdict_on(plan, own_batches), own_batches, fallback, plan);
   // Uniform shares gain from the split too; the nearest rule is local already.
   if (plan.is_baseline && fallback.nearest) {
     plan.table = fallback;
@@ -125,6 +135,18 @@ Plan refresh_guarded(Baseline baseline, const Layer& layer, const Plan* current)
                                        changed ? nullptr : &plan.table.by_node);
   }
   return plan;
+}
+
+// A refit keeps its token factor. Choosing that again takes several fits from nothing, so it is
+// done only where the challenger lacked a hedge, and seldom where it may have one too many.
+bool needs_new_hedge(const Trial& trial, const Cluster& cluster) {
+  constexpr int kSoon = 4, kSeldom = 32;
+  if (trial.challenger.token_factor > 1 && trial.refits >= kSeldom) return true;
+  if (trial.refits < kSoon || !loses_anywhere(trial.challenger_us, trial.baseline_us)) return false;
+  const auto ratio = [&](int point) {
+    return trial.challenger_us[point] / trial.baseline_us[point];
+  };
+  return cluster.off_table > 0 || ratio(kBandPoints - 1) > ratio(kGivenCost) + kGuardMargin;
 }
 
 void check_history(const Placement& placement, const History& history) {
@@ -149,7 +171,9 @@ Shares fit_shares(Policy policy, const Placement& placement, const Cluster& clus
       return nearest_effect(placement, cluster, history);
     case Policy::kTempo:
     case Policy::kSameStep:
-      return fit_expected(placement, cluster, Window::all(history));
+      return fit_hedged(placement, cluster, Window::all(history),
+                        uniform_shares(placement.replicas(), placement.slots()))
+          .shares;
     default:
       return mean_batch_shares(policy, placement, cluster, Window::all(history));
   }
@@ -163,16 +187,27 @@ Plan choose_plan(Policy policy, Baseline baseline, const Placement& placement,
                          : refresh_unguarded(policy, baseline, layer, current);
   report_scores(plan);
   if (policy == Policy::kSameStep) {
-    plan.search.update(placement, cluster, history, plan.table.shares, plan.trial.scores);
+    plan.search.update(placement, cluster, history, plan.table.shares);
   }
   return plan;
 }
 
-void start_next_trial(const Placement& placement, const Cluster& cluster, const History& history,
-                      Trial& trial) {
+void start_next_trial(Baseline baseline, const Placement& placement, const Cluster& cluster,
+                      const History& history, Trial& trial) {
   if (!trial.is_over) return;
-  trial.challenger =
-      refit_expected(placement, cluster, since_last_shift(history), trial.challenger);
+  const Window window = since_last_shift(history);
+  HedgedTable& challenger = trial.challenger;
+  if (needs_new_hedge(trial, cluster)) {
+    challenger = fit_hedged(placement, cluster, window,
+                            fit_shares(policy_of(baseline), placement, cluster, history));
+    trial.refits = 0;
+  } else {
+    challenger.shares =
+        refit_expected(placement, with_tokens_costing(cluster, challenger.token_factor), window,
+                       challenger.shares);
+    ++trial.refits;
+  }
+  trial.baseline_us = trial.challenger_us = {};
   trial.fitted_through = history.recorded();
   trial.is_over = false;
 }
@@ -180,7 +215,7 @@ void start_next_trial(const Placement& placement, const Cluster& cluster, const 
 Plan refresh_plan(Policy policy, Baseline baseline, const Placement& placement,
                   const Cluster& cluster, const History& history, const Plan* current) {
   Plan plan = choose_plan(policy, baseline, placement, cluster, history, current);
-  start_next_trial(placement, cluster, history, plan.trial);
+  start_next_trial(baseline, placement, cluster, history, plan.trial);
   return plan;
 }
 

@@ -5,59 +5,96 @@
 
 #include "daemon/model/launch_time.h"
 #include "daemon/solver/batch/same_step.h"
+#include "daemon/solver/forecast/makespan_sampler.h"
 
 namespace tempod::inline solver {
 namespace {
 
 constexpr std::array kRounds{0, kFullRounds / 4, kFullRounds / 2, kFullRounds};
-constexpr double kDecay = 1 - 1.0 / kHistoryBatches;
-// Batches searched in one update, so that a solver that is behind does not fall further behind.
+constexpr double kKept = 1 - 1.0 / kHistoryBatches;
+// Of an update, so that a solver that is behind does not fall further behind.
 constexpr int kMostBatches = 8;
 // A change sends the ranks a new row, so it must be worth something.
 constexpr double kMarginUs = 0.1;
 
+BandTimes band_makespans(const Placement& placement, std::span<const Cluster> band,
+                         const Dispatch& tokens) {
+  BandTimes slowest{};
+  for (int rank = 0; rank < placement.ranks(); ++rank) {
+    const RankLoad load = rank_load(placement, band[kGivenCost].cost, tokens, rank);
+    for (int point = 0; point < kBandPoints; ++point) {
+      slowest[point] = std::max(slowest[point], band[point].time(rank, load));
+    }
+  }
+  return slowest;
+}
+
 }  // namespace
 
-void SearchEffort::Sums::add(double makespan, double launch) {
-  makespan_us = kDecay * makespan_us + makespan;
-  launch_us = kDecay * launch_us + launch;
+void SearchEffort::Times::add(const BandTimes& makespan, double launch) {
+  add_to(makespan_us, makespan, kKept);
+  launch_us = kKept * launch_us + launch;
 }
 
 void SearchEffort::update(const Placement& placement, const Cluster& cluster,
-                          const History& history, const Shares& table,
-                          std::span<const BatchMakespans> scores) {
-  static_assert(kRounds.size() == kEfforts);
-  const auto fresh = static_cast<int>(std::min<std::int64_t>(
-      {history.recorded() - scored_through_, std::ssize(scores), kMostBatches}));
-  if (fresh == 0 || !can_search(placement)) return;
-  scored_through_ = history.recorded();
-  SameStepSearch search(placement, cluster, table);
-  const Window window = Window::newest(history, fresh);
-  for (int batch = 0; batch < fresh; ++batch) {
-    const auto counts = window.batch(batch);
-    const BatchMakespans& score = scores.last(fresh)[batch];
-    const double picks = std::accumulate(counts.begin(), counts.end(), 0.0);
-    batches_ = kDecay * batches_ + 1;
-    baseline_us_ = kDecay * baseline_us_ + score.baseline_us;
-    table_.add(score.served_us, table_launch_us(picks));
-    search.start(counts);
-    for (int effort = 0; effort < kEfforts; ++effort) {
-      search.improve(kRounds[effort]);
-      searches_[effort].add(makespan(placement, cluster, search.plan()),
-                            search_launch_us(picks, search.rounds_taken()));
+                          const History& history, const Shares& table) {
+  const Window fresh = Window::since(history, std::exchange(timed_through_, history.recorded()));
+  if (fresh.size() == 0 || !can_search(placement)) return;
+  add_batches(placement, cluster, Window::newest(history, std::min(fresh.size(), kMostBatches)),
+              table);
+
+  // Takes the least factor that is safe. One above 1 is tried afresh now and then.
+  const bool is_in_doubt = !is_safe(kEfforts - 1) || token_factor_ > 1;
+  if (cluster.cost_error > 1 && is_in_doubt && history.recorded() >= next_factor_at_) {
+    const Window newest = Window::newest(history, std::min(history.size(), kMostBatches));
+    for (const double power : {0.0, 0.5, 1.0}) {
+      token_factor_ = std::pow(cluster.cost_error, power);
+      sums_ = {};
+      add_batches(placement, cluster, newest, table);
+      if (is_safe(kEfforts - 1)) break;
     }
+    next_factor_at_ = history.recorded() + (token_factor_ > 1 ? 8 : 1) * history.size();
   }
   choose();
 }
 
+void SearchEffort::add_batches(const Placement& placement, const Cluster& cluster,
+                               const Window& window, const Shares& table) {
+  static_assert(kRounds.size() == kEfforts);
+  const MakespanSampler sampler(placement, cluster, window);
+  const auto baseline_us =
+      sampler.band_makespans(uniform_shares(placement.replicas(), placement.slots()));
+  const auto table_us = sampler.band_makespans(table);
+  const auto band = band_of(cluster);
+  SameStepSearch search(placement, costs_to_send(cluster), table);
+  for (int batch = 0; batch < window.size(); ++batch) {
+    const auto counts = window.batch(batch);
+    const double picks = std::accumulate(counts.begin(), counts.end(), 0.0);
+    sums_.batches = kKept * sums_.batches + 1;
+    add_to(sums_.baseline_us, baseline_us[batch], kKept);
+    sums_.table.add(table_us[batch], table_launch_us(picks));
+    search.start(counts);
+    for (int effort = 0; effort < kEfforts; ++effort) {
+      search.improve(kRounds[effort]);
+      sums_.searches[effort].add(band_makespans(placement, band, search.plan()),
+                                 search_launch_us(picks, search.rounds_taken()));
+    }
+  }
+}
+
+bool SearchEffort::is_safe(int effort) const {
+  return !loses_anywhere(sums_.searches[effort].makespan_us, sums_.baseline_us);
+}
+
 void SearchEffort::choose() {
   const auto total_us = [this](std::optional<int> effort) {
-    const Sums& sums = effort ? searches_[*effort] : table_;
-    return (sums.makespan_us + sums.launch_us) / batches_;
+    const Times& times = effort ? sums_.searches[*effort] : sums_.table;
+    return (times.makespan_us[kGivenCost] + times.launch_us) / sums_.batches;
   };
+  if (chosen_ && !is_safe(*chosen_)) chosen_.reset();
   std::optional<int> best;
   for (int effort = 0; effort < kEfforts; ++effort) {
-    if (total_us(effort) < total_us(best)) best = effort;
+    if (is_safe(effort) && total_us(effort) < total_us(best)) best = effort;
   }
   // The table, like the baseline in the guard, needs no margin.
   if (!best || total_us(best) < total_us(chosen_) - kMarginUs) chosen_ = best;

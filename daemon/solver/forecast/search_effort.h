@@ -1,49 +1,66 @@
-// Decides how many rounds the same-step kernel searches a layer's batches for, if at all. It
-// minimises the makespan plus the kernel's own time, by running the search on recent batches.
+// Decides how long a layer's batches are searched under same-step dispatch, if at all. What counts
+// is the makespan plus the launch, so a microsecond of search must save one. Like a table, a search
+// must not lose to the uniform split anywhere in the cost's band, and is told that tokens cost more
+// if that is what it takes.
 #pragma once
 
 #include <array>
 #include <optional>
-#include <span>
 
-#include "daemon/model/cluster.h"
-#include "daemon/solver/forecast/guard.h"
+#include "daemon/solver/forecast/cost_band.h"
 #include "daemon/solver/forecast/window.h"
+#include "proto/rules/baseline.h"
 
 namespace tempod::inline solver {
 
 class SearchEffort {
  public:
-  // Runs the kernel's search on the batches that are new, beside `table`. `scores` are the table's,
-  // and end with the history's newest batch.
+  // Runs the kernel's search on the batches that are new, beside `table`.
   void update(const Placement& placement, const Cluster& cluster, const History& history,
-              const Shares& table, std::span<const BatchMakespans> scores);
+              const Shares& table);
 
-  // The rounds of moves that may follow the starts. Nothing if the table alone is faster.
+  // The rounds of moves that may follow the starts. Nothing if the table alone is better.
   std::optional<int> rounds() const;
+  // The costs that the kernel searches under.
+  Cluster costs_to_send(const Cluster& cluster) const {
+    return with_tokens_costing(cluster, token_factor_);
+  }
+  bool sends_the_same_as(const SearchEffort& other) const {
+    return rounds() == other.rounds() && (!rounds() || token_factor_ == other.token_factor_);
+  }
   // Modelled means on recent batches, while there are rounds().
-  double makespan_us() const { return searches_[*chosen_].makespan_us / batches_; }
-  double baseline_us() const { return baseline_us_ / batches_; }
+  double makespan_us() const {
+    return sums_.searches[*chosen_].makespan_us[kGivenCost] / sums_.batches;
+  }
+  double baseline_us() const { return sums_.baseline_us[kGivenCost] / sums_.batches; }
 
  private:
   static constexpr int kEfforts = 4;
 
-  struct Sums {
-    double makespan_us = 0;
+  struct Times {
+    BandTimes makespan_us = {};
     double launch_us = 0;
 
-    void add(double makespan, double launch);
+    void add(const BandTimes& makespan, double launch);
+  };
+  // They all fade alike.
+  struct Sums {
+    double batches = 0;
+    BandTimes baseline_us = {};
+    Times table;
+    std::array<Times, kEfforts> searches;
   };
 
+  void add_batches(const Placement& placement, const Cluster& cluster, const Window& window,
+                   const Shares& table);
+  bool is_safe(int effort) const;
   void choose();
 
-  // Exponentially decaying sums, all at the same rate.
-  double batches_ = 0;
-  double baseline_us_ = 0;
-  Sums table_;
-  std::array<Sums, kEfforts> searches_;
+  Sums sums_;
+  double token_factor_ = 1;
   std::optional<int> chosen_;
-  std::int64_t scored_through_ = 0;
+  std::int64_t timed_through_ = 0;
+  std::int64_t next_factor_at_ = 0;  // the History::recorded() from which it may be chosen again
 };
 
 }  // namespace tempod::inline solver

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "daemon/model/history.h"
 
 namespace tempod::inline solver {
@@ -13,6 +15,12 @@ struct Window {
   static Window all(const History& history) { return {history, 0, history.size()}; }
   static Window newest(const History& history, int batches) {
     return {history, history.size() - batches, history.size()};
+  }
+
+  // The batches that have come since the history's recorded() was `recorded`, if it still has them.
+  static Window since(const History& history, std::int64_t recorded) {
+    return newest(history, static_cast<int>(std::clamp<std::int64_t>(history.recorded() - recorded,
+                                                                     0, history.size())));
   }
 
   int size() const { return last - first; }

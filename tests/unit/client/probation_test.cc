@@ -117,6 +117,21 @@ TEST_CASE_METHOD(Root, "a route outside a step, which no rank checks, goes by th
   CHECK(play(1) == 1);
 }
 
+TEST_CASE_METHOD(Root, "an engine whose step numbers skip an exchange stops searching meanwhile") {
+  CHECK(play(kProbationSteps + kEvery) == kEvery);
+  ++step;
+  CHECK(play(kEvery - 1) == 0);
+  CHECK(play(kEvery) == kEvery);
+}
+
+TEST_CASE_METHOD(Root, "steps that are not ended are checked all the same") {
+  for (; step < kProbationSteps; ++step) {
+    client->begin_step(step, 8, nullptr);
+    route_is_searched();
+  }
+  CHECK(play(1) == 1);
+}
+
 TEST_CASE_METHOD(Root, "the search has the table's lease, and needs no second probation") {
   play(kProbationSteps + 1);
   daemon.plant(*client, {}, 0);

@@ -1,0 +1,45 @@
+#include "daemon/solver/forecast/served_times.h"
+
+#include <algorithm>
+
+#include "daemon/solver/batch/same_step.h"
+
+namespace tempod::inline solver {
+namespace {
+
+constexpr double kKept = 1 - 1.0 / 16;
+
+std::vector<double> searched_makespans(const Placement& placement, const Cluster& cluster,
+                                       const Window& window, const Plan& plan) {
+  SameStepSearch search(placement, plan.search.costs_to_send(cluster), plan.table.shares);
+  std::vector<double> times(window.size());
+  for (int batch = 0; batch < window.size(); ++batch) {
+    times[batch] =
+        makespan(placement, cluster, search.dispatch(window.batch(batch), *plan.search.rounds()));
+  }
+  return times;
+}
+
+}  // namespace
+
+void ServedTimes::add(const Placement& placement, const Cluster& cluster, Baseline baseline,
+                      const History& history, const Plan* plan, bool searched) {
+  const Window window = Window::since(history, std::exchange(timed_through_, history.recorded()));
+  if (window.size() == 0) return;
+  const MakespanSampler sampler(placement, cluster, window);
+  const Shares own_split = fit_shares(policy_of(baseline), placement, cluster, history);
+  const std::vector<double> baseline_us = sampler.makespans(own_split);
+  std::vector<double> served_us = baseline_us;
+  if (plan != nullptr && searched && plan->search.rounds()) {
+    served_us = searched_makespans(placement, cluster, window, *plan);
+  } else if (plan != nullptr && !plan->is_baseline) {
+    served_us = sampler.makespans(as_routed(plan->table.shares, own_split, cluster));
+  }
+  for (int batch = 0; batch < window.size(); ++batch) {
+    batches_ = kKept * batches_ + 1;
+    served_us_ = kKept * served_us_ + served_us[batch];
+    baseline_us_ = kKept * baseline_us_ + baseline_us[batch];
+  }
+}
+
+}  // namespace tempod::inline solver

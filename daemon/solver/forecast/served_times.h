@@ -1,0 +1,27 @@
+// The record behind the gain that operators see. Each batch is timed once, under what was in force
+// when it came, and never again: a table that was withdrawn for losing stays a loss.
+#pragma once
+
+#include "daemon/solver/forecast/plan.h"
+
+namespace tempod::inline solver {
+
+class ServedTimes {
+ public:
+  // Adds the history's batches that are new. `plan` is null if they went by the baseline. If the
+  // plan has a search, `searched` says whether the ranks had leave to use it.
+  void add(const Placement& placement, const Cluster& cluster, Baseline baseline,
+           const History& history, const Plan* plan, bool searched);
+  // Forgets all, and leaves out the batches up to `recorded`, a History::recorded().
+  void restart_after(std::int64_t recorded) { (*this = {}).timed_through_ = recorded; }
+
+  // Modelled means over about the last 16 batches, and 0 before the first.
+  double served_us() const { return batches_ > 0 ? served_us_ / batches_ : 0; }
+  double baseline_us() const { return batches_ > 0 ? baseline_us_ / batches_ : 0; }
+
+ private:
+  double batches_ = 0, served_us_ = 0, baseline_us_ = 0;  // sums that fade
+  std::int64_t timed_through_ = 0;
+};
+
+}  // namespace tempod::inline solver
