@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "daemon/solver/batch/same_step.h"
 #include "daemon/solver/forecast/served_times.h"
 #include "tests/support/traffic.h"

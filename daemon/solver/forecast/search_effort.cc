@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "daemon/model/launch_time.h"
 #include "daemon/solver/batch/same_step.h"

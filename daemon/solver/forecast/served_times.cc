@@ -1,6 +1,7 @@
 #include "daemon/solver/forecast/served_times.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "daemon/solver/batch/same_step.h"
 

@@ -99,7 +99,8 @@ TEST_CASE("tables recover within 32 batches of a shift, however often they are r
   double recovered = 0;
   for (int seed = 0; seed < kSeeds; ++seed) {
     Loop loop(seed, tokens_per_rank);
-    loop.advance();
+    // Long enough for the table's savings to cover what it loses in the shift.
+    for (int refresh = 0; refresh < 16; ++refresh) loop.advance();
     const Shares before = loop.plan.table.shares;
     // The shift falls at a different point between two refreshes for each seed.
     loop.traffic.record(loop.history, seed);
