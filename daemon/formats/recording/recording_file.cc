@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <bit>
 #include <filesystem>
 
@@ -16,6 +17,7 @@ constexpr std::string_view kName = "tempod recording ";
 constexpr std::string_view kVersion = "1";
 // The largest step that a group may have, at five bytes a count.
 constexpr std::uint32_t kMaxEntryBytes = 96 << 20;
+constexpr int kBlockBytes = 512;  // the least that a disk writes
 
 }  // namespace
 
@@ -69,7 +71,13 @@ std::optional<v1::Recorded> RecordingReader::next() {
   std::string bytes(length, '\0');
   v1::Recorded entry;
   if (!input_.read(bytes.data(), length) || !entry.ParseFromString(bytes)) return std::nullopt;
-  offset_ += sizeof length + length;
+  const std::int64_t end = offset_ + sizeof length + length;
+  const std::int64_t zeros = length - (bytes.find_last_not_of('\0') + 1);
+  ends_in_zeros_ = zeros > 0 && std::all_of(std::istreambuf_iterator<char>(input_), {},
+                                            [](char byte) { return byte == 0; });
+  // Whole blocks are lost, so zeros that start before a block does may not be the entry's own.
+  if (ends_in_zeros_ && end < size_ && (end - 1) % kBlockBytes < zeros) return std::nullopt;
+  offset_ = end;
   return entry;
 }
 

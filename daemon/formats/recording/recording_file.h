@@ -35,6 +35,9 @@ class RecordingReader {
 
   // Nothing at the end of the file, or of its whole entries.
   std::optional<v1::Recorded> next();
+  // Whether the last entry that was read ends in zeros that run on to the end of the file. A power
+  // cut leaves such zeros, and an entry may parse with them.
+  bool ends_in_zeros() const { return ends_in_zeros_; }
   // Of the next entry.
   std::int64_t offset() const { return offset_; }
   void seek(std::int64_t offset) { offset_ = offset; }
@@ -44,6 +47,7 @@ class RecordingReader {
   std::ifstream input_;
   std::int64_t size_;
   std::int64_t offset_;
+  bool ends_in_zeros_ = false;
 };
 
 }  // namespace tempod::inline formats

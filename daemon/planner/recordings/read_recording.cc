@@ -39,6 +39,14 @@ void index_batches(const GroupShape& shape, const WholeStep& step, std::int64_t 
   }
 }
 
+// Zeros in place of a step's counts are more numbers than it should have, and in a placement they
+// put expert 0 in slot after slot.
+bool is_whole(const v1::Recorded& entry, const GroupShape& shape) {
+  if (entry.has_step()) return entry.step().counts_size() == shape.step_counts() * shape.nodes();
+  const auto& phy2log = entry.placement().phy2log();
+  return phy2log.size() == shape.slots && phy2log[std::max(shape.slots - 2, 0)] != 0;
+}
+
 RecordingScan scan(const std::string& path) {
   RecordingReader reader(path);
   const auto first = reader.next();
@@ -51,6 +59,10 @@ RecordingScan scan(const std::string& path) {
   auto& placements = *found.snapshot.mutable_placements();
   for (std::int64_t offset = reader.offset(); const auto entry = reader.next();
        offset = reader.offset()) {
+    if (reader.ends_in_zeros() && !is_whole(*entry, shape)) {
+      reader.seek(offset);
+      break;
+    }
     if (entry->has_placement()) {
       require_range("a placement's layer", entry->placement().layer(), 0, shape.layers - 1);
       const auto old =
@@ -59,7 +71,7 @@ RecordingScan scan(const std::string& path) {
     }
     if (!entry->has_step()) continue;
     const v1::RecordedStep& step = entry->step();
-    if (step.counts_size() != shape.step_counts() * shape.nodes()) {
+    if (!is_whole(*entry, shape)) {
       refuse("the step at byte ", offset, " does not have the group's shape");
     }
     require_range("a step's ranks", step.ranks(), 1, shape.ranks);
