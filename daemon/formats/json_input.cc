@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <tuple>
 
 #include "daemon/formats/input_file.h"
 
@@ -26,10 +27,12 @@ Json parse_json_object(std::string_view text) {
     if (event == Json::parse_event_t::key && !keys.back().insert(parsed).second) {
       refuse("the key ", excerpt(parsed.get<std::string>()), " is given twice; keep one");
     }
-    return true;
+    return event != Json::parse_event_t::object_end;
   };
   try {
-    Json value = Json::parse(text, check);
+    // With a callback, the parser takes time with the square of the objects that it keeps.
+    std::ignore = Json::parse(text, check);
+    Json value = Json::parse(text);
     if (!value.is_object()) refuse("the JSON is ", describe(value), "; it must be an object");
     return value;
   } catch (const Json::exception& error) {

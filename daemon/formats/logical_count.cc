@@ -101,6 +101,10 @@ class Reader final : public nlohmann::json_sax<Json> {
   }
 
   bool key(string_t& name) override {
+    if (!found_ && depth_ <= 2 &&
+        (name == "choices" || name == "meta_info" || name == "routed_experts")) {
+      throw IsServerResponse();
+    }
     if (depth_ != 1) return true;
     inside_ = name == "logical_count";
     if (inside_ && std::exchange(found_, true)) refuse("logical_count is given twice; keep one");

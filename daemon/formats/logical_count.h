@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "proto/base/error.h"
+
 namespace tempod::inline formats {
 
 inline constexpr double kMaxLogicalCount = 1e18;
@@ -19,6 +21,11 @@ struct LogicalCount {
   std::vector<std::vector<double>> totals;  // [layers][experts], over all steps
   std::vector<bool> dense;  // [layers of the file]: a row of zeros, left out of `totals`
   std::int64_t steps;       // how many have any counts
+};
+
+// Thrown at JSON that read_server_responses takes.
+struct IsServerResponse : InputError {
+  IsServerResponse() : InputError("this is a server's response, with no logical_count") {}
 };
 
 LogicalCount read_logical_count(std::istream& json);

@@ -3,147 +3,214 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "daemon/formats/input_file.h"
-#include "daemon/formats/json_input.h"
+#include "daemon/formats/model_layers.h"
+#include "daemon/formats/quantisation.h"
 #include "daemon/model/data_type.h"
+#include "daemon/model/name_matching.h"
 #include "proto/rules/limits.h"
 
 namespace tempod::inline formats {
 namespace {
 
-constexpr std::size_t kMaxConfigBytes = 16 << 20;  // quantisers list thousands of modules
+namespace fs = std::filesystem;
 
-// The names that model families give one setting, the most specific first.
-using Keys = std::initializer_list<const char*>;
+constexpr std::size_t kMaxConfigBytes = 64 << 20;  // quantisers list every expert's modules
+constexpr const char* kDtypeFix = "--dtype bf16, fp8, int8, fp4 or int4";
 
-// Null counts as absent, as it does in transformers.
-const Json* find(const Json& object, Keys keys) {
-  for (const char* key : keys) {
-    if (object.contains(key) && !object[key].is_null()) return &object[key];
+// Python writes Infinity and NaN bare, which JSON has no words for. They become null.
+std::string without_python_floats(std::string_view text) {
+  std::string plain;
+  bool in_string = false;
+  while (!text.empty()) {
+    for (const std::string_view word : {"-Infinity", "Infinity", "NaN"}) {
+      if (in_string || !text.starts_with(word)) continue;
+      plain += "null";
+      text.remove_prefix(word.size());
+    }
+    const std::string_view next = text.substr(0, text.starts_with('\\') ? 2 : 1);
+    in_string ^= next == "\"";
+    plain += next;
+    text.remove_prefix(next.size());
   }
-  return nullptr;
+  return plain;
 }
 
-std::optional<int> find_whole(const Json& object, Keys keys, int low, int high) {
-  for (const char* key : keys) {
-    if (const Json* value = find(object, {key})) return whole_number_of(*value, key, low, high);
-  }
-  return std::nullopt;
+Json read_python_json(const std::string& file) {
+  std::ifstream input = open_input(file);
+  return naming(file, [&] {
+    return parse_json_object(without_python_floats(read_until(input, EOF, kMaxConfigBytes)));
+  });
 }
 
-int required_whole(const Json& object, Keys keys, int high) {
-  if (const std::optional<int> value = find_whole(object, keys, 1, high)) return *value;
-  refuse("it has none of the keys ", fmt::to_string(fmt::join(keys, ", ")),
-         "; give a model's Hugging Face config.json, or add the key");
+int count_experts(const ModelKeys& keys) {
+  const KeyNames names{"n_routed_experts", "num_routed_experts", "num_experts", "num_local_experts",
+                       "moe_num_experts"};
+  if (const Json* on = keys.find({"enable_moe_block", "use_moe"}); on != nullptr && *on == false) {
+    refuse("this is a dense model, with nothing to dispatch: its experts are turned off");
+  }
+  const int experts = keys.whole(names, 0, kMaxExperts).value_or(0);
+  if (experts <= 1) {
+    refuse("this is a dense model, with nothing to dispatch: it has no experts under ",
+           fmt::to_string(fmt::join(names, ", ")), "; if another key has their number, ",
+           override_hint(*names.begin(), "N"));
+  }
+  return experts;
 }
 
-int count_moe_layers(const Json& model) {
-  const int layers = required_whole(model, {"num_hidden_layers", "num_layers"}, kMaxLayers);
-  if (const Json* kinds = find(model, {"mlp_layer_types"})) {
-    return std::ranges::count(list_of(*kinds, "mlp_layer_types", kMaxLayers), Json("sparse"));
+int expert_width(const ModelKeys& keys) {
+  const auto own = keys.whole({"moe_intermediate_size", keys.traits().ffn_key,
+                               "expert_ffn_hidden_size", "expert_hidden_dim"},
+                              1, kMaxExpertWidth);
+  if (own) return *own;
+  // In a family that is not in the table, intermediate_size may be the dense layers' alone.
+  for (const auto& [key, value] : keys.own().items()) {
+    const std::vector<std::string> words = words_of(key);
+    if (keys.family() == nullptr && value.is_number() && has_any(words, {"moe", "expert"}) &&
+        has_any(words, {"intermediate", "ffn", "dim", "width"}) &&
+        !has_any(words, {"shared", "share"})) {
+      refuse("the family is unknown, and its key ", excerpt(key), " may be the experts' width; ",
+             override_hint("moe_intermediate_size", "N"));
+    }
   }
-  if (const Json* pattern = find(model, {"hybrid_override_pattern"})) {
-    return std::ranges::count(text_of(*pattern, "hybrid_override_pattern"), 'E');
-  }
-  if (const Json* flags = find(model, {"moe_layer_freq"}); flags != nullptr && flags->is_array()) {
-    return std::ranges::count(whole_numbers_of(*flags, "moe_layer_freq", kMaxLayers, 0, 1), 1);
-  }
-  const int first =
-      find_whole(model, {"first_k_dense_replace", "num_dense_layers"}, 0, layers).value_or(0);
-  // DeepSeek's period starts at layer 0; Qwen's and Llama's ends on an MoE layer.
-  const int period = find_whole(model, {"moe_layer_freq"}, 1, layers).value_or(1);
-  const int step =
-      find_whole(model, {"decoder_sparse_step", "interleave_moe_layer_step"}, 1, layers)
-          .value_or(1);
-  const Json* dense = find(model, {"mlp_only_layers"});
-  int count = 0;
-  for (int layer = first; layer < layers; ++layer) {
-    const bool listed = dense != nullptr && std::ranges::count(*dense, Json(layer)) > 0;
-    count += static_cast<int>(!listed && layer % period == 0 && (layer + 1) % step == 0);
-  }
-  return count;
+  return keys.required_whole({"moe_intermediate_size", "intermediate_size"}, kMaxExpertWidth);
 }
 
-// compressed-tensors and ModelOpt describe the weights group by group; the experts' are the
-// narrowest.
-std::string grouped_dtype(const Json& groups) {
-  constexpr int kWidest = 32;
-  int narrowest = kWidest + 1;
-  std::string dtype;
-  for (const Json& group : groups) {
-    const Json* weights = find(group, {"weights"});
-    if (weights == nullptr) continue;
-    const int bits = required_whole(*weights, {"num_bits"}, kWidest);
-    if (bits >= narrowest) continue;
-    narrowest = bits;
-    const Json* type = find(*weights, {"type"});
-    dtype = fmt::format("{}{}", type != nullptr && *type == "float" ? "fp" : "int", bits);
+int count_matrices(const ModelKeys& keys) {
+  if (const std::optional<int> given = keys.whole({"expert_matrices"}, 2, 3)) return *given;
+  const Json* activation = keys.find({"mlp_hidden_act", "hidden_act"});
+  if (keys.family() == nullptr && activation != nullptr &&
+      activation->dump().find("relu") != std::string::npos) {
+    refuse("the family is unknown, and with ReLU its experts may have no gate, so the number of ",
+           "matrices in one is needed; ", override_hint("expert_matrices", "2 or 3"));
   }
-  return dtype;
+  return keys.traits().matrices;
 }
 
-std::string quantised_dtype(const Json& quantisation) {
-  if (const Json* groups = find(quantisation, {"config_groups"})) return grouped_dtype(*groups);
-  if (const std::optional<int> bits = find_whole(quantisation, {"bits", "w_bit"}, 1, 32)) {
-    return fmt::format("int{}", *bits);
-  }
-  const Json* method = find(quantisation, {"expert_dtype", "quant_algo", "quant_method"});
-  return method != nullptr ? text_of(*method, "the method in quantization_config") : "";
+ModelConfig shape_of(const ModelKeys& keys) {
+  if (keys.traits().refusal != nullptr) refuse("this model is not read: ", keys.traits().refusal);
+  ModelConfig model{.family = keys.traits()};
+  const auto latent =
+      keys.whole({"routed_expert_hidden_size", "moe_latent_size", "moe_hidden_size", "d_model"}, 1,
+                 kMaxExpertWidth);
+  model.hidden = latent ? *latent : keys.required_whole({"hidden_size"}, kMaxExpertWidth);
+  model.experts = count_experts(keys);
+  model.zero_experts = keys.whole({"zero_expert_num"}, 0, kMaxExperts).value_or(0);
+  model.shared_experts =
+      keys.whole({"n_shared_experts", "num_shared_experts"}, 0, kMaxExperts).value_or(0);
+  model.top_k =
+      keys.required_whole({"num_experts_per_tok", "num_experts_per_token", "experts_per_token",
+                           "top_k_experts", "moe_topk", "moe_top_k", "moe_k"},
+                          std::min(model.experts, kMaxTopK));
+  model.ffn = expert_width(keys);
+  model.matrices = count_matrices(keys);
+  model.dense = dense_layers_of(keys);
+  model.moe_layers = static_cast<int>(std::ranges::count(model.dense, false));
+  if (model.moe_layers == 0) refuse("this is a dense model: none of its layers has experts");
+  return model;
 }
 
-// Quantisation overrides `dtype`, which then describes only the activations.
-std::string weight_dtype(const Json& model, const Json& config) {
-  for (const Json* part : {&model, &config}) {
-    if (const Json* name = find(*part, {"expert_dtype"})) return text_of(*name, "expert_dtype");
-    if (const Json* method = find(*part, {"quantization_config"})) return quantised_dtype(*method);
+// Null for a model that is not quantised.
+Json quantisation_of(const ModelKeys& keys, const fs::path& file) {
+  const auto beside = [&](const char* name) {
+    const fs::path other = file.parent_path() / name;
+    return file.filename() == "config.json" && fs::exists(other) ? read_python_json(other) : Json();
+  };
+  // ModelOpt may leave the settings of the model that it started from in config.json.
+  if (Json own = beside("hf_quant_config.json"); !own.is_null()) return own;
+  if (const Json* own = keys.find_outwards({"quantization_config", "compression_config"})) {
+    return *own;
   }
-  for (const Json* part : {&model, &config}) {
-    if (const Json* name = find(*part, {"dtype", "torch_dtype"})) return text_of(*name, "dtype");
+  for (const char* name : {"quantize_config.json", "quant_config.json", "quantization_config.json",
+                           "quant_model_description.json"}) {
+    if (Json own = beside(name); !own.is_null()) return own;
   }
   return {};
 }
 
+// Under quantisation, the key `dtype` describes only the activations and what was spared.
+std::string dtype_name(const ModelKeys& keys, const Json& quantisation, const ModelConfig& model) {
+  const Json* named = keys.find_outwards({"dtype", "torch_dtype"});
+  const char* published = model.family.dtype != nullptr ? model.family.dtype : "";
+  const std::string plain = named != nullptr ? data_type_name(text_of(*named, "dtype")) : published;
+  const Json* of_experts = keys.find_outwards({"expert_dtype"});
+  if (of_experts != nullptr && (quantisation.is_null() || model.quant_method.ends_with("fp8"))) {
+    return text_of(*of_experts, "expert_dtype");
+  }
+  if (quantisation.is_null()) {
+    if (plain.empty()) refuse("it has no key dtype");
+    return plain;
+  }
+  if (const Json* own = find_member(quantisation, {"moe_quant_algo", "routed_experts_quant_method",
+                                                   "expert_dtype", "store_dtype"})) {
+    return text_of(*own, "the experts' type");
+  }
+  if (model.family.fp8_may_be_fp4 && model.quant_method.ends_with("fp8")) {
+    refuse("it has no key expert_dtype, and this family's fp8 models may have experts in fp4");
+  }
+  return quantised_dtype(quantisation, plain.empty() ? "an unnamed type" : plain, model.dense);
+}
+
+// Not every command needs the type, so a doubt is kept for those that do.
+void read_dtype(const ModelKeys& keys, const std::string& file, ModelConfig& model) {
+  try {
+    const Json quantisation = quantisation_of(keys, file);
+    model.quant_method = quantisation_method(quantisation);
+    const std::string name = dtype_name(keys, quantisation, model);
+    if (find_data_type(name) == nullptr) refuse("there is no cost for ", excerpt(name));
+    model.dtype = data_type_name(name);
+  } catch (const InputError& error) {
+    model.why_no_dtype =
+        fmt::format("{}: the experts' data type is needed, and {}", file, error.what());
+  }
+}
+
 }  // namespace
 
-ModelConfig model_config_from_json(const Json& config) {
-  const Json* text = find(config, {"text_config"});
-  const Json& model = text != nullptr ? *text : config;
-  ModelConfig result;
-  result.hidden = required_whole(
-      model, {"routed_expert_hidden_size", "moe_latent_size", "hidden_size"}, kMaxExpertWidth);
-  const Keys expert_keys{"n_routed_experts", "num_routed_experts", "num_experts",
-                         "num_local_experts", "moe_num_experts"};
-  result.experts = find_whole(model, expert_keys, 0, kMaxExperts).value_or(0);
-  if (result.experts <= 1) {
-    refuse("this is a dense model, with nothing to dispatch: it has no experts under ",
-           fmt::to_string(fmt::join(expert_keys, ", ")));
+int ModelConfig::computed_top_k() const {
+  return static_cast<int>(
+      std::max(std::lround(1.0 * top_k * experts / (experts + zero_experts)), 1L));
+}
+
+void ModelConfig::require_dtype() const {
+  if (dtype.empty()) refuse(why_no_dtype, "; give it with ", kDtypeFix);
+}
+
+std::string ModelConfig::why_sglang_cannot_place(int slots) const {
+  if (family.sglang_loader == SglangLoader::kInOrderIfMxfp4OrQuark &&
+      (quant_method.ends_with("mxfp4") || quant_method.starts_with("quark"))) {
+    return "it loads this model's " + quant_method +
+           " experts in order whatever the placement says, so its output would be silently wrong; "
+           "serve it without --init-expert-location";
   }
-  result.top_k = required_whole(
-      model, {"num_experts_per_tok", "num_experts_per_token", "experts_per_token", "moe_topk"},
-      std::min(result.experts, kMaxTopK));
-  result.ffn = required_whole(
-      model, {"moe_intermediate_size", "expert_ffn_hidden_size", "intermediate_size"},
-      kMaxExpertWidth);
-  result.moe_layers = count_moe_layers(model);
-  if (result.moe_layers == 0) refuse("this is a dense model: none of its layers has experts");
-  result.dtype = data_type_name(weight_dtype(model, config));
-  result.hardware().validate();
-  return result;
+  if (family.sglang_loader == SglangLoader::kHasNoRedundantSlots && slots > experts) {
+    return fmt::format("it makes no slots for this model's redundant experts; pass --slots {}",
+                       experts);
+  }
+  return {};
 }
 
 std::string model_config_file(const std::string& path) {
-  const std::filesystem::path given(path);
-  return std::filesystem::is_directory(given) ? given / "config.json" : given;
+  const fs::path given(path);
+  return fs::is_directory(given) ? given / "config.json" : given;
 }
 
-ModelConfig read_model_config(const std::string& path) {
-  const std::string file = model_config_file(path);
-  std::ifstream input = open_input(file);
-  return naming(file, [&] {
-    return model_config_from_json(parse_json_object(read_until(input, EOF, kMaxConfigBytes)));
+ModelConfig read_model_config(const std::string& path, const ModelOverrides& overrides) {
+  if (!overrides.dtype.empty() && find_data_type(overrides.dtype) == nullptr) {
+    refuse("the data type ", excerpt(overrides.dtype), " is unknown; give ", kDtypeFix);
+  }
+  const Json replaced = naming("--model-override", [&] {
+    return overrides.keys.empty() ? Json::object() : parse_json_object(overrides.keys);
   });
+  const std::string file = model_config_file(path);
+  const ModelKeys keys(read_python_json(file), replaced);
+  ModelConfig model = naming(file, [&] { return shape_of(keys); });
+  read_dtype(keys, file, model);
+  if (!overrides.dtype.empty()) model.dtype = data_type_name(overrides.dtype);
+  return model;
 }
 
 }  // namespace tempod::inline formats

@@ -12,7 +12,6 @@
 namespace tempod::inline formats {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kMaxHeaderBytes = 1 << 16;
 
 std::string read_bytes(std::istream& input, std::size_t count) {
@@ -25,7 +24,7 @@ std::string read_bytes(std::istream& input, std::size_t count) {
 
 // The header is a Python dict. This is its text without spaces, and with one kind of quote.
 std::string read_dict(std::istream& input) {
-  if (read_bytes(input, kMagic.size()) != kMagic) {
+  if (read_bytes(input, kNpyMagic.size()) != kNpyMagic) {
     refuse("it is not a .npy file; write it with numpy.save");
   }
   const int version = static_cast<unsigned char>(read_bytes(input, 2).front());

@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <istream>
+#include <string_view>
 #include <vector>
 
 namespace tempod::inline formats {
 
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 inline constexpr int kNpyFirstByte = 0x93;
 
 struct NpyHeader {

@@ -8,7 +8,9 @@
 #include <numeric>
 
 #include "daemon/formats/input_file.h"
+#include "daemon/formats/npy_header.h"
 #include "daemon/formats/placement_syntax.h"
+#include "daemon/formats/torch_file.h"
 
 namespace tempod::inline formats {
 namespace {
@@ -52,6 +54,11 @@ void add_row(PlacementFile& file, int layer_id, std::vector<std::int32_t> row) {
   file.rows.push_back(std::move(row));
 }
 
+void refuse_as_placement(std::string_view what) {
+  refuse("this is no placement: it holds ", what, "; give a file with \"", kSglangKey,
+         "\", as `tempoctl place` writes, or none to start from EPLB's placement");
+}
+
 bool is_yaml_path(const std::string& path) {
   std::string extension = std::filesystem::path(path).extension();
   for (char& letter : extension) letter = std::tolower(static_cast<unsigned char>(letter));
@@ -61,6 +68,8 @@ bool is_yaml_path(const std::string& path) {
 PlacementFile read_placement_file(const std::string& path) {
   std::ifstream input = open_input(path);
   return naming(path, [&] {
+    if (input.peek() == kNpyFirstByte) refuse_as_placement("routed experts");
+    if (input.peek() == kZipFirstByte && !is_yaml_path(path)) return placement_from_pt(path);
     return is_yaml_path(path) ? placement_from_yaml(read_until(input, EOF, kMaxYamlBytes))
                               : placement_from_json(read_until(input, EOF, kMaxJsonBytes));
   });
@@ -127,6 +136,39 @@ PlacementFile file_of_layers(PlacementFormat format, const std::vector<Placement
   for (const int row : rows_of_layers(file, dense)) {
     std::ranges::copy((placement++)->phy2log(), file.rows[row].begin());
   }
+  return file;
+}
+
+std::vector<bool> with_draft_layers(const PlacementFile& file, std::vector<bool> dense) {
+  constexpr int kMostDraftLayers = 3;
+  const int layers = file.layer_ids.back() + 1;
+  if (file.format != PlacementFormat::kTrtllm || layers <= std::ssize(dense)) return dense;
+  if (layers > std::ssize(dense) + kMostDraftLayers) {
+    refuse("the placement is of another model: it has a layer ", layers - 1,
+           ", and the model only ", dense.size(), " layers; give both for one model");
+  }
+  dense.resize(layers, true);
+  return dense;
+}
+
+PlacementFile file_for_model(PlacementFormat format, const std::vector<Placement>& placements,
+                             const std::vector<bool>& dense, const PlacementFile* old,
+                             const std::vector<bool>& model_dense) {
+  const std::vector<int> moe_layers = routed_layers(model_dense);
+  if (format == PlacementFormat::kAscend && placements.size() != moe_layers.size()) {
+    refuse("vllm-ascend needs a row for each of ", moe_layers.size(), " MoE layers, and only ",
+           placements.size(), " have routing data; record all of them");
+  }
+  const bool by_id = format == PlacementFormat::kTrtllm;
+  const std::size_t rows = format == PlacementFormat::kAscend ? moe_layers.size() : dense.size();
+  if (old != nullptr && old->format == format &&
+      (by_id ? std::ranges::includes(old->layer_ids, moe_layers) : old->rows.size() == rows)) {
+    return file_of_layers(format, placements, with_draft_layers(*old, dense), old);
+  }
+  PlacementFile every = file_of_layers(format, placements, dense, nullptr);
+  if (!by_id) return every;
+  PlacementFile file{.format = format};
+  for (const int layer : moe_layers) add_row(file, layer, every.rows[layer]);
   return file;
 }
 

@@ -51,4 +51,16 @@ std::vector<Placement> placements_of_layers(const PlacementFile& file,
 PlacementFile file_of_layers(PlacementFormat format, const std::vector<Placement>& placements,
                              const std::vector<bool>& dense, const PlacementFile* old);
 
+// The two below take a `dense` that numbers its layers as a known model does.
+
+// TensorRT-LLM's file may go on into the draft layers, which then pass as dense. Refuses one that
+// goes further.
+std::vector<bool> with_draft_layers(const PlacementFile& file, std::vector<bool> dense);
+
+// file_of_layers, with the rows that the engine wants for this model, even if `old` has others.
+// `model_dense` differs from `dense` in MoE layers that have no routing data.
+PlacementFile file_for_model(PlacementFormat format, const std::vector<Placement>& placements,
+                             const std::vector<bool>& dense, const PlacementFile* old,
+                             const std::vector<bool>& model_dense);
+
 }  // namespace tempod::inline formats

@@ -11,8 +11,6 @@
 namespace tempod::inline formats {
 namespace {
 
-constexpr const char* kSglangKey = "physical_to_logical_map";
-
 std::vector<std::int32_t> experts_of(const Json& list, const std::string& name) {
   return whole_numbers_of<std::int32_t>(list, name, kMaxSlots, kEmptySlot, kMaxExperts - 1);
 }
@@ -74,6 +72,7 @@ PlacementFile placement_from_json(std::string_view text) {
   const Json object = parse_json_object(text);
   if (object.contains(kSglangKey)) return from_sglang(object[kSglangKey]);
   if (object.contains("layer_list")) return from_ascend(object);
+  if (object.contains("logical_count")) refuse_as_placement("counts");
   refuse("this is no placement: give JSON with \"", kSglangKey,
          R"(" or "layer_list", or TensorRT-LLM's YAML in a .yaml file)");
 }

@@ -9,6 +9,8 @@
 
 namespace tempod::inline formats {
 
+inline constexpr int kZipFirstByte = 'P';
+
 struct TensorType {
   std::string_view storage_class;
   int bytes;

@@ -16,21 +16,27 @@ constexpr DataType kInt8{"int8", 1, 8};
 constexpr DataType kFp4{"fp4", 0.53125, 4};
 constexpr DataType kInt4{"int4", 0.53125, 16};  // widened before it is multiplied
 
-// Parts of names, tried in order: "bfloat16" contains "float16".
-constexpr std::array<std::pair<std::string_view, const DataType*>, 13> kSpellings{
-    {{"bf16", &kBf16},
-     {"bfloat16", &kBf16},
-     {"fp16", &kFp16},
-     {"float16", &kFp16},
-     {"half", &kFp16},
-     {"fp8", &kFp8},
-     {"float8", &kFp8},
-     {"int8", &kInt8},
-     {"fp4", &kFp4},
-     {"float4", &kFp4},
-     {"int4", &kInt4},
-     {"fp32", &kFp32},
-     {"float32", &kFp32}}};
+// Parts of names, tried in order: "bfloat16" contains "float16", and "w4afp8" has weights of 4 bits
+// and activations in fp8.
+constexpr auto kSpellings =
+    std::to_array<std::pair<std::string_view, const DataType*>>({{"fp4", &kFp4},
+                                                                 {"float4", &kFp4},
+                                                                 {"mxfpw4", &kFp4},
+                                                                 {"w4a8mxfp", &kFp4},
+                                                                 {"int4", &kInt4},
+                                                                 {"w4a", &kInt4},
+                                                                 {"fp8", &kFp8},
+                                                                 {"float8", &kFp8},
+                                                                 {"w8a8mxfp", &kFp8},
+                                                                 {"int8", &kInt8},
+                                                                 {"w8a", &kInt8},
+                                                                 {"bf16", &kBf16},
+                                                                 {"bfloat16", &kBf16},
+                                                                 {"fp16", &kFp16},
+                                                                 {"float16", &kFp16},
+                                                                 {"half", &kFp16},
+                                                                 {"fp32", &kFp32},
+                                                                 {"float32", &kFp32}});
 
 }  // namespace
 

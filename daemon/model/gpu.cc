@@ -4,6 +4,7 @@
 #include <array>
 
 #include "daemon/model/name_matching.h"
+#include "proto/base/error.h"
 
 namespace tempod::inline model {
 namespace {
@@ -14,6 +15,10 @@ constexpr auto kGpus = std::to_array<Gpu>({
     {"A100", {2.039, 312, 0, 0}},
     {"A800", {2.039, 312, 0, 0}},
     {"L40S", {0.864, 362, 733, 0}},
+    {"L20", {0.864, 119.5, 239, 0}},
+    {"RTX PRO 6000 Server", {1.597, 480, 960, 1920}},
+    {"RTX PRO 6000 Max-Q", {1.792, 439, 878, 1756}},
+    {"RTX PRO 6000", {1.792, 504, 1008, 2015}},
     {"H100 PCIe", {2.0, 756, 1513, 0}},
     {"H100 NVL", {3.9, 835, 1671, 0}},
     {"H100", {3.35, 989, 1979, 0}},
@@ -21,9 +26,13 @@ constexpr auto kGpus = std::to_array<Gpu>({
     {"H800", {3.35, 989, 1979, 0}},
     {"H200 NVL", {4.8, 835, 1671, 0}},
     {"H200", {4.8, 989, 1979, 0}},
+    {"GH200 144G", {4.9, 989, 1979, 0}},
+    {"GH200", {4.0, 989, 1979, 0}},
     {"H20", {4.0, 148, 296, 0}},
     {"B200", {8.0, 2250, 4500, 9000}},
     {"GB200", {8.0, 2500, 5000, 10000}},
+    {"B300", {8.0, 2250, 4500, 13500}},
+    {"GB300", {8.0, 2500, 5000, 15000}},
     {"MI300X", {5.3, 1307, 2615, 0}},
 });
 
@@ -42,6 +51,15 @@ const Gpu* find_gpu(std::string_view name) {
     if (std::ranges::all_of(words_of(gpu.name), named)) return &gpu;
   }
   return nullptr;
+}
+
+void require_known_gpu(std::string_view name) {
+  if (find_gpu(name) != nullptr) return;
+  std::string known;
+  for (const Gpu& gpu : kGpus)
+    known += std::string(known.empty() ? "" : ", ") + std::string(gpu.name);
+  refuse("the GPU \"", name, "\" is unknown; name one of ", known,
+         ", or measure yours with `tempoctl calibrate` and give that as --cost");
 }
 
 }  // namespace tempod::inline model

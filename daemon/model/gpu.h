@@ -27,4 +27,7 @@ inline constexpr std::string_view kAssumedGpu = "NVIDIA H100 80GB HBM3";
 // Takes CUDA's name or a short one, such as "h200". Null if it is not in the table.
 const Gpu* find_gpu(std::string_view name);
 
+// Refuses a name that is not in the table, and lists those that are.
+void require_known_gpu(std::string_view name);
+
 }  // namespace tempod::inline model

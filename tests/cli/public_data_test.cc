@@ -27,7 +27,8 @@ TEST_CASE("every published file gives advice, or a message that names it and the
   const ScratchFolder scratch;
   const std::string model =
       scratch.write("config.json", R"({"num_experts": 384, "num_experts_per_tok": 8,
-      "hidden_size": 7168, "moe_intermediate_size": 2048, "num_hidden_layers": 60})");
+      "hidden_size": 7168, "moe_intermediate_size": 2048, "num_hidden_layers": 61,
+      "first_k_dense_replace": 1, "dtype": "fp8"})");
   CHECK_THAT(advise({"--model", model, "--ranks=16", "--placement", placement}).output,
              Catch::Contains("No redundant experts") && Catch::Contains("inflates"));
 

@@ -16,10 +16,13 @@ void check(std::string_view input) {
   const std::vector<std::string> parts = parts_of(input);
   const std::string path =
       as_file(parts.size() == 2 ? npy_with_header(parts[0]) + parts[1] : std::string(input));
-  const Routing routing = trace_routing(path, std::nullopt);
+  const auto read = [&](std::optional<int> experts) {
+    return trace_routing(std::make_shared<const Trace>(RoutedExperts(path), experts));
+  };
+  const Routing routing = read(std::nullopt);
   check_routing(routing, {2, 3});
   check_routing(routing, {64, 2});
-  check_routing(trace_routing(path, 4), {1, 1});
+  check_routing(read(4), {1, 1});
 }
 
 }  // namespace tempod::fuzz

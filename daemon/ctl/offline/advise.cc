@@ -80,7 +80,8 @@ Command advise_command() {
             &flags->expert_share},
            {"--layers", "Layers to play (default: what fits in a few seconds)", &flags->layers},
            {"--json", "Print one JSON object", &flags->json}}),
-      .run = [flags] { return run(*flags); }};
+      .run = [flags] { return run(*flags); },
+      .to_shrink = "fewer --layers, --ranks, --slots or --steps"};
 }
 
 }  // namespace tempod::inline ctl

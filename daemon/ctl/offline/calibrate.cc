@@ -37,8 +37,11 @@ FitOptions checked_options(FitOptions options) {
   options.timings_file = output.replace_extension(".csv");
   options.svg_file = output.replace_extension(".svg");
   options.read_model();
-  if (options.hardware.dtype.empty()) {
-    refuse(options.model_file, " names no data type; give the weights' with --dtype");
+  const ModelConfig model = read_model_config(options.model_file, {.keys = options.model_override});
+  if (options.hardware.dtype.empty()) model.require_dtype();
+  if (model.matrices != kGatedMatrices && options.hardware.kernel.find(':') == std::string::npos) {
+    refuse("this model's experts have no gate, and the built-in kernels time gated ones; give ",
+           "yours with --kernel module:function");
   }
   options.validate();
   if (!options.traffic_file.empty()) read_traffic_timings(options.traffic_file);
@@ -108,6 +111,7 @@ Command calibrate_command() {
            {"--max-experts", "Most active experts to time (default: all slots)",
             &flags->max_experts},
            {"--max-tokens", "Most tokens an expert to time (default: 4096)", &flags->max_tokens},
+           fit.override_option(),
            fit.prefill_option(),
            fit.traffic_option(),
            fit.link_option(),

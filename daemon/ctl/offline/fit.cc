@@ -38,6 +38,7 @@ Command fit_command() {
                {"--gpu", "The GPU that was timed, as nvidia-smi names it", &options.hardware.gpu},
                {"--dtype", "The weights' data type (default: --model's)", &options.hardware.dtype},
                {"--kernel", "The kernel that was timed", &options.hardware.kernel},
+               options.override_option(),
                options.prefill_option(),
                options.traffic_option(),
                options.link_option(),

@@ -70,7 +70,8 @@ Command phase_command() {
            {"--svg", "Draw the map in this file too", &flags->svg_file},
            {"--csv", "Write the cells to this file too", &flags->csv_file},
            {"--json", "Print one JSON object", &flags->json}}),
-      .run = [flags] { return phase(*flags); }};
+      .run = [flags] { return phase(*flags); },
+      .to_shrink = "fewer --layers, --ranks, --slots or --steps"};
 }
 
 }  // namespace tempod::inline ctl

@@ -64,6 +64,13 @@ ReplaceOptions options_of(const PlaceFlags& flags, ChosenSetup& chosen) {
   return options;
 }
 
+void check_for_sglang(const ChosenSetup& chosen) {
+  const std::string reason = chosen.model->why_sglang_cannot_place(chosen.setup.slots());
+  if (!reason.empty()) {
+    refuse("SGLang cannot take this placement: ", reason, ", or give another engine's --format");
+  }
+}
+
 int run(const PlaceFlags& flags) {
   check(flags);
   const PlacementFormat format = format_of(flags);
@@ -75,13 +82,20 @@ int run(const PlaceFlags& flags) {
     old = read_placement_file(path);
   }
   const bool numbers_layers = format != PlacementFormat::kAscend && !(old && old->format == format);
-  if (numbers_layers && std::ranges::count(dense, true) == 0) {
-    chosen.setup.assumed.emplace_back("that the model has no dense layers (--dense-layers)");
+  if (!chosen.model && numbers_layers && std::ranges::count(dense, true) == 0) {
+    chosen.setup.assumed.emplace_back("that the model has no dense layers (--model)");
   }
 
+  if (chosen.model && format == PlacementFormat::kSglang) check_for_sglang(chosen);
+  const auto file_of = [&](const std::vector<Placement>& placements) {
+    const PlacementFile* from = old ? &*old : nullptr;
+    return chosen.model ? file_for_model(format, placements, dense, from, chosen.model->dense)
+                        : file_of_layers(format, placements, dense, from);
+  };
+  file_of(chosen.setup.placements);  // so that a refusal comes before the search
+
   const Replacement result = replace_placement(chosen.setup, options);
-  write_atomically(flags.output, placement_text(file_of_layers(format, result.placements, dense,
-                                                               old ? &*old : nullptr)));
+  write_atomically(flags.output, placement_text(file_of(result.placements)));
   const PlaceReport report{chosen, options, result, format, flags.output};
   print_report(flags.json ? report.json() : report.text());
   return 0;
@@ -105,6 +119,7 @@ std::vector<Option> shared_options(SetupFlags& setup) {
 Command place_command() {
   const auto flags = std::make_shared<PlaceFlags>();
   flags->setup.scenario.judged_steps = 16;
+  flags->setup.scenario.needs_own_routing = true;
   std::vector<Option> options = shared_options(flags->setup);
   options.insert(options.end(),
                  {{"--tokens-per-rank",
@@ -126,7 +141,8 @@ Command place_command() {
       .summary = "Chooses which experts to replicate and where, for the least time after dispatch.",
       .example = "tempoctl place --counts dump.pt --ranks 32 --slots 320 --output placed.json",
       .options = options,
-      .run = [flags] { return run(*flags); }};
+      .run = [flags] { return run(*flags); },
+      .to_shrink = "fewer --ranks, --slots, --steps or batch sizes"};
 }
 
 }  // namespace tempod::inline ctl

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "daemon/ctl/offline/commands.h"
+#include "daemon/ctl/offline/profile_flags.h"
 #include "daemon/ctl/offline/profile_text.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/formats/model_config.h"
@@ -20,7 +21,7 @@ namespace {
 struct Flags {
   std::string model_file;
   std::string gpu;
-  std::string dtype;
+  ModelOverrides overrides;
   std::string output_file;
   bool json = false;
 };
@@ -48,18 +49,29 @@ std::string shipped_text() {
          "For any other model or GPU: tempoctl profile --model config.json --gpu NAME\n";
 }
 
+nlohmann::ordered_json model_json(const ModelConfig& model) {
+  std::vector<int> dense_layers;
+  for (int layer = 0; layer < std::ssize(model.dense); ++layer) {
+    if (model.dense[layer]) dense_layers.push_back(layer);
+  }
+  return {{"experts", model.experts},       {"top_k", model.top_k},
+          {"hidden", model.hidden},         {"ffn", model.ffn},
+          {"moe_layers", model.moe_layers}, {"dense_layers", dense_layers},
+          {"dtype", model.dtype},           {"matrices", model.matrices}};
+}
+
 std::string choose(const Flags& flags) {
-  const ModelConfig model = read_model_config(flags.model_file);
+  const ModelConfig model = read_model_config(flags.model_file, flags.overrides);
   refuse_overwriting(flags.output_file, model_config_file(flags.model_file));
   Hardware hardware = model.hardware();
   hardware.gpu = flags.gpu;
-  if (!flags.dtype.empty()) hardware.dtype = flags.dtype;
   hardware.validate();
-  const ProfileChoice choice = choose_profile(shipped_profiles(), hardware);
+  const ProfileChoice choice = choose_for_model(model, hardware);
   if (!flags.output_file.empty()) write_profile_file(flags.output_file, choice.profile);
 
   if (flags.json) {
     nlohmann::ordered_json object{{"profile", profile_to_json(choice.profile)},
+                                  {"model", model_json(model)},
                                   {"warnings", nlohmann::json::array()}};
     if (!choice.warning.empty()) object["warnings"].push_back(choice.warning);
     return json_text(object);
@@ -74,7 +86,7 @@ std::string choose(const Flags& flags) {
 int show(const Flags& flags) {
   if (!flags.model_file.empty()) {
     print_report(choose(flags));
-  } else if (flags.gpu.empty() && flags.dtype.empty() && flags.output_file.empty()) {
+  } else if (flags.gpu.empty() && flags.overrides.dtype.empty() && flags.output_file.empty()) {
     print_report(flags.json ? shipped_json() : shipped_text());
   } else {
     refuse("--gpu, --dtype and --output choose a profile for a model; add --model config.json");
@@ -92,7 +104,9 @@ Command profile_command() {
       .example = "tempoctl profile --model config.json --gpu H200 --output estimate.json",
       .options = {{"--model", "The model's config.json, or its folder", &flags->model_file},
                   {"--gpu", "The GPU, as nvidia-smi names it or as in H200", &flags->gpu},
-                  {"--dtype", "The weights' data type (default: --model's)", &flags->dtype},
+                  {"--dtype", "The weights' data type (default: --model's)",
+                   &flags->overrides.dtype},
+                  {"--model-override", kModelOverrideHelp, &flags->overrides.keys},
                   {"--output", "Write the profile here", &flags->output_file},
                   {"--json", "Print one JSON object", &flags->json}},
       .run = [flags] { return show(*flags); }};

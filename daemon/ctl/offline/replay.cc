@@ -73,7 +73,8 @@ Command replay_command() {
            {"--layer", "The MoE layer to draw, from 0 (default: that of the median gain)",
             &flags->layer},
            {"--json", "Print one JSON object", &flags->json}}),
-      .run = [flags] { return replay(*flags); }};
+      .run = [flags] { return replay(*flags); },
+      .to_shrink = "fewer --ranks, --slots, --steps or tokens a batch"};
 }
 
 }  // namespace tempod::inline ctl

@@ -35,11 +35,7 @@ ScenarioOptions options_of(const SetupFlags& flags, const std::optional<ModelCon
   options.same_tokens =
       flags.batch && flags.batch->has_same_tokens(group && group->shape.has_same_tokens());
   options.drift = flags.drift.value_or(options.drift);
-  if (model) {
-    options.model_top_k = model->top_k;
-    options.synthetic_layers = model->moe_layers;
-    options.synthetic_experts = model->experts;
-  }
+  options.model = model;
   return options;
 }
 
@@ -55,11 +51,13 @@ void note_assumed_ranks(const SetupFlags& flags, Setup& setup) {
 std::vector<Option> SetupFlags::options(std::vector<Option> own) {
   own.insert(
       own.begin(),
-      {{"FILE", "Routing data: SGLang's dump (.pt or JSON), routed experts (.npy) or a recording",
+      {{"FILE", "Routing data: SGLang's dump, routed experts (.npy or responses) or a recording",
         &scenario.file},
        group.name_option(),
        group.socket_option(),
        profile.model_option(),
+       profile.override_option(),
+       profile.dtype_option(),
        profile.gpu_option(),
        profile.cost_option(),
        {"--ranks", "GPUs that hold experts (default: 8)", &ranks},
@@ -78,7 +76,7 @@ std::vector<Option> SetupFlags::options(std::vector<Option> own) {
        {"--top-k", "Experts that a token picks (default: a .npy's or --model's, else 8)",
         &scenario.top_k},
        {"--experts", "Experts in a .npy; ids from here up are padding", &scenario.experts},
-       {"--dense-layers", "Layers that come before the routing data's first, and have no experts",
+       {"--dense-layers", "Without --model, the dense layers before the routing data's first",
         &scenario.dense_layers},
        {"--ranks-per-node", "GPUs in a node (default: 8)", &ranks_per_node},
        {"--speeds", "A speed factor for each rank, as in 1,1,0.8,1", &scenario.cluster.speeds},
@@ -96,8 +94,9 @@ void SetupFlags::check_output(const std::string& path) const {
 
 ChosenSetup SetupFlags::choose() const {
   ChosenProfile chosen = profile.choose();
-  const auto real = group.observe(
-      scenario.file, scenario.top_k || !chosen.model ? scenario.top_k : chosen.model->top_k);
+  const auto real = group.observe(scenario.file, scenario.top_k || !chosen.model
+                                                     ? scenario.top_k
+                                                     : chosen.model->computed_top_k());
   Baseline engine_split = real ? real->shape.baseline : Baseline::kUniform;
   if (!baseline.empty()) engine_split = baseline_named(baseline);
   Setup setup = make_setup(options_of(*this, chosen.model, real));
@@ -116,12 +115,6 @@ ChosenSetup SetupFlags::choose() const {
   setup.profile = chosen.profile;
 
   if (!chosen.assumed.empty()) setup.assumed.push_back(chosen.assumed);
-  if (chosen.model && (chosen.model->experts != setup.routing.experts() ||
-                       chosen.model->top_k != setup.routing.top_k)) {
-    setup.assumed.push_back(
-        fmt::format("that this routing stands for the model's, which is top-{} of {} experts",
-                    chosen.model->top_k, chosen.model->experts));
-  }
   if (!drift && setup.drift > 0) {
     setup.assumed.push_back(fmt::format("a drift of {} after placing", setup.drift));
   }
@@ -160,12 +153,17 @@ double ChosenSetup::slot_gigabytes() {
   const Hardware shape = model ? model->hardware() : costed;
   if (!shape.has_shape()) refuse("the cost does not say how large an expert is; add --model");
   const DataType* type = find_data_type(costed.dtype.empty() ? shape.dtype : costed.dtype);
+  if (type == nullptr && model) {
+    model->require_dtype();
+    type = find_data_type(model->dtype);
+  }
   if (type == nullptr) {
     type = find_data_type("bf16");
     setup.assumed.emplace_back("weights in bf16");
   }
   const int layers = model ? model->moe_layers : setup.routing.layers();
-  return 3.0 * shape.hidden * shape.ffn * type->weight_bytes * layers / 1e9;
+  const double matrices = model ? model->matrices : kGatedMatrices;
+  return matrices * shape.hidden * shape.ffn * type->weight_bytes * layers / 1e9;
 }
 
 void ChosenSetup::describe(nlohmann::ordered_json& object) const {

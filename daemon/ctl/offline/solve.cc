@@ -149,7 +149,8 @@ Command solve_command() {
                   {"--policy", "tempo, same-step, tempo-fast, token-lp, metro, uniform or static",
                    &flags->policy},
                   {"--json", "Print one JSON answer a line", &flags->json}},
-      .run = [flags] { return solve(*flags); }};
+      .run = [flags] { return solve(*flags); },
+      .to_shrink = "problems with fewer slots or a shorter history"};
 }
 
 }  // namespace tempod::inline ctl

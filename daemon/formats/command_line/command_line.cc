@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "daemon/formats/command_line/command_table.h"
+#include "proto/base/error.h"
 #include "proto/base/printable.h"
 
 namespace tempod::inline formats {
@@ -41,7 +42,12 @@ int run(const CLI::App& app, const Command& command) {
   for (const Command& sub : command.subcommands) {
     if (app.got_subcommand(sub.name)) return run(*app.get_subcommand(sub.name), sub);
   }
-  if (command.run) return command.run();
+  try {
+    if (command.run) return command.run();
+  } catch (const std::bad_alloc&) {
+    refuse("out of memory; ",
+           command.to_shrink.empty() ? "" : "give " + command.to_shrink + ", or ", "allow it more");
+  }
   std::cerr << app.help();
   return 2;
 }

@@ -27,6 +27,7 @@ struct Command {
   std::vector<Option> options = {};
   std::function<int()> run = {};  // returns the exit status; it keeps the options' targets alive
   std::vector<Command> subcommands = {};
+  std::string to_shrink = {};  // what the user should give if it runs out of memory
 };
 
 // Parses the arguments and runs the command that they name. An exception becomes one line on

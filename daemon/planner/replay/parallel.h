@@ -27,7 +27,8 @@ void parallel_for(int count, Work work) {
   };
   std::vector<std::future<void>> others;
   for (int thread = 1; thread < threads; ++thread) {
-    others.push_back(std::async(std::launch::async, drain));
+    // Where memory is too short for another thread's stack, this one does the work.
+    others.push_back(std::async(std::launch::async | std::launch::deferred, drain));
   }
   drain();
   for (auto& other : others) other.get();

@@ -8,6 +8,7 @@
 
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/placement_file.h"
+#include "daemon/planner/workloads/model_match.h"
 #include "daemon/planner/workloads/sampled_workload.h"
 #include "daemon/solver/math/random.h"
 #include "daemon/solver/place/eplb.h"
@@ -42,13 +43,24 @@ void require_agreement(const char* flag, std::optional<int> given, const char* s
 Routing load_routing(const ScenarioOptions& options, int synthetic_layers,
                      std::vector<std::string>& assumed) {
   if (options.routing) return *options.routing;
-  const std::optional<int> top_k = options.top_k ? options.top_k : options.model_top_k;
+  const ModelConfig* model = options.model ? &*options.model : nullptr;
+  const std::optional<int> top_k =
+      options.top_k || model == nullptr ? options.top_k : model->computed_top_k();
   if (!options.file.empty()) {
-    return read_routing(options.file, {top_k, options.experts, options.same_tokens}, assumed);
+    return read_routing(options.file, {top_k, options.experts, options.same_tokens, model},
+                        assumed);
   }
-  const int experts = options.experts.value_or(options.synthetic_experts);
-  return sampled_routing(synthetic_totals(synthetic_layers, experts), top_k.value_or(kAssumedTopK),
-                         "synthetic totals, as uneven as DeepSeek-V3's");
+  const int experts =
+      options.experts.value_or(model != nullptr ? model->experts : options.synthetic_experts);
+  return sampled_routing(
+      synthetic_totals(model != nullptr ? model->moe_layers : synthetic_layers, experts),
+      top_k.value_or(kAssumedTopK), "synthetic totals, as uneven as DeepSeek-V3's");
+}
+
+void match_to_model(const ScenarioOptions& options, Setup& setup) {
+  const bool may_stand_in = !options.needs_own_routing && options.placement_file.empty();
+  naming(options.file.empty() ? "--model" : options.file,
+         [&] { match_model(setup.routing, *options.model, may_stand_in, setup.assumed); });
 }
 
 void place_from_file(const ScenarioOptions& options, const PlacementFile& file, Setup& setup) {
@@ -58,7 +70,9 @@ void place_from_file(const ScenarioOptions& options, const PlacementFile& file, 
       refuse("it places ", held, " experts, and the model or routing data has ",
              setup.routing.experts(), "; give all of them for one model");
     }
-    return placements_of_layers(file, setup.routing.dense, options.ranks, setup.routing.experts());
+    const std::vector<bool>& dense = setup.routing.dense;
+    return placements_of_layers(file, options.model ? with_draft_layers(file, dense) : dense,
+                                options.ranks, setup.routing.experts());
   });
   setup.placed = "placed as in " + options.placement_file;
   if (options.file.empty() && !options.routing) {
@@ -170,6 +184,7 @@ Setup make_setup(const ScenarioOptions& options) {
   setup.routing.dense.insert(setup.routing.dense.begin(), options.dense_layers, true);
   require_agreement("--top-k", options.top_k, "routing data", setup.routing.top_k);
   require_agreement("--experts", options.experts, "routing data", setup.routing.experts());
+  if (options.model) match_to_model(options, setup);
   if (file) {
     place_from_file(options, *file, setup);
   } else if (has_fitting_placements(options)) {

@@ -25,8 +25,7 @@ struct ScenarioOptions {
   int tokens_per_rank = kDefaultTokensPerRank;
   bool same_tokens = false;  // every rank holds the whole batch, whose size is tokens_per_rank
   std::optional<int> top_k = {};
-  std::optional<int> model_top_k = {};  // used if neither top_k nor the file tells
-  std::optional<int> experts = {};      // for a trace whose largest id is not its last expert
+  std::optional<int> experts = {};  // for a trace whose largest id is not its last expert
   Cluster cluster = {.cost = kDefaultCost, .ranks_per_node = 8, .cost_error = kUnknownCostError};
   int judged_steps = kDefaultJudgedSteps;
   std::string placement_file = {};  // empty for EPLB's placement
@@ -34,6 +33,9 @@ struct ScenarioOptions {
   int dense_layers = 0;             // of the model, before those that the routing data has
   int synthetic_layers = 58;        // DeepSeek-V3's shape
   int synthetic_experts = 256;
+  // It tells what the routing data does not, shapes synthetic routing, and must fit the rest.
+  std::optional<ModelConfig> model = {};
+  bool needs_own_routing = false;  // another model's may not stand in; see match_model
   // A real group's, in place of `file`. Its placements are used if the ranks and slots are theirs.
   std::optional<Routing> routing = {};
   std::vector<Placement> placements = {};

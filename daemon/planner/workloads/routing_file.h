@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/formats/model_config.h"
 #include "daemon/planner/workloads/routing.h"
 
 namespace tempod::inline planner {
@@ -13,12 +14,14 @@ inline constexpr int kAssumedTopK = 8;
 
 // What a file may not tell.
 struct RoutingHints {
-  std::optional<int> top_k = {};    // for totals
-  std::optional<int> experts = {};  // for a trace whose largest id is not its last expert
-  bool same_tokens = false;         // a trace is then played as scattered_routing does
+  std::optional<int> top_k = {};       // for totals
+  std::optional<int> experts = {};     // for a trace whose largest id is not its last expert
+  bool same_tokens = false;            // a trace is then played as scattered_routing does
+  const ModelConfig* model = nullptr;  // for a trace's shape and experts
 };
 
-// A routed-experts .npy, or logical_count as JSON or .pt. What it must assume joins `assumed`.
+// Routed experts as a .npy or in a server's responses, or logical_count as JSON or .pt. What it
+// must assume joins `assumed`.
 Routing read_routing(const std::string& path, const RoutingHints& hints,
                      std::vector<std::string>& assumed);
 

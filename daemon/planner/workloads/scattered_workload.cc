@@ -81,8 +81,7 @@ class ScatteredWorkload final : public TraceRuns {
 
 }  // namespace
 
-Routing scattered_routing(const std::string& path, std::optional<int> experts) {
-  const auto trace = std::make_shared<const Trace>(path, experts);
+Routing scattered_routing(const std::shared_ptr<const Trace>& trace) {
   if (trace->tokens() < 2) refuse("it holds one token, which leaves none to play; record more");
   const Totals totals = totals_without(*trace, HeldOut(*trace));
   return {.totals = totals,

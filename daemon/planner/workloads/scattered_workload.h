@@ -7,14 +7,13 @@
 // played, and the routing's totals, from which placements are made, are those of the rest.
 #pragma once
 
-#include <optional>
-#include <string>
+#include <memory>
 
 #include "daemon/planner/workloads/routing.h"
+#include "daemon/planner/workloads/trace.h"
 
 namespace tempod::inline planner {
 
-// `experts` is as for Trace.
-Routing scattered_routing(const std::string& path, std::optional<int> experts);
+Routing scattered_routing(const std::shared_ptr<const Trace>& trace);
 
 }  // namespace tempod::inline planner

@@ -36,7 +36,7 @@ void Trace::for_each_row(TokenRange range, Visit visit) const {
   }
 }
 
-Trace::Trace(const std::string& path, std::optional<int> experts) : file_(path) {
+Trace::Trace(RoutedExperts file, std::optional<int> experts) : file_(std::move(file)) {
   scan(experts);
   make_checkpoints();
 }
@@ -59,6 +59,7 @@ void Trace::scan(std::optional<int> experts) {
   for (std::int64_t first = 0, row = 0; first < tokens(); first += piece) {
     ids.resize(std::min(tokens() - first, piece) * file_.layers() * top_k);
     file_.read(first, ids);
+    largest_id_ = std::max(largest_id_, std::ranges::max(ids));
     for (std::size_t at = 0, layer = 0; at < ids.size(); at += top_k, ++row) {
       int largest = largest_id[layer];
       for (const std::int32_t id : std::span(ids).subspan(at, top_k)) {

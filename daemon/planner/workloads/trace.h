@@ -19,11 +19,13 @@ class Trace {
  public:
   // Reads the file through. Without `experts`, the largest id sets their number. With it, larger
   // ids are padding, as fused shared experts are.
-  Trace(const std::string& path, std::optional<int> experts);
+  Trace(RoutedExperts file, std::optional<int> experts);
 
   std::int64_t tokens() const { return file_.tokens(); }
   int layers() const { return static_cast<int>(file_layers_.size()); }
   int experts() const { return experts_; }
+  // In the file, whether or not it is padding.
+  int largest_id() const { return largest_id_; }
   int top_k() const { return file_.top_k(); }
   // [layers of the file]: true for those that are left out.
   std::vector<bool> dense() const;
@@ -48,6 +50,7 @@ class Trace {
   RoutedExperts file_;
   std::vector<int> file_layers_;  // [layers]: where each is in the file
   int experts_ = 0;
+  int largest_id_ = kPaddingId;
   bool has_repeats_ = false;
   std::vector<std::vector<double>> totals_;
   // Checkpoint i is [layers][experts]: the counts before token i * stride_, modulo 2^32.

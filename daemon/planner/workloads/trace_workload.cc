@@ -64,8 +64,7 @@ class TraceWorkload final : public TraceRuns {
 
 }  // namespace
 
-Routing trace_routing(const std::string& path, std::optional<int> experts) {
-  const auto trace = std::make_shared<const Trace>(path, experts);
+Routing trace_routing(const std::shared_ptr<const Trace>& trace) {
   return {.totals = trace->totals(),
           .dense = trace->dense(),
           .top_k = trace->top_k(),

@@ -6,14 +6,13 @@
 // that it serves.
 #pragma once
 
-#include <optional>
-#include <string>
+#include <memory>
 
 #include "daemon/planner/workloads/routing.h"
+#include "daemon/planner/workloads/trace.h"
 
 namespace tempod::inline planner {
 
-// `experts` is as for Trace.
-Routing trace_routing(const std::string& path, std::optional<int> experts);
+Routing trace_routing(const std::shared_ptr<const Trace>& trace);
 
 }  // namespace tempod::inline planner

@@ -4,6 +4,9 @@
 
 #include <cstdlib>
 
+#include "daemon/ctl/process/scratch_folder.h"
+#include "tests/support/pt_bytes.h"
+
 namespace tempod {
 namespace {
 
@@ -14,6 +17,16 @@ const Rows kRows{{0, 1, 2, 0}, {2, 1, 1, 0}};
 
 PlacementFile file_of(PlacementFormat format, const std::vector<int>& layer_ids) {
   return {.format = format, .layer_ids = layer_ids, .rows = Rows(layer_ids.size(), kRows[0])};
+}
+
+TEST_CASE("SGLang's placement is read from a .pt too") {
+  const ScratchFolder folder;
+  const auto read = [&](std::int64_t last) {
+    const PtTensor tensor{.shape = {2, 4}, .strides = {4, 1}, .key = "physical_to_logical_map"};
+    return read_placement_file(folder.write("p.pt", pt_bytes(tensor, {0, 1, 2, 0, 2, 1, 1, last})));
+  };
+  CHECK(read(0) == PlacementFile{PlacementFormat::kSglang, 0, {0, 1}, kRows});
+  CHECK_THROWS_WITH(read(-2), Catch::Contains("layer 1, slot 3 holds -2"));
 }
 
 TEST_CASE("placements are written as each engine reads them, and read back") {

@@ -2,7 +2,6 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/ctl/process/scratch_folder.h"
-#include "daemon/formats/model_config.h"
 #include "daemon/formats/profile_json.h"
 #include "daemon/formats/shipped_profiles.h"
 #include "daemon/model/estimate.h"
@@ -12,13 +11,6 @@ namespace {
 
 using Catch::Contains;
 using nlohmann::json;
-
-ModelConfig model_with(const char* more) {
-  json config = json::parse(R"({"hidden_size": 64, "intermediate_size": 256, "num_experts": 8,
-      "num_experts_per_tok": 2, "num_hidden_layers": 12, "torch_dtype": "bfloat16"})");
-  config.update(json::parse(more));
-  return model_config_from_json(config);
-}
 
 }  // namespace
 
@@ -45,18 +37,6 @@ TEST_CASE("a bad profile is refused with its cause") {
   CHECK_THROWS_WITH(read_with("/hardware/gpus", "H200"), Contains("unknown key"));
   CHECK_THROWS_WITH(read_with("/costs/0/from_tokens_per_rank", 8), Contains("first cost"));
   CHECK_THROWS_WITH(read_with("/costs/0/cost/b", -1), Contains("costs[0]"));
-}
-
-TEST_CASE("a model's config gives its experts, in each family's words") {
-  CHECK(model_with("{}") == ModelConfig{8, 2, 64, 256, 12, "bf16"});
-  CHECK(model_with(R"({"moe_intermediate_size": 32, "first_k_dense_replace": 3,
-                       "quantization_config": {"quant_method": "fp8"}})") ==
-        ModelConfig{8, 2, 64, 32, 9, "fp8"});
-  CHECK(model_with(R"({"text_config": {"hidden_size": 64, "routed_expert_hidden_size": 16,
-                       "moe_intermediate_size": 8, "num_local_experts": 4, "expert_dtype": "mxfp4",
-                       "num_experts_per_token": 1, "num_hidden_layers": 2}})") ==
-        ModelConfig{4, 1, 16, 8, 2, "fp4"});
-  CHECK_THROWS_WITH(model_with(R"({"num_experts": null})"), Contains("dense"));
 }
 
 TEST_CASE("shipped estimates are the estimator's, and the others are near it") {

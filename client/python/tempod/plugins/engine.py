@@ -46,7 +46,9 @@ def expert_shape(config: Any, dtype: object, kernel: str | None = None) -> Exper
     """
     config = getattr(config, "text_config", None) or config
     # Latent MoE layers project the tokens down before the experts see them.
-    hidden = _width(config, "routed_expert_hidden_size", "moe_latent_size", "hidden_size")
+    hidden = _width(
+        config, "routed_expert_hidden_size", "moe_latent_size", "moe_hidden_size", "hidden_size"
+    )
     ffn = _width(config, "moe_intermediate_size", "expert_ffn_hidden_size", "intermediate_size")
     if not (hidden and ffn):
         hidden = ffn = 0

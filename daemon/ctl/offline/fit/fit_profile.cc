@@ -47,6 +47,10 @@ void add_traffic(const FitOptions& options, FitReport& report) {
 
 }  // namespace
 
+Option FitOptions::override_option() {
+  return {"--model-override", kModelOverrideHelp, &model_override};
+}
+
 Option FitOptions::prefill_option() {
   return {"--prefill-from", "Tokens a rank from which the contiguous layout's cost holds",
           &prefill_from};
@@ -65,7 +69,7 @@ Option FitOptions::link_option() {
 
 void FitOptions::read_model() {
   if (model_file.empty()) return;
-  const ModelConfig model = read_model_config(model_file);
+  const ModelConfig model = read_model_config(model_file, {.keys = model_override});
   hardware.hidden = model.hidden;
   hardware.ffn = model.ffn;
   if (hardware.dtype.empty()) hardware.dtype = model.dtype;

@@ -17,12 +17,14 @@ struct FitOptions {
   std::string traffic_file = {};
   std::optional<double> link_gigabytes_per_s = {};
   int prefill_from = 512;  // tokens a rank from which the contiguous layout's cost holds
+  std::string model_override = {};
   std::string model_file = {};
   Hardware hardware = {};
   std::string output_file = {};  // empty for none, as is svg_file
   std::string svg_file = {};
 
   // The flags that fit and calibrate share.
+  Option override_option();
   Option prefill_option();
   Option traffic_option();
   Option link_option();

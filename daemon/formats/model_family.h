@@ -1,0 +1,35 @@
+// What is known of each family of MoE models, beyond what its config.json says.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace tempod::inline formats {
+
+inline constexpr int kGatedMatrices = 3;  // gate, up and down
+
+// How SGLang loads a family's experts under --init-expert-location.
+enum class SglangLoader {
+  kFollowsPlacement,
+  kInOrderIfMxfp4OrQuark,  // while its router still follows the placement
+  kHasNoRedundantSlots,
+};
+
+struct ModelFamily {
+  // Its values of `model_type`, or of `architectures` where the type does not tell it apart.
+  std::vector<std::string_view> names = {};
+  const char* own_key = nullptr;     // tells the family where its configs name no type
+  const char* refusal = nullptr;     // why it cannot be read
+  int matrices = kGatedMatrices;     // in one expert
+  int dense_layers = 0;              // at the start, if the config does not say which are
+  const char* layers_key = nullptr;  // tried before the usual keys
+  const char* ffn_key = nullptr;
+  const char* dtype = nullptr;     // that it is published in, where its configs name none
+  bool lists_by_modality = false;  // a list of sizes has the text's first, and not one a layer
+  bool fp8_may_be_fp4 = false;     // its configs say fp8 for experts of either type
+  SglangLoader sglang_loader = SglangLoader::kFollowsPlacement;
+};
+
+const std::vector<ModelFamily>& model_families();
+
+}  // namespace tempod::inline formats

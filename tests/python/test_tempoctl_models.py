@@ -1,0 +1,186 @@
+"""Models, routing data and placements together. inputs/ has small files shaped like public ones."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from support import HERE, refusal, run
+
+INPUTS = HERE / "inputs"
+RIGHT = json.loads((INPUTS / "models/right.json").read_text())
+QUICK = ["--ranks=4", "--steps=1", "--tokens-per-rank=8"]
+# A dense layer, and two of 16 experts, top-2.
+TOY = ["--model", INPUTS / "toy.json"]
+
+
+@pytest.fixture
+def report(tempoctl, tmp_path):
+    def report(*words):
+        finished = run([tempoctl, *words, "--json"], tmp_path)
+        assert finished.returncode == 0, finished.stderr
+        return json.loads(finished.stdout)
+
+    return report
+
+
+@pytest.fixture
+def refused(tempoctl, tmp_path):
+    return lambda *words: refusal(run([tempoctl, *words], tmp_path))
+
+
+def counts(folder, layers, experts):
+    rows = [list(range(1, experts + 1))] * layers
+    (folder / "counts.json").write_text(json.dumps({"logical_count": rows}))
+    return "counts.json"
+
+
+def trace(folder, layers, top_k, experts, tokens=400):
+    np.save(folder / "trace.npy", np.indices((tokens, layers, top_k)).sum(0) % experts)
+    return "trace.npy"
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_model_is_read_rightly(report, name):
+    read = report("profile", "--model", INPUTS / "models" / name, "--gpu=H200")["model"]
+    del read["dense_layers"]
+    assert read == RIGHT[name]
+
+
+def test_an_expert_of_two_matrices_costs_what_its_weights_do(report):
+    def costs_and_bytes(keys):
+        flags = [*TOY, "--gpu=H200", "--model-override", json.dumps(keys)]
+        replicas = report("replay", "--synthetic", *flags, *QUICK)["replicas"]
+        return report("profile", *flags)["profile"]["costs"], replicas["bytes_per_gpu"]
+
+    two = costs_and_bytes({"model_type": "nemotron_h"})
+    assert two == costs_and_bytes({"moe_intermediate_size": 512})
+    assert two[1] == pytest.approx(costs_and_bytes({})[1] * 2 / 3)
+
+
+@pytest.mark.parametrize(
+    "gpu",
+    ["GB300", "B300 SXM6 AC", "GH200 480GB", "RTX PRO 6000 Blackwell Server Edition", "L20"],
+)
+def test_a_gpu_is_costed_as_itself(report, gpu):
+    profile = report("profile", *TOY, "--gpu", f"NVIDIA {gpu}")["profile"]
+    assert profile["hardware"]["gpu"] == f"NVIDIA {gpu}"
+    assert profile["costs"] != report("profile", *TOY, "--gpu=H100")["profile"]["costs"]
+
+
+@pytest.mark.parametrize("command", ["profile", "advise"])
+def test_no_gpu_or_data_type_stands_in_for_an_unknown_one(report, refused, command):
+    assert re.search('"X900" is unknown.*H200, ', refused(command, *TOY, "--gpu=X900"))
+    words = [command, *TOY, '--model-override={"torch_dtype": null}']
+    assert "--dtype" in refused(*words)
+    assert "fp8" in json.dumps(report(*words, "--dtype=fp8", *QUICK * (command == "advise")))
+
+
+def test_the_engines_responses_are_read(report, refused):
+    vllm = report("replay", INPUTS / "vllm-response.json", *TOY, *QUICK)
+    assert (vllm["layers"], vllm["experts"], vllm["top_k"]) == (2, 16, 2)
+    assert "64 tokens" in json.dumps(vllm)
+    for file in [INPUTS / "sglang-response.json", INPUTS / "sglang-flat.npy"]:
+        assert report("replay", file, *TOY, *QUICK) == vllm
+        assert "add --model" in refused("replay", file)
+        assert "another model" in refused("replay", file, "--model", INPUTS / "gpt-oss.json")
+
+
+@pytest.mark.parametrize("form", ["{0}\r\n{0}\n", "\ufeff[{0}, {0}]"])
+def test_responses_are_joined(report, tmp_path, form):
+    (tmp_path / "two").write_text(form.format((INPUTS / "sglang-response.json").read_text()))
+    assert "128 tokens" in json.dumps(report("replay", "two", *TOY, *QUICK))
+
+
+@pytest.mark.parametrize(
+    ("ids", "cause"), [(None, "--enable-return-routed-experts"), ("AAé", "not base64")]
+)
+def test_a_response_without_ids_is_refused(refused, tmp_path, ids, cause):
+    (tmp_path / "response").write_text(json.dumps({"choices": [{"routed_experts": ids}]}))
+    assert cause in refused("replay", "response", *TOY)
+
+
+def test_zero_compute_experts_cost_nothing(report, tmp_path):
+    flags = ["--model", INPUTS / "models/longcat.json", *QUICK]
+    assert report("replay", INPUTS / "longcat-trace.npy", *flags)["experts"] == 512
+    for width in [512, 768]:
+        totals = report("replay", counts(tmp_path, 2, width), *flags)
+        assert (totals["experts"], totals["top_k"]) == (512, 8)
+
+
+def test_a_placement_has_the_rows_of_the_model(report, refused, tmp_path):
+    place = ["place", "--counts", counts(tmp_path, 2, 16), *TOY, *QUICK]
+
+    def sglang_rows(*flags):
+        report(*place, *flags, "--output=new.json")
+        return len(json.loads((tmp_path / "new.json").read_text())["physical_to_logical_map"])
+
+    def trtllm_ids(*flags):
+        report(*place, *flags, "--output=new.yaml")
+        return re.findall(r"(\d+): \[", (tmp_path / "new.yaml").read_text())
+
+    def from_ids(*ids):
+        rows = "".join(f"  {layer}: {list(range(16))}\n" for layer in ids)
+        (tmp_path / "old.yaml").write_text(f"initial_global_assignments:\n{rows}")
+        return "--from=old.yaml"
+
+    (tmp_path / "old.json").write_text(json.dumps({"physical_to_logical_map": [[*range(16)]] * 2}))
+    assert sglang_rows() == sglang_rows("--from=old.json") == 3
+    assert trtllm_ids() == trtllm_ids(from_ids(0, 1)) == ["1", "2"]
+    assert trtllm_ids(from_ids(1, 2, 3)) == ["1", "2", "3"]  # with a draft layer
+    assert "of another model" in refused(*place, from_ids(1, 2, 40), "--output=new.yaml")
+
+
+@pytest.mark.parametrize("command", ["replay", "advise"])
+@pytest.mark.parametrize(
+    ("make", "shape", "cause"),
+    [
+        (counts, (2, 12), "it has 12 experts, and the model 16"),
+        (counts, (3, 16), "layer 0, which is dense"),
+        (trace, (2, 2, 8), "its ids end at 7"),
+        (trace, (2, 2, 32), "it has the id 31"),
+        (trace, (2, 4, 16), "it is top-4, and the model top-2"),
+        (trace, (200, 2, 16, 3), "axes are swapped"),
+    ],
+)
+def test_routing_of_other_experts_is_refused(refused, tmp_path, command, make, shape, cause):
+    assert cause in refused(command, make(tmp_path, *shape), *TOY, *QUICK)
+
+
+def test_ids_past_the_experts_are_padding_if_the_user_says_so(report, tmp_path):
+    assert (
+        report("replay", trace(tmp_path, 2, 2, 32), *TOY, *QUICK, "--experts=16")["experts"] == 16
+    )
+
+
+def test_routing_of_other_layers_is_costed_for_a_model_but_never_placed(report, refused, tmp_path):
+    routing = trace(tmp_path, 5, 2, 16)
+    assumed = report("replay", routing, *TOY, *QUICK)["assumed"]
+    assert "another model's routing, of 5 MoE layers" in " ".join(assumed)
+    place = ["place", "--counts", routing, *QUICK, "--output=p.json"]
+    assert "it has 5 MoE layers, and the model 2" in refused(*place, *TOY)
+    assert not (tmp_path / "p.json").exists()
+
+    report(*place)
+    assert "another model" in refused("replay", routing, *TOY, *QUICK, "--placement=p.json")
+    assert "placement has 5 layers" in refused("advise", *TOY, *QUICK, "--placement=p.json")
+
+
+def test_sglang_gets_no_placement_for_gpt_oss_in_mxfp4(report, refused, tmp_path):
+    model = ["--model", INPUTS / "gpt-oss.json", '--model-override={"num_hidden_layers": 2}']
+    place = ["place", "--counts", counts(tmp_path, 2, 128), *model, *QUICK, "--slots=128"]
+    assert "silently wrong" in refused(*place, "--output=p.json")
+    assert not (tmp_path / "p.json").exists()
+    assert report(*place, "--output=p.yaml")["format"] == "trtllm"
+
+
+def test_routing_data_is_not_taken_for_a_placement(refused, tmp_path):
+    for file in [INPUTS / "sglang-stat.pt", counts(tmp_path, 2, 16), trace(tmp_path, 2, 2, 16)]:
+        line = refused("replay", file, "--top-k=2", "--ranks=2", "--placement", file)
+        assert re.search('no placement: it holds (counts|routed).*"physical_to_logical_map"', line)
+
+
+def test_running_out_of_memory_names_what_to_shrink(tempoctl):
+    limited = ["sh", "-c", 'ulimit -d 60000 && exec "$0" "$@"', tempoctl]
+    line = refusal(run([*limited, "replay", "--synthetic", "--ranks=256", "--slots=2048"]))
+    assert "out of memory; give fewer --ranks, --slots" in line
