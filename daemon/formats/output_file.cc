@@ -13,6 +13,8 @@ namespace tempod::inline formats {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kDraftSuffix = ".tmp";  // the writer's pid follows
+
 void check_output(const std::string& path) {
   if (path.empty()) return;
   if (fs::exists(path) && !fs::is_regular_file(path)) {
@@ -30,7 +32,7 @@ void write_atomically(const std::string& path, std::string_view content) {
   check_output(path);
   const std::string failure = "cannot write " + path;
   const std::string target = fs::weakly_canonical(path);  // a symbolic link stays one
-  const std::string draft = target + ".tmp" + std::to_string(::getpid());
+  const std::string draft = target + kDraftSuffix + std::to_string(::getpid());
   ::unlink(draft.c_str());  // left by a killed writer; pids repeat in a container
   const Fd file(
       checked(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), failure));
@@ -44,6 +46,19 @@ void write_atomically(const std::string& path, std::string_view content) {
   } catch (const std::system_error&) {
     ::unlink(draft.c_str());
     throw;
+  }
+}
+
+void remove_drafts(const std::string& path) {
+  std::error_code ignored;  // a draft that stays does no harm
+  const fs::path target = fs::weakly_canonical(fs::absolute(path), ignored);
+  const std::string prefix = target.filename().string() + kDraftSuffix;
+  for (const auto& file : fs::directory_iterator(target.parent_path(), ignored)) {
+    const std::string name = file.path().filename();
+    if (name.size() > prefix.size() && name.starts_with(prefix) &&
+        name.find_first_not_of("0123456789", prefix.size()) == std::string::npos) {
+      fs::remove(file, ignored);
+    }
   }
 }
 

@@ -16,6 +16,9 @@ void check_output(const std::string& path);
 // A file that is replaced keeps its permissions.
 void write_atomically(const std::string& path, std::string_view content);
 
+// Removes what killed writers of `path` left beside it. Only its one writer may call this.
+void remove_drafts(const std::string& path);
+
 // Refuses an output that is the same file as `other`. Either may be empty, for none.
 void refuse_overwriting(const std::string& output, const std::string& other);
 

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "daemon/formats/command_line/command_line.h"
+#include "daemon/formats/output_file.h"
 #include "daemon/server/config/flags.h"
 #include "daemon/server/core/choices_file.h"
 #include "daemon/server/metrics/exporter.h"
@@ -75,6 +76,7 @@ int serve(const Flags& flags) {
 
   const SocketFile socket_file(config.socket);
   socket_file.open_to_others(config.access.admits_others());
+  remove_drafts(config.state);
   GroupRegistry registry(config);
   const Exporter exporter(config.metrics,
                           [&](const auto& asked) { return registry.status({}, asked); });

@@ -154,4 +154,29 @@ TEST_CASE("a stranger's rank is told why it is refused, and joins after a reload
   }));
 }
 
+TEST_CASE("a reload that takes a user's role away ends their connections") {
+  if (!can_change_user()) return;
+  const int transport = GENERATE(as<int>(), TEMPOD_TRANSPORT_SHM, TEMPOD_TRANSPORT_GRPC);
+  SharedMachine machine;
+  Process removed = machine.rank(kOwner, "decode", "1", "0", transport);
+  Process kept = machine.rank(kNeighbour, "prefill", "1", "0", transport);
+  REQUIRE(connects(removed));
+  REQUIRE(connects(kept));
+  machine.daemon.folder.write("tempod.toml", "[access]\nengines = [61002]");
+  machine.daemon.process->signal(SIGHUP);
+  CHECK(eventually([&] { return machine.daemon.group("decode", "1")["ranks_connected"] == 0; }));
+  CHECK(machine.daemon.group("prefill", "1")["ranks_connected"] == 1);
+}
+
+TEST_CASE("users who have left do not count towards the limit of 64") {
+  if (!can_change_user()) return;
+  const SharedMachine machine;
+  Process own = machine.rank(kOwner, "decode", "1", "0", TEMPOD_TRANSPORT_GRPC);
+  REQUIRE(connects(own));
+  for (int uid = 63000; uid < 63070; ++uid) {
+    REQUIRE(machine.tempoctl({uid, kOwner.extra_gid}, {"status"}).errors.empty());
+  }
+  CHECK(machine.daemon.group("decode", "1")["ranks_connected"] == 1);
+}
+
 }  // namespace tempod

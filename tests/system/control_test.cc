@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
 #include "proto/base/eventually.h"
 #include "tests/system/engine.h"
@@ -33,6 +34,22 @@ struct ControlFixture {
 };
 
 }  // namespace
+
+TEST_CASE_METHOD(ControlFixture, "a draft of the state that a killed tempod left is removed") {
+  const std::string draft = daemon.socket + ".state.tmp4711", other = daemon.socket + ".state.tmpl";
+  std::ofstream(draft) << "{";
+  std::ofstream(other) << "the operator's own";
+  restart("");
+  CHECK_FALSE(std::filesystem::exists(draft));
+  CHECK(std::filesystem::exists(other));
+}
+
+TEST_CASE_METHOD(ControlFixture, "status shows one group if asked, and refuses an unknown one") {
+  REQUIRE(daemon.tempoctl({"wait", "connected"}).status == 0);
+  const std::string name = engine.status()["name"];
+  CHECK_THAT(daemon.tempoctl({"status", "--group", name}).output, Contains("connected"));
+  CHECK_THAT(daemon.tempoctl({"status", "--group", "other"}).errors, Contains("no group other"));
+}
 
 TEST_CASE_METHOD(ControlFixture, "a reload changes a running group's policy and cost") {
   reload("policy = 'static'\ncost = {a = 1000, b = 0.001, c = 0, beta = 0}");

@@ -19,6 +19,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 struct StatusFlags {
   std::string socket;
+  std::string group;
   bool ranks = false;
   bool counts = false;
   bool json = false;
@@ -129,11 +130,21 @@ std::string text_of(const v1::Status& status, bool with_ranks) {
   return text;
 }
 
+void keep_only(const std::string& name, v1::Status& status) {
+  auto& groups = *status.mutable_groups();
+  const auto is_other = [&](const v1::GroupStatus& group) { return group.name() != name; };
+  groups.erase(std::remove_if(groups.begin(), groups.end(), is_other), groups.end());
+  if (groups.empty()) {
+    refuse("there is no group ", printable(name), "; `tempoctl status` lists them");
+  }
+}
+
 int show_status(const StatusFlags& flags) {
   if (flags.counts && !flags.json) refuse("--counts needs --json");
   v1::StatusRequest request;
   request.set_with_counts(flags.counts);
-  const v1::Status status = get_status(flags.socket, request);
+  v1::Status status = get_status(flags.socket, request);
+  if (!flags.group.empty()) keep_only(flags.group, status);
   std::cout << (flags.json ? to_json(status) : text_of(status, flags.ranks));
   return 0;
 }
@@ -145,7 +156,8 @@ Command status_command() {
   return {.name = "status",
           .summary = "Shows each group's health, tables and modelled gain.",
           .example = "tempoctl status --ranks",
-          .options = {{"--ranks", "List every rank too", &flags->ranks},
+          .options = {{"--group", "Only the group of this name", &flags->group},
+{"--ranks", "List every rank too", &flags->ranks},
                       {"--counts", "With --json, add each expert's tokens so far", &flags->counts},
                       {"--socket", kSocketHelp, &flags->socket},
                       {"--json", "Print one JSON object", &flags->json}},

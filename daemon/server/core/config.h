@@ -10,6 +10,7 @@
 #include "daemon/model/policy.h"
 #include "daemon/model/profile.h"
 #include "daemon/server/core/access.h"
+#include "daemon/server/core/memory_budget.h"
 
 namespace tempod::inline server {
 
@@ -37,6 +38,7 @@ struct Config {
   Access access;
   std::string log_level = "info";
   int solver_threads = 2;
+  std::int64_t memory_mb = default_memory_mb();
   std::chrono::milliseconds refresh{200};
   std::chrono::milliseconds lease{1000};
   Policy policy = Policy::kSameStep;

@@ -33,10 +33,10 @@ std::string text_of(const GroupShape& shape) {
 }  // namespace
 
 Group::Group(const Hello& first, std::shared_ptr<const GroupCosts> costs, double node_bytes_per_s,
-             SolverPool& pool)
+             SolverPool& pool, std::shared_ptr<MemoryBudget> budget)
     : first_(first),
       shape_(first.shape),
-      tables_(std::make_shared<GroupTables>(shape_, std::move(costs), pool)),
+      tables_(std::make_shared<GroupTables>(shape_, std::move(costs), pool, std::move(budget))),
       connected_(shape_.ranks),
       has_left_(shape_.ranks),
       owners_(shape_),
@@ -184,6 +184,7 @@ std::uint64_t Group::advance(Clock::time_point now) {
   assembler_.expire(now);
   sampler_.adjust(now);
   count_ranks_off_table(now);
+  solves_are_stalled_ = tables_->is_stalled(now);
   if (experiment_ && !experiment_->advance(now)) abort_experiment("its spells are not being read");
   return published_ = tables_->publish();
 }
@@ -205,7 +206,7 @@ TableUpdate Group::renewal(std::uint64_t version, std::chrono::milliseconds leas
 TableUpdate Group::with_lease(TableUpdate update, std::chrono::milliseconds lease) const {
   const std::lock_guard lock(mutex_);
   // A lease of 0 withdraws tables that have not been checked against the traffic for a long time.
-  update.lease_ms = assembler_.has_lost_track() ? 0 : lease.count();
+  update.lease_ms = assembler_.has_lost_track() || solves_are_stalled_ ? 0 : lease.count();
   update.sample_every = sampler_.sample_every();
   update.wants_times = experiment_.has_value();
   return update;

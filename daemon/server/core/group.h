@@ -22,7 +22,7 @@ namespace tempod::inline server {
 class Group {
  public:
   Group(const Hello& first, std::shared_ptr<const GroupCosts> costs, double node_bytes_per_s,
-        SolverPool& pool);
+        SolverPool& pool, std::shared_ptr<MemoryBudget> budget);
 
   // The hello of the rank that created the group.
   const Hello& first() const { return first_; }
@@ -112,6 +112,7 @@ class Group {
   std::vector<RecordingSink*> recordings_;
   std::optional<Experiment> experiment_;
   std::uint64_t published_ = 0;
+  bool solves_are_stalled_ = false;
   Clock::time_point last_report_;
   Clock::time_point last_leave_;
 

@@ -30,8 +30,8 @@ double microseconds_since(Clock::time_point start) {
 }  // namespace
 
 GroupTables::GroupTables(const GroupShape& shape, std::shared_ptr<const GroupCosts> costs,
-                         SolverPool& pool)
-    : shape_(shape), pool_(pool), costs_(std::move(costs)), placements_(shape.layers) {
+                         SolverPool& pool, std::shared_ptr<MemoryBudget> budget)
+    : shape_(shape), pool_(pool), memory_(std::move(budget), shape), costs_(std::move(costs)), placements_(shape.layers) {
   for (SizeClass& size_class : classes_) size_class.cells.resize(shape.layers);
 }
 
@@ -92,6 +92,9 @@ void GroupTables::begin_experiment(const std::array<Policy, 2>& policies) {
   if (settings_.mode != Mode::kOn) {
     refuse("the group's mode is ", name_of(settings_.mode), "; run `tempoctl mode on` first");
   }
+  if (has_placements() && !has_replicas()) {
+    refuse("no expert of the group has a replica, so all policies route alike; see `tempoctl advise`");
+  }
   experiment_policies_ = policies;
   request_all_solves();
 }
@@ -137,6 +140,29 @@ void GroupTables::request_all_solves() {
   for_each_cell([this](Cell&, int size_class, int layer) { request_solve(size_class, layer); });
 }
 
+bool GroupTables::has_placements() const {
+  return std::ranges::any_of(placements_, [](const auto& each) { return each != nullptr; });
+}
+
+bool GroupTables::has_replicas() const {
+  return std::ranges::any_of(placements_,
+                             [](const auto& each) { return each && !each->replicated().empty(); });
+}
+
+bool GroupTables::has_overdue_solve(Clock::time_point now) const {
+  const auto is_overdue = [now](const Cell& cell) {
+    return cell.requested != cell.completed && now - cell.waiting_since > kLongestSolveWait;
+  };
+  return std::ranges::any_of(classes_, [&](const SizeClass& each) {
+    return each.steps > 0 && std::ranges::any_of(each.cells, is_overdue);
+  });
+}
+
+bool GroupTables::is_stalled(Clock::time_point now) const {
+  const std::lock_guard lock(mutex_);
+  return !settings_.frozen && has_overdue_solve(now);
+}
+
 bool GroupTables::set_placement(int layer, const std::shared_ptr<const Placement>& placement) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(placements_[layer], placement) == placement) return false;
@@ -155,6 +181,12 @@ void GroupTables::record(const WholeStep& step) {
 
   const std::lock_guard lock(mutex_);
   SizeClass& size_class = classes_[step.size_class];
+  if (size_class.steps == 0) {
+    size_class.lacks_memory = !memory_.add_size_class();
+    if (size_class.lacks_memory) return;
+    size_class.last_refresh = Clock::now();
+  }
+  ++size_class.steps;
   for (int pass = 0; pass < shape_.micro_batches * shape_.layers; ++pass) {
     const auto batch = counts.subspan(pass * width, width);
     if (std::ranges::all_of(batch, std::logical_not())) continue;
@@ -165,7 +197,6 @@ void GroupTables::record(const WholeStep& step) {
   }
   for (SizeClass& each : classes_) each.recent_weight *= kWeightKeptPerStep;
   size_class.recent_weight += 1;
-  if (size_class.steps++ == 0) size_class.last_refresh = Clock::now();
   if (++size_class.new_steps >= kRefreshBatches) refresh(step.size_class);
 }
 
@@ -188,19 +219,34 @@ void GroupTables::request_solve(int size_class, int layer) {
   Cell& cell = classes_[size_class].cells[layer];
   if (!cell.history || !placements_[layer] || settings_.mode == Mode::kOff) return;
   if (cell.requested++ == cell.completed) cell.waiting_since = Clock::now();
-  solves_dropped_ += pool_.submit(&cell, job_for(&GroupTables::solve, size_class, layer));
+  solves_dropped_ += pool_.submit(this, &cell, job_for(&GroupTables::solve, size_class, layer));
 }
 
 // The job holds no data. It reads the cell when it starts, so what it solves is never stale.
 SolverPool::Job GroupTables::job_for(void (GroupTables::*work)(int, int), int size_class,
                                      int layer) {
   return [tables = weak_from_this(), work, size_class, layer] {
+    const auto alive = tables.lock();
     try {
-      if (const auto alive = tables.lock()) std::invoke(work, *alive, size_class, layer);
+      if (alive) std::invoke(work, *alive, size_class, layer);
     } catch (const std::exception& error) {
-      spdlog::error("layer {} keeps its table, because a solve failed: {}", layer, error.what());
+      alive->withdraw(size_class, layer);
+      spdlog::error("layer {} uses the baseline, because a solve failed: {}", layer, error.what());
     }
   };
+}
+
+// A table that cannot be checked is not served. This also frees memory for the next try.
+void GroupTables::withdraw(int size_class, int layer) {
+  const std::lock_guard lock(mutex_);
+  Cell& cell = classes_[size_class].cells[layer];
+  cell.completed = cell.requested;
+  ++solves_dropped_;
+  if (settings_.frozen) return;
+  cell.solutions.clear();
+  cell.served = nullptr;
+  cell.version = version_ + 1;
+  changed_ = true;
 }
 
 // Ranks ignore a table that was made for another placement.
@@ -281,7 +327,7 @@ void GroupTables::solve(int size_class, int layer) {
     last_solve_ = Clock::now();
     serve(cell, layer);
     if (needs_next_trial)
-      pool_.submit_background(&cell, job_for(&GroupTables::start_trials, size_class, layer));
+      pool_.submit_background(this, &cell, job_for(&GroupTables::start_trials, size_class, layer));
   } else if (!wanted.empty()) {
     ++solves_dropped_;  // whatever changed the inputs has requested a new solve
   }

@@ -14,6 +14,7 @@
 #include "daemon/model/whole_step.h"
 #include "daemon/server/core/group_settings.h"
 #include "daemon/server/core/layer_solution.h"
+#include "daemon/server/core/memory_budget.h"
 #include "daemon/server/core/solver_pool.h"
 #include "daemon/server/core/step_model.h"
 #include "daemon/solver/forecast/served_times.h"
@@ -27,7 +28,11 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   // The first version, which has no rows.
   static constexpr std::uint64_t kEmptyVersion = 1;
 
-  GroupTables(const GroupShape& shape, std::shared_ptr<const GroupCosts> costs, SolverPool& pool);
+  static constexpr std::chrono::seconds kLongestSolveWait{5};
+
+  // Refuses a group that does not fit in the budget.
+  GroupTables(const GroupShape& shape, std::shared_ptr<const GroupCosts> costs, SolverPool& pool,
+              std::shared_ptr<MemoryBudget> budget);
 
   std::shared_ptr<const GroupCosts> costs() const;
   void set_costs(std::shared_ptr<const GroupCosts> costs);
@@ -47,8 +52,11 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   // `before`.
   void refresh_older_than(Clock::time_point before);
 
+  // Whether tables have gone unchecked, because a solve has waited too long. Never when frozen.
+  bool is_stalled(Clock::time_point now) const;
+
   // During an experiment both policies' tables are solved, and one policy's are served. Refuses a
-  // group that is frozen or not on.
+  // group that is frozen, is not on, or has no replicas.
   void begin_experiment(const std::array<Policy, 2>& policies);
   // Returns the first version with `policy`'s tables, or nothing if some are not yet solved.
   std::optional<std::uint64_t> switch_experiment_to(Policy policy);
@@ -62,7 +70,8 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   struct Summary {
     bool has_replicas = false;
     bool has_placements = false;
-    Clock::duration longest_wait{};  // of any cell, for its solve
+    bool is_stalled = false;
+    bool lacks_memory = false;  // for a size class
     Agreement agreement = 0;
     int busiest = 0;  // in `size_classes`: the one with the most recent steps
   };
@@ -88,6 +97,7 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   struct SizeClass {
     std::vector<Cell> cells;  // [layers]
     std::int64_t steps = 0;
+    bool lacks_memory = false;
     int new_steps = 0;
     double recent_weight = 0;
     Clock::time_point last_refresh;
@@ -96,6 +106,10 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   std::set<Policy> policies_to_solve(int layer) const;
   void for_each_cell(const std::function<void(Cell& cell, int size_class, int layer)>& visit);
   void request_all_solves();
+  bool has_placements() const;
+  bool has_replicas() const;
+  bool has_overdue_solve(Clock::time_point now) const;
+  void withdraw(int size_class, int layer);
   void refresh(int size_class);
   void request_solve(int size_class, int layer);
   SolverPool::Job job_for(void (GroupTables::*work)(int, int), int size_class, int layer);
@@ -110,6 +124,7 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   SolverPool& pool_;
 
   mutable std::mutex mutex_;
+  MemoryShare memory_;
   std::shared_ptr<const GroupCosts> costs_;
   GroupSettings settings_;
   Agreement agreement_ = 0;

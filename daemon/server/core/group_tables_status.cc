@@ -40,11 +40,11 @@ void GroupTables::describe_layer(int size_class, int layer, Times times,
 GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times) const {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
-  Summary summary{.agreement = agreement_};
-  for (const auto& placement : placements_) {
-    summary.has_placements |= placement != nullptr;
-    summary.has_replicas |= placement && !placement->replicated().empty();
-  }
+  Summary summary{.has_replicas = has_replicas(),
+                  .has_placements = has_placements(),
+                  .is_stalled = has_overdue_solve(now),
+                  .lacks_memory = std::ranges::any_of(classes_, &SizeClass::lacks_memory),
+                  .agreement = agreement_};
 
   double weighted_us = 0, weighted_baseline_us = 0, solve_us = 0, most_weight = 0;
   int solves = 0, pending = 0;
@@ -62,9 +62,7 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times)
     shown.set_steps(static_cast<double>(size_class.steps));
     for (int layer = 0; layer < shape_.layers; ++layer) {
       const Cell& cell = size_class.cells[layer];
-      const bool waiting = cell.requested != cell.completed;
-      if (waiting) summary.longest_wait = std::max(summary.longest_wait, now - cell.waiting_since);
-      pending += waiting || cell.version > version_;
+      pending += cell.requested != cell.completed || cell.version > version_;
       if (!cell.served) continue;
       describe_layer(index, layer, times, shown);
       status.set_solve_us_max(std::max(status.solve_us_max(), cell.served->solve_us));

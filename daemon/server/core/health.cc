@@ -5,8 +5,6 @@
 namespace tempod::inline server {
 namespace {
 
-constexpr std::chrono::seconds kLongestSolveWait{5};
-
 struct Health {
   const char* name;
   std::string note;
@@ -45,8 +43,11 @@ std::optional<Health> fault(const v1::GroupStatus& status, const HealthInputs& i
                                         "them some other way; see its log",
                                         as_ranges(status.silent_layers()))};
   }
-  if (inputs.tables.longest_wait > kLongestSolveWait) {
-    return Health{"stalled", "solves do not finish; see the log, or raise solver_threads"};
+  if (inputs.tables.is_stalled) {
+    return Health{"stalled", "solves do not finish in time; raise solver_threads"};
+  }
+  if (inputs.tables.lacks_memory) {
+    return Health{"stalled", "some batch sizes get no tables, for lack of memory; raise memory_mb"};
   }
   if (inputs.lagging_rank) {
     return Health{"stalled", fmt::format("rank {} does not apply the tables that it is sent",

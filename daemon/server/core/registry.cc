@@ -19,9 +19,11 @@ constexpr std::chrono::milliseconds kSendBudget{30};
 
 GroupRegistry::GroupRegistry(Config config)
     : state_file_(config.state),
+      memory_(std::make_shared<MemoryBudget>()),
       config_(std::move(config)),
       choices_(state_file_.empty() ? OperatorChoices{} : read_choices(state_file_)),
       pool_(config_.solver_threads, [this] { wake(); }) {
+  memory_->limit = config_.memory_mb * kMegabyte;
   thread_ = std::thread([this] { run(); });
 }
 
@@ -61,7 +63,9 @@ std::shared_ptr<Group> GroupRegistry::join(const Hello& hello, const Caller& cal
   const GroupKey key{hello.group, hello.launch};
   if (!groups_.contains(key)) {
     // An engine that crashes in a loop must not keep others out with its dead launches.
-    if (groups_.size() == kMaxGroups) expire_groups(Clock::now());
+    if (groups_.size() == kMaxGroups || !MemoryShare::fits(*memory_, hello.shape)) {
+      expire_groups(Clock::now());
+    }
     if (groups_.size() == kMaxGroups)
       refuse("tempod serves ", kMaxGroups, " groups; start another");
     groups_.emplace(key, make_group(hello));
@@ -83,7 +87,7 @@ void GroupRegistry::remove_session(Group& group, int rank) {
 
 std::shared_ptr<Group> GroupRegistry::make_group(const Hello& hello) {
   auto group = std::make_shared<Group>(hello, costs_for(hello, config_),
-                                       config_.tcp.node_mb_per_s * 1e6, pool_);
+                                       config_.tcp.node_mb_per_s * 1e6, pool_, memory_);
   group->apply_settings(choices_.settings_for(hello.group, config_));
   spdlog::info("group {} (launch {}) has {} ranks and {} layers, of {} experts in {} slots",
                hello.group, hello.launch, hello.shape.ranks, hello.shape.layers,
@@ -110,6 +114,7 @@ void GroupRegistry::wake() {
 void GroupRegistry::run() {
   pthread_setname_np(pthread_self(), "tempod-publish");
   auto next_renewal = Clock::now();
+  std::chrono::milliseconds refresh = kSendBudget;  // until the first cycle gives the real one
   while (true) {
     {
       std::unique_lock lock(wake_mutex_);
@@ -119,7 +124,11 @@ void GroupRegistry::run() {
     }
     const auto now = Clock::now();
     const bool renew = now >= next_renewal;
-    const auto refresh = publish(renew);
+    try {
+      refresh = publish(renew);
+    } catch (const std::bad_alloc&) {
+      spdlog::error("tables were not sent, for lack of memory; give more, or lower memory_mb");
+    }
     // A reload may have shortened the period, and the lease with it.
     next_renewal = renew ? now + refresh : std::min(next_renewal, now + refresh);
     // Without this, glibc never returns an ended group's memory to the system.

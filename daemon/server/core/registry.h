@@ -79,6 +79,7 @@ class GroupRegistry {
   void serve_sessions(const std::map<Group*, PublishCycle>& cycles);
 
   const std::string state_file_;
+  const std::shared_ptr<MemoryBudget> memory_;
   RefusalLog refusals_;
 
   // Changing choices_ takes both mutexes. Saving them takes only this one.

@@ -88,10 +88,14 @@ bool Session::serve(const PublishCycle& cycle, bool with_tables) {
   }
   const bool lacks_tables = cycle.version != sent_version_;
   if (!(lacks_tables || needs_renewal(cycle)) || !sink_.ready()) return false;
-  if (lacks_tables && with_tables) {
-    send(group_->update_for(rank_, sent_version_, cycle.lease));
-  } else if (needs_renewal(cycle)) {
-    send(group_->renewal(sent_version_, cycle.lease));
+  try {
+    if (lacks_tables && with_tables) {
+      send(group_->update_for(rank_, sent_version_, cycle.lease));
+    } else if (needs_renewal(cycle)) {
+      send(group_->renewal(sent_version_, cycle.lease));
+    }
+  } catch (const std::bad_alloc&) {
+    sink_.disconnect(label_ + ": tempod has no memory for its tables");
   }
   return lacks_tables && !with_tables;
 }

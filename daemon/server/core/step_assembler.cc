@@ -6,6 +6,23 @@
 #include "proto/rules/size_class.h"
 
 namespace tempod::inline server {
+namespace {
+
+std::size_t step_bytes(const GroupShape& shape) {
+  return shape.step_counts() * shape.nodes() * sizeof(Count);
+}
+
+std::size_t most_open_steps(const GroupShape& shape) {
+  constexpr std::size_t kBytes = 256 << 20;
+  static_assert(kBytes >= 4 * sizeof(Count) * kMaxGroupCounts, "any group can have a few");
+  return std::min(kBytes / step_bytes(shape), StepAssembler::kMaxOpenSteps);
+}
+
+}  // namespace
+
+std::int64_t StepAssembler::most_bytes(const GroupShape& shape) {
+  return static_cast<std::int64_t>(most_open_steps(shape) * step_bytes(shape));
+}
 
 StepAssembler::StepAssembler(const GroupShape& shape,
                              std::function<void(const WholeStep&)> on_whole)
@@ -40,7 +57,7 @@ void StepAssembler::add(int rank, const StepReport& report, Clock::time_point no
 }
 
 void StepAssembler::expire(Clock::time_point now) {
-  while (!open_.empty() && open_.front().deadline <= now) drop(open_.begin());
+  while (!open_.empty() && open_.front().deadline <= now) drop_oldest();
 }
 
 std::string StepAssembler::drop_reason() const { return dropped_in_a_row_ >= 3 ? last_cause_ : ""; }
@@ -63,7 +80,7 @@ void StepAssembler::validate(const StepReport& report) const {
 
 StepAssembler::Steps::iterator StepAssembler::open(const StepReport& report,
                                                    Clock::time_point now) {
-  if (open_.size() == kMaxOpenSteps) drop(open_.begin());
+  if (open_.size() == most_open_steps(shape_)) drop_oldest();
   return open_.insert(
       open_.end(), {.step = report.step,
                     .deadline = now + kDeadline,
@@ -83,18 +100,26 @@ int StepAssembler::first_missing_rank(const OpenStep& step) const {
 
 void StepAssembler::close_if_whole(Steps::iterator step) {
   if (first_missing_rank(*step) >= 0) return;
-  if (step->sizes_differ) return drop(step);
-  on_whole_(step->sum);
+  if (step->sizes_differ) {
+    return drop(step, "ranks disagree on group_tokens; pass the whole group's total on every rank");
+  }
+  try {
+    on_whole_(step->sum);
+  } catch (const std::bad_alloc&) {  // a session's destructor may be the caller
+    return drop(step, "tempod is out of memory; give it more, or lower memory_mb");
+  }
   open_.erase(step);
   dropped_in_a_row_ = 0;
 }
 
-void StepAssembler::drop(Steps::iterator step) {
-  last_cause_ = step->sizes_differ
-                    ? "ranks disagree on group_tokens; pass the whole group's total on every rank"
-                    : "rank " + std::to_string(first_missing_rank(*step)) +
+void StepAssembler::drop_oldest() {
+  drop(open_.begin(), "rank " + std::to_string(first_missing_rank(open_.front())) +
                           " does not report them; every rank, idle ones too, must begin and end "
-                          "each step, with the same number";
+                          "each step, with the same number");
+}
+
+void StepAssembler::drop(Steps::iterator step, std::string cause) {
+  last_cause_ = std::move(cause);
   ++dropped_;
   dropped_in_a_row_ = std::min(dropped_in_a_row_ + 1, 1 << 20);
   open_.erase(step);

@@ -20,6 +20,9 @@ class StepAssembler {
   // More steps than are dropped before a dead rank's session times out.
   static constexpr int kLostTrackAfterSteps = 2048;
 
+  // The most that its open steps hold. A large group has fewer of them.
+  static std::int64_t most_bytes(const GroupShape& shape);
+
   StepAssembler(const GroupShape& shape, std::function<void(const WholeStep&)> on_whole);
 
   // A step is whole when every live rank has reported it.
@@ -49,7 +52,8 @@ class StepAssembler {
   Steps::iterator open(const StepReport& report, Clock::time_point now);
   int first_missing_rank(const OpenStep& step) const;
   void close_if_whole(Steps::iterator step);
-  void drop(Steps::iterator step);
+  void drop_oldest();
+  void drop(Steps::iterator step, std::string cause);
 
   const GroupShape shape_;
   const std::function<void(const WholeStep&)> on_whole_;

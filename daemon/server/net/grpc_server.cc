@@ -6,6 +6,7 @@
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 #include <spdlog/spdlog.h>
+#include <sys/stat.h>
 
 #include "daemon/server/net/control_service.h"
 #include "daemon/server/net/grpc_peer.h"
@@ -42,6 +43,22 @@ std::shared_ptr<grpc::ServerCredentials> credentials_for(const std::string& tls)
   return grpc::SslServerCredentials(options);
 }
 
+// gRPC closes a connection without telling us, and its descriptor may then be reused.
+class HandedSocket {
+ public:
+  explicit HandedSocket(int fd) : fd_(fd), inode_(socket_inode(fd)) {}
+  bool is_closed() const { return socket_inode(fd_) != inode_; }
+
+ private:
+  static ino_t socket_inode(int fd) {
+    struct stat file {};
+    return ::fstat(fd, &file) == 0 && S_ISSOCK(file.st_mode) ? file.st_ino : 0;
+  }
+
+  int fd_;
+  ino_t inode_;
+};
+
 }  // namespace
 
 struct GrpcServer::PerUserServer {
@@ -69,7 +86,12 @@ struct GrpcServer::PerUserServer {
   PerUserServer(const PerUserServer&) = delete;
   ~PerUserServer() { server->Shutdown(std::chrono::system_clock::now()); }
 
+  bool is_limited() const { return caller.uid && !caller.is_operator(); }
+  bool is_unused() const { return std::ranges::all_of(sockets, [](const auto& each) { return each.second.is_closed(); }); }
+
   const Caller caller;
+  std::optional<PeerCredentials> peer;  // none over TCP
+  std::map<int, HandedSocket> sockets;  // by descriptor, so that closed ones do not pile up
   DispatchService dispatch;
   std::unique_ptr<grpc::Service> control;
   std::unique_ptr<grpc::Server> server;
@@ -88,18 +110,29 @@ GrpcServer::GrpcServer(GroupRegistry& registry, const TcpConfig& tcp) : registry
 
 GrpcServer::~GrpcServer() = default;
 
-void GrpcServer::serve(Fd connection, const Caller& caller) {
-  auto found = std::ranges::find(servers_, caller, &PerUserServer::caller);
+void GrpcServer::serve(Fd connection, const PeerCredentials& peer) {
+  const Caller caller = registry_.caller_of(peer.uid, peer.gids);
+  auto found = std::ranges::find_if(servers_, [&](const PerUserServer& each) {
+    return each.peer == peer && each.caller == caller;
+  });
   if (found == servers_.end()) {
-    const auto is_limited = [](const PerUserServer& each) {
-      return each.caller.uid && !each.caller.is_operator();
-    };
-    if (!caller.is_operator() && std::ranges::count_if(servers_, is_limited) >= kMaxUsers) {
-      refuse("tempod has served ", kMaxUsers, " users by gRPC; restart it, or start another");
+    servers_.remove_if([](const auto& each) { return each.is_limited() && each.is_unused(); });
+    if (!caller.is_operator() &&
+        std::ranges::count_if(servers_, &PerUserServer::is_limited) >= kMaxUsers) {
+      refuse("tempod serves ", kMaxUsers, " users by gRPC; start another");
     }
-    found = servers_.emplace(found, registry_, caller, TcpConfig{});
+    found = servers_.emplace(servers_.end(), registry_, caller, TcpConfig{});
+    found->peer = peer;
   }
+  found->sockets.insert_or_assign(connection.get(), HandedSocket(connection.get()));
   grpc::AddInsecureChannelFromFd(found->server.get(), connection.release());
+}
+
+void GrpcServer::close_demoted() {
+  servers_.remove_if([this](const PerUserServer& each) {
+    return each.peer &&
+           registry_.caller_of(each.peer->uid, each.peer->gids).role < each.caller.role;
+  });
 }
 
 }  // namespace tempod::inline server

@@ -6,8 +6,6 @@
 #include <cstring>
 #include <thread>
 
-#include "daemon/server/net/peer_credentials.h"
-
 namespace tempod::inline server {
 namespace {
 
@@ -45,7 +43,10 @@ void Listener::run(const Fd& signals, const std::function<bool()>& go_on,
       const int fd = event.data.fd;
       if (fd == signals.get()) {
         if (!go_on()) return;
-      } else if (fd == socket_.get()) {
+        close_demoted();
+        break;  // the other events may be of closed connections; those that stand come again
+      }
+      if (fd == socket_.get()) {
         accept_one();
       } else if (!on_readable(fd, connections_.at(fd))) {
         connections_.erase(fd);
@@ -86,7 +87,7 @@ void Listener::admit(Fd accepted) {
   }
   const int fd = accepted.get();
   watch(fd);
-  connections_.emplace(fd, Connection{Clock::now() + kHelloTimeout, caller, std::move(accepted)});
+  connections_.emplace(fd, Connection{Clock::now() + kHelloTimeout, peer, caller, std::move(accepted)});
 }
 
 bool Listener::on_readable(int fd, Connection& connection) {
@@ -97,13 +98,22 @@ bool Listener::on_readable(int fd, Connection& connection) {
     if (first != shm::kMagic[0]) {
       ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
       or_note_refusal(registry_,
-                      [&] { grpc_.serve(std::move(connection.undecided), connection.caller); });
+                      [&] { grpc_.serve(std::move(connection.undecided), connection.credentials); });
       return false;
     }
     connection.peer =
         std::make_unique<ShmPeer>(registry_, connection.caller, std::move(connection.undecided));
   }
   return connection.peer->on_readable();
+}
+
+// A reload may have taken a role away. Ranks reconnect by themselves, with the role that is left.
+void Listener::close_demoted() {
+  std::erase_if(connections_, [this](const auto& entry) {
+    const PeerCredentials& peer = entry.second.credentials;
+    return registry_.caller_of(peer.uid, peer.gids).role == Role::kNoAccess;
+  });
+  grpc_.close_demoted();
 }
 
 void Listener::close_without_hello() {

@@ -24,6 +24,7 @@ class Listener {
  private:
   struct Connection {
     Clock::time_point hello_deadline;
+    PeerCredentials credentials;
     Caller caller;
     Fd undecided;
     std::unique_ptr<ShmPeer> peer = {};
@@ -33,6 +34,7 @@ class Listener {
   void accept_one();
   void admit(Fd accepted);
   bool on_readable(int fd, Connection& connection);
+  void close_demoted();
   void close_without_hello();
 
   GroupRegistry& registry_;

@@ -23,7 +23,9 @@ struct PeerCredentials {
     gids.push_back(peer.gid);
   }
 
-  uid_t uid;
+  bool operator==(const PeerCredentials&) const = default;
+
+  uid_t uid = 0;
   std::vector<gid_t> gids;
 };
 

@@ -24,6 +24,12 @@ inline Hello hello_of(int rank, std::string group = "g", int ranks_per_node = 4)
           {.ranks = 4, .ranks_per_node = ranks_per_node, .layers = 2, .experts = 5, .slots = 8}};
 }
 
+inline std::shared_ptr<MemoryBudget> budget_of(int megabytes) {
+  auto budget = std::make_shared<MemoryBudget>();
+  budget->limit = megabytes * kMegabyte;
+  return budget;
+}
+
 inline v1::StatusRequest everything() {
   v1::StatusRequest request;
   request.set_with_counts(true);
