@@ -8,6 +8,7 @@
 #include <set>
 
 #include "daemon/demo/engine.h"
+#include "daemon/formats/cost_json.h"
 #include "proto/base/eventually.h"
 
 namespace tempod::inline demo {
@@ -22,6 +23,14 @@ std::string program(const char* name) {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
 }
 
+// The simulated GPUs' cost is known, as a real one's is after `tempoctl calibrate`.
+std::string configuration() {
+  std::string text = "log_level = 'warning'\n[cost]\n";
+  const nlohmann::ordered_json cost = cost_to_json(kDefaultCost);
+  for (const auto& term : cost.items()) text += term.key() + " = " + term.value().dump() + "\n";
+  return text;
+}
+
 template <typename Condition>
 void await(const char* what, Condition holds) {
   if (!eventually(holds)) throw std::runtime_error(fmt::format("gave up waiting until {}", what));
@@ -33,7 +42,7 @@ Deployment::Deployment(const Scenario& scenario, const std::vector<std::string>&
     : scenario_(scenario),
       stock_(scenario.placements.front().ranks(), scenario.workload->experts()),
       daemon_(program("tempod")) {
-  daemon_.launch({.config = "log_level = 'warning'\n"});
+  daemon_.launch({.config = configuration()});
   const int ranks = scenario.placements.front().ranks();
   for (int rank = 0; rank < ranks; ++rank) {
     std::vector<std::string> arguments{program("tempod-demo"), "--engine-rank",

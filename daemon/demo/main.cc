@@ -45,7 +45,7 @@ std::string introduction(const Scenario& scenario, const StockComparison& group,
                          const std::string& transport, const std::string& device) {
   const Workload& workload = *scenario.workload;
   std::vector<std::string> assumed = scenario.assumed;
-  assumed.emplace_back("the cost of DeepSeek-V3 in fp8");
+  assumed.emplace_back("the cost of DeepSeek-V3 in fp8, as if calibrated");
   const char* title = workload.has_same_tokens()
                           ? "== Ranks that hold the same tokens: {} a batch ==\n\n"
                           : "== Ranks with their own tokens: {} a rank ==\n\n";

@@ -20,6 +20,7 @@ struct DemoSettings {
     ScenarioOptions options = scenario;
     options.same_tokens = batch.has_same_tokens();
     options.tokens_per_rank = batch.tokens(options.same_tokens);
+    options.cluster.cost_error = kOwnCostError;
     return tempod::make_scenario(options);
   }
 };

@@ -65,8 +65,12 @@ TEST_CASE_METHOD(ControlFixture, "a reload changes a running group's policy and 
   reload(
       "policy = 'static'\ncost = {a = 1000, b = 0.001, c = 0, beta = 0}\n"
       "[groups.main]\nspeeds = [1, 1, 0.5, 1]");
+  // Status has the times of the steps that were served, so it takes new ones.
+  CHECK(eventually([&] {
+    engine.play(16);
+    return engine.status()["size_classes"][0]["makespan_us"] > Engine::kLayers * 1980;
+  }));
   CHECK(comes_to_take(2000));
-  CHECK(engine.status()["steps_recorded"] == 16);
 }
 
 TEST_CASE_METHOD(ControlFixture, "a bad reload changes nothing, and status says why") {

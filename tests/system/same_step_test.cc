@@ -101,7 +101,10 @@ TEST_CASE(
   CHECK(group.all_say(TEMPOD_SAME_STEP_PASSED));
   CHECK(group.shows("active"));
   CHECK(group.status()["policy"] == "same-step");
-  CHECK(group.status()["modelled_gain"] > 0.15);
+  CHECK(eventually([&] {  // once the steps of probation have faded from the record
+    group.play_by_chance();
+    return group.status()["modelled_gain"] > 0.15;
+  }));
   CHECK_THAT(group.output_of({"status"}), Contains("splits the batch in hand in 2 of 2 layers"));
   CHECK_THAT(group.output_of({"top", "--once"}), Contains("Same-step, active"));
 

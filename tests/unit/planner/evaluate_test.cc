@@ -137,7 +137,9 @@ TEST_CASE("on real routing, tempo beats uniform and is within 1% of every other 
     return;
   }
   for (const char* name : {"/dsv2lite-law.npy", "/dsv3-decode_in1000out1000.json"}) {
-    const auto results = evaluate(make_scenario({.file = folder + std::string(name)}));
+    ScenarioOptions options{.file = folder + std::string(name)};
+    options.cluster.cost_error = kOwnCostError;  // a wider error is hedged, at a price
+    const auto results = evaluate(make_scenario(options));
     const double tempo_us = results[static_cast<int>(Policy::kTempo)].makespan_us;
     CAPTURE(name);
     CHECK(tempo_us < results[static_cast<int>(Policy::kUniform)].makespan_us);

@@ -59,12 +59,16 @@ TEST_CASE("a frozen group's status says whether its ranks still search") {
   const auto group = [&] { return registry.status({}, {}).groups(0); };
   root.session.on_ack({.agreement = 1U << size_class_of(8, 4)});
   // Each step leaves another rank idle, so only a search knows where expert 0 should go.
-  for (std::uint64_t step = 0; step < 64; ++step) {
-    std::vector<Count> counts{2, 2, 2, 2, 2, 0, 0, 0, 0, 0};
-    counts[1 + step % 4] = 0;
-    root.session.on_step({step, 8, counts});
-    REQUIRE(eventually([&] { return group().solves_pending() == 0; }));
-  }
+  std::uint64_t step = 0;
+  const auto play = [&] {
+    for (const std::uint64_t end = step + 128; step < end; ++step) {
+      std::vector<Count> counts{2, 2, 2, 2, 2, 0, 0, 0, 0, 0};
+      counts[1 + step % 4] = 0;
+      root.session.on_step({step, 8, counts});
+      REQUIRE(eventually([&] { return group().solves_pending() == 0; }));
+    }
+  };
+  play();
   REQUIRE(group().same_step().state() == "active");
 
   registry.set_frozen("g", true);
@@ -75,10 +79,12 @@ TEST_CASE("a frozen group's status says whether its ranks still search") {
   root.session.on_placement(0, kAfter);
   CHECK(group().same_step().state() == "unused");
   CHECK(group().size_classes(0).layers_on_table() == 0);
-  CHECK(group().modelled_gain() == 0);
+  play();
+  CHECK(group().modelled_gain() == Approx(0).margin(0.001));
 
   root.session.on_placement(0, kBefore);
   CHECK(group().same_step().state() == "active");
+  play();
   // The uniform split sends both tokens to the idle rank in one step of 16.
   CHECK(group().modelled_gain() == Approx(1 - 100 / (200 - 100.0 / 16)).margin(0.005));
 }

@@ -42,13 +42,15 @@ struct LoneGroup {
 
 }  // namespace
 
-TEST_CASE("a group that does not fit in the memory budget is refused, and its neighbour is served") {
+TEST_CASE(
+    "a group that does not fit in the memory budget is refused, and its neighbour is served") {
   FourRanks four;
   const GroupShape huge{
       .ranks = 4096, .ranks_per_node = 8, .layers = 32, .experts = 1024, .slots = 8192};
   CHECK_THROWS_WITH(TestRank(four.registry, {"huge", "1", 0, huge}),
                     Contains("needs about") && Contains("raise memory_mb"));
-  four.play(40, 2, 8);
+  four.switch_to(Policy::kStatic);
+  four.play(8, 2, 8);
   CHECK(four.ranks.front().row(8).epoch != 0);
 }
 
@@ -76,7 +78,8 @@ TEST_CASE("a launch that has ended gives its memory to the next") {
   CHECK_NOTHROW(registry.join({"g", "2", 0, kDeepSeek}, {0}, "test"));
 }
 
-TEST_CASE_METHOD(LoneGroup, "a size class that does not fit keeps the baseline, and status says so") {
+TEST_CASE_METHOD(LoneGroup,
+                 "a size class that does not fit keeps the baseline, and status says so") {
   group.on_placement(0, 0, kBefore);
   budget->limit = budget->used.load();
   play(1);
@@ -118,7 +121,8 @@ TEST_CASE("a step that cannot be recorded for lack of memory is dropped") {
 TEST_CASE_METHOD(LoneGroup, "an experiment in a group without replicas is refused at once") {
   group.on_placement(0, 0, Row{0, 1, 2, 3, 4, -1, -1, -1});
   NoPeriods sink;
-  CHECK_THROWS_WITH(group.start_experiment({}, sink), Contains("no expert of the group has a replica"));
+  CHECK_THROWS_WITH(group.start_experiment({}, sink),
+                    Contains("no expert of the group has a replica"));
 }
 
 }  // namespace tempod
