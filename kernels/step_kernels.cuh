@@ -1,5 +1,6 @@
 // The small kernels around a step. They reach pinned host memory directly, so moving tables in and
-// counts out takes two launches, and no copy, wait or second stream.
+// counts out takes two launches, and no copy, wait or second stream. That costs the host less than
+// the copies and events that a second stream would need.
 #pragma once
 
 #include "kernels/backend.h"

@@ -1,4 +1,6 @@
-// 95% confidence intervals around a measured gain.
+// 95% confidence intervals around a measured gain. Looking at Student's interval again and again
+// would find losses that are not there. So early looks use a confidence sequence, from the t
+// statistic's Bayes factor under a normal prior, which holds at all looks together.
 #pragma once
 
 #include <optional>

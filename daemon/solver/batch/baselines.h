@@ -13,7 +13,8 @@ Dispatch dispatch_uniform(const Placement& placement, std::span<const Count> cou
 // Each expert whole to its lowest slot.
 Dispatch dispatch_static(const Placement& placement, std::span<const Count> counts);
 
-// METRO: each expert whole to the rank with the fewest activated experts for its speed.
+// METRO: each expert whole to the rank with the fewest activated experts for its speed. Experts
+// with the fewest ranks go first, and ties go to the rank with fewer tokens.
 Split split_metro(const Problem& problem);
 
 // Whole experts, heaviest first, dealt to the ranks in turn, passing over those that lack them.

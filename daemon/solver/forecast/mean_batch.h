@@ -1,5 +1,6 @@
 // Turns a policy for one batch into a table: it dispatches the mean batch, and each slot's part of
-// that dispatch is its share.
+// that dispatch is its share. The mean is scaled up for token-lp and rounded for the others, where
+// an expert that rounds to nothing goes whole to the rank with the fewest active slots.
 #pragma once
 
 #include "daemon/model/cluster.h"

@@ -1,5 +1,6 @@
 // Runs a plain loop with the widest vector instructions that this processor has. The compiler
-// builds each loop twice, so the portable path (SSE2 or NEON) comes from the same source.
+// builds each loop twice, so the portable path (SSE2 or NEON) comes from the same source. The two
+// round differently, and give tables of the same quality.
 #pragma once
 
 namespace tempod::inline solver {
