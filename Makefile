@@ -136,5 +136,5 @@ configure:
 	  libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libspdlog-dev libfmt-dev \
 	  libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libyaml-cpp-dev libcsv-dev libzip-dev \
 	  catch2 python3 libpython3-dev openssl libsystemd-dev libssl-dev prometheus-cpp-dev \
-	  libncurses-dev libboost-dev
+	  libncurses-dev libboost-dev libcpp-httplib-dev
 	@test -f $(BUILD)/build.ninja -a -z "$(CMAKE_FLAGS)" || cmake -B $(BUILD) -G Ninja $(CMAKE_FLAGS)

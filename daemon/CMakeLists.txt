@@ -28,6 +28,7 @@ endforeach()
 # Debian's CMake files for libzip insist on its command-line tools, which are another package.
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(ncursesw REQUIRED ncursesw)
 find_package(Boost REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
@@ -71,7 +72,10 @@ tempod_library(tempod_live ctl/live RECURSE tempod_command_line tempod_experimen
 target_link_libraries(tempod_live PRIVATE ${ncursesw_LINK_LIBRARIES})
 tempod_library(tempod_offline ctl/offline RECURSE tempod_advice tempod_fit tempod_live tempod_phase
                tempod_process tempod_recordings)
-tempod_program(tempoctl bin SOURCES ctl/main.cc LIBRARIES tempod_live tempod_offline)
+tempod_library(tempod_capture ctl/capture tempod_command_line tempod_formats tempod_text)
+target_link_libraries(tempod_capture PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::httplib
+                      Threads::Threads)
+tempod_program(tempoctl bin SOURCES ctl/main.cc LIBRARIES tempod_capture tempod_live tempod_offline)
 # Where `tempoctl calibrate` looks for the Python package.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tempod)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/client/python ${PROJECT_BINARY_DIR}/share/tempod/python SYMBOLIC)
@@ -87,7 +91,7 @@ endif()
 
 precompiled_headers(plain_pch HEADERS ${common_headers} LIBRARIES fmt::fmt)
 use_precompiled_headers(plain_pch tempod_formats tempod_workloads tempod_replay tempod_advice
-                        tempod_phase tempod_experiment tempod_text tempod-demo)
+                        tempod_phase tempod_experiment tempod_text tempod_capture tempod-demo)
 precompiled_headers(grpc_pch HEADERS ${common_headers} ${grpc_headers}
                     LIBRARIES spdlog::spdlog PkgConfig::grpc)
 use_precompiled_headers(grpc_pch tempod_recording_format tempod_recordings tempod_live tempod_offline

@@ -28,6 +28,13 @@ void check_output(const std::string& path) {
   }
 }
 
+void write_durably(int file, std::string_view content, const std::string& failure) {
+  while (!content.empty()) {
+    content.remove_prefix(checked(::write(file, content.data(), content.size()), failure));
+  }
+  checked(::fsync(file), failure);
+}
+
 void write_atomically(const std::string& path, std::string_view content) {
   check_output(path);
   const std::string failure = "cannot write " + path;
@@ -38,10 +45,7 @@ void write_atomically(const std::string& path, std::string_view content) {
       checked(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), failure));
   try {
     if (fs::exists(target)) fs::permissions(draft, fs::status(target).permissions());
-    while (!content.empty()) {
-      content.remove_prefix(checked(::write(file.get(), content.data(), content.size()), failure));
-    }
-    checked(::fsync(file.get()), failure);
+    write_durably(file.get(), content, failure);
     checked(std::rename(draft.c_str(), target.c_str()), failure);
   } catch (const std::system_error&) {
     ::unlink(draft.c_str());

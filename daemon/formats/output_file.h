@@ -12,6 +12,9 @@ namespace tempod::inline formats {
 // Commands call it before their work. The path may be empty, for none.
 void check_output(const std::string& path);
 
+// Writes all of `content` to an open file, and waits for the disk. Throws "`failure`: reason".
+void write_durably(int file, std::string_view content, const std::string& failure);
+
 // Writes beside `path` and renames, so that a crash or a reader never meets half a file.
 // A file that is replaced keeps its permissions.
 void write_atomically(const std::string& path, std::string_view content);

@@ -104,7 +104,10 @@ void decode_either(bool is_signed, const char* bytes, std::span<std::int32_t> id
 }  // namespace
 
 RoutedExperts::RoutedExperts(const std::string& path, const ModelConfig* model)
-    : header_(shaped(header_of_file(path), model)),
+    : RoutedExperts(path, shaped(header_of_file(path), model)) {}
+
+RoutedExperts::RoutedExperts(const std::string& path, NpyHeader layout)
+    : header_(std::move(layout)),
       file_(checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + path)) {}
 
 RoutedExperts::RoutedExperts(std::span<const std::int32_t> ids, int layers, int top_k)

@@ -17,6 +17,8 @@ class RoutedExperts {
  public:
   // A .npy. `model` may be null; it gives a flat array its shape, and shows up swapped axes.
   explicit RoutedExperts(const std::string& path, const ModelConfig* model = nullptr);
+  // A file of bare ids, which the caller knows to be as `layout` says.
+  RoutedExperts(const std::string& path, NpyHeader layout);
   RoutedExperts(std::span<const std::int32_t> ids, int layers, int top_k);
   // A whole .npy, or else flat little-endian int32.
   static RoutedExperts from_bytes(std::string bytes, const ModelConfig* model);

@@ -36,8 +36,10 @@ class JoinedResponses {
     }
   }
 
+  bool empty() const { return ids_.empty(); }
+
   RoutedExperts finish() const {
-    if (ids_.empty()) {
+    if (empty()) {
       refuse(
           "this response has no routed_experts; start the server with "
           "--enable-return-routed-experts, and send SGLang \"return_routed_experts\": true");
@@ -78,6 +80,12 @@ RoutedExperts read_server_responses(std::istream& json, const ModelConfig* model
     refuse_json(error);
   }
   return joined.finish();
+}
+
+std::optional<RoutedExperts> routed_experts_in(const Json& response, const ModelConfig* model) {
+  JoinedResponses joined(model);
+  joined.add_all_in(response, 0);
+  return joined.empty() ? std::nullopt : std::optional(joined.finish());
 }
 
 }  // namespace tempod::inline formats

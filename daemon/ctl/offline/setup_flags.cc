@@ -3,9 +3,13 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <filesystem>
+
 #include "daemon/ctl/text/text_table.h"
+#include "daemon/formats/capture_folder.h"
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/output_file.h"
+#include "daemon/formats/recording/recording_file.h"
 #include "daemon/model/data_type.h"
 
 namespace tempod::inline ctl {
@@ -51,8 +55,11 @@ void note_assumed_ranks(const SetupFlags& flags, Setup& setup) {
 std::vector<Option> SetupFlags::options(std::vector<Option> own) {
   own.insert(
       own.begin(),
-      {{"FILE", "Routing data: SGLang's dump, routed experts (.npy or responses) or a recording",
-        &scenario.file},
+      {{.name = "FILE",
+        .help = "Routing data: captures, SGLang's dumps, routed experts (.npy or responses) or a "
+                "recording",
+        .target = &scenario.file,
+        .more = &scenario.more_files},
        group.name_option(),
        group.socket_option(),
        profile.model_option(),
@@ -86,13 +93,23 @@ std::vector<Option> SetupFlags::options(std::vector<Option> own) {
 
 void SetupFlags::check_output(const std::string& path) const {
   tempod::check_output(path);
-  for (const std::string& input :
-       {scenario.file, profile.cost_file, model_config_file(profile.model_file)}) {
+  for (const std::string& input : {profile.cost_file, model_config_file(profile.model_file)}) {
     refuse_overwriting(path, input);
+  }
+  for (const std::string& input : scenario.files()) {
+    refuse_overwriting(path, input);
+    if (!std::filesystem::is_directory(input)) continue;
+    for (const std::string& part : files_of_capture(input)) refuse_overwriting(path, part);
   }
 }
 
 ChosenSetup SetupFlags::choose() const {
+  if (!scenario.more_files.empty()) {
+    if (scenario.file.empty()) refuse("the first file's name is empty; leave it out");
+    if (std::ranges::any_of(scenario.files(), is_recording)) {
+      refuse("a recording cannot be joined to other files; give it alone");
+    }
+  }
   ChosenProfile chosen = profile.choose();
   const auto real = group.observe(scenario.file, scenario.top_k || !chosen.model
                                                      ? scenario.top_k

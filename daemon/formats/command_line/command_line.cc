@@ -26,11 +26,25 @@ CLI::Option* add(CLI::App& app, const Option& option, Value* target) {
   return option.required ? added : added->capture_default_str();
 }
 
+CLI::Option* add_several(CLI::App& app, const Option& option) {
+  const auto store = [first = std::get<std::string*>(option.target),
+                      more = option.more](const CLI::results_t& words) {
+    *first = words.front();
+    more->assign(words.begin() + 1, words.end());
+    return true;
+  };
+  return app.add_option(option.name, store, option.help)
+      ->type_name("TEXT")
+      ->expected(1, -1)
+      ->allow_extra_args();
+}
+
 void declare(CLI::App& app, const Command& command) {
   app.footer("Example:\n  " + command.example);
   for (const Option& option : command.options) {
-    std::visit([&](auto* target) { add(app, option, target)->required(option.required); },
-               option.target);
+    const auto add_one = [&](auto* target) { return add(app, option, target); };
+    (option.more != nullptr ? add_several(app, option) : std::visit(add_one, option.target))
+        ->required(option.required);
   }
   for (const Command& sub : command.subcommands) {
     declare(*app.add_subcommand(sub.name, sub.summary), sub);

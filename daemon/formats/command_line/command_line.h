@@ -18,6 +18,7 @@ struct Option {
       target;
   bool required = false;
   std::vector<std::string> words = {};  // what a shell offers for it; if none, a text gets files
+  std::vector<std::string>* more = nullptr;  // lets a text be several; it takes all but the first
 };
 
 struct Command {

@@ -47,7 +47,7 @@ Routing load_routing(const ScenarioOptions& options, int synthetic_layers,
   const std::optional<int> top_k =
       options.top_k || model == nullptr ? options.top_k : model->computed_top_k();
   if (!options.file.empty()) {
-    return read_routing(options.file, {top_k, options.experts, options.same_tokens, model},
+    return read_routing(options.files(), {top_k, options.experts, options.same_tokens, model},
                         assumed);
   }
   const int experts =
@@ -109,6 +109,12 @@ void check_replicas(const Placement& placement) {
 }
 
 }  // namespace
+
+std::vector<std::string> ScenarioOptions::files() const {
+  std::vector<std::string> all = more_files;
+  if (!file.empty()) all.insert(all.begin(), file);
+  return all;
+}
 
 int default_slots(int experts, int ranks) {
   return (experts + std::max(experts / 8, 2 * ranks) + ranks - 1) / ranks * ranks;

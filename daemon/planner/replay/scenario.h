@@ -19,7 +19,8 @@ namespace tempod::inline planner {
 inline constexpr double kAssumedDrift = 0.2;
 
 struct ScenarioOptions {
-  std::string file = {};  // routing data; empty for synthetic
+  std::string file = {};                     // routing data; empty for synthetic
+  std::vector<std::string> more_files = {};  // joined to it
   int ranks = 8;
   std::optional<int> slots = {};
   int tokens_per_rank = kDefaultTokensPerRank;
@@ -39,6 +40,9 @@ struct ScenarioOptions {
   // A real group's, in place of `file`. Its placements are used if the ranks and slots are theirs.
   std::optional<Routing> routing = {};
   std::vector<Placement> placements = {};
+
+  // `file` and `more_files`.
+  std::vector<std::string> files() const;
 };
 
 struct Scenario {

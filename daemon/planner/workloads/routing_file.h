@@ -20,9 +20,9 @@ struct RoutingHints {
   const ModelConfig* model = nullptr;  // for a trace's shape and experts
 };
 
-// Routed experts as a .npy or in a server's responses, or logical_count as JSON or .pt. What it
-// must assume joins `assumed`.
-Routing read_routing(const std::string& path, const RoutingHints& hints,
+// Routed experts as a .npy, in a server's responses or in a capture's folder, or logical_count as
+// JSON or .pt. Several of one kind are joined. What it must assume joins `assumed`.
+Routing read_routing(std::span<const std::string> paths, const RoutingHints& hints,
                      std::vector<std::string>& assumed);
 
 }  // namespace tempod::inline planner

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/planner/workloads/request_batches.h"
 #include "daemon/planner/workloads/trace_runs.h"
 #include "daemon/solver/math/random.h"
 #include "proto/base/error.h"
@@ -13,7 +14,6 @@ namespace {
 
 using Totals = std::vector<std::vector<double>>;
 
-constexpr int kLeastPrefillTokens = 512;
 constexpr int kRunTokens = 256;
 constexpr int kLeastBlocks = 8;
 constexpr int kRunStartStream = -3;
@@ -35,16 +35,11 @@ struct HeldOut {
 };
 
 Totals totals_without(const Trace& trace, const HeldOut& held_out) {
-  std::vector<Count> counts(trace.layers() * trace.experts());
+  std::vector<TokenRange> blocks;
   for (std::int64_t first = 0; first < held_out.tokens; first += held_out.block) {
-    trace.add_counts(held_out.range(first, held_out.block), 1, counts);
+    blocks.push_back(held_out.range(first, held_out.block));
   }
-  Totals totals = trace.totals();
-  const Count* count = counts.data();
-  for (std::vector<double>& layer : totals) {
-    for (double& total : layer) total -= *count++;
-  }
-  return totals;
+  return trace.totals_without(blocks);
 }
 
 class ScatteredWorkload final : public TraceRuns {

@@ -36,7 +36,8 @@ void Trace::for_each_row(TokenRange range, Visit visit) const {
   }
 }
 
-Trace::Trace(RoutedExperts file, std::optional<int> experts) : file_(std::move(file)) {
+Trace::Trace(JoinedExperts file, std::optional<int> experts, std::vector<TraceRequest> requests)
+    : file_(std::move(file)), requests_(std::move(requests)) {
   scan(experts);
   make_checkpoints();
 }
@@ -97,6 +98,17 @@ void Trace::make_checkpoints() {
       totals_[at / experts_][at % experts_] += counts[at] - checkpoints_.back()[at];
     }
   }
+}
+
+std::vector<std::vector<double>> Trace::totals_without(std::span<const TokenRange> ranges) const {
+  std::vector<Count> counts(layers() * experts_);
+  for (const TokenRange& range : ranges) add_counts(range, 1, counts);
+  std::vector<std::vector<double>> totals = totals_;
+  const Count* count = counts.data();
+  for (std::vector<double>& layer : totals) {
+    for (double& total : layer) total -= *count++;
+  }
+  return totals;
 }
 
 void Trace::append_ids(TokenRange range, std::vector<std::int32_t>& ids) const {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/formats/routed_experts.h"
+#include "daemon/formats/joined_experts.h"
 #include "proto/rules/limits.h"
 
 namespace tempod::inline planner {
@@ -15,11 +15,19 @@ struct TokenRange {
   std::int64_t end = 0;
 };
 
+struct TraceRequest {
+  TokenRange prompt;
+  TokenRange decoded;        // it follows the prompt; one of the two may be empty
+  bool is_held_out = false;  // placements are judged on these, and made from the others
+};
+
 class Trace {
  public:
   // Reads the file through. Without `experts`, the largest id sets their number. With it, larger
   // ids are padding, as fused shared experts are.
-  Trace(RoutedExperts file, std::optional<int> experts);
+  Trace(JoinedExperts file, std::optional<int> experts, std::vector<TraceRequest> requests);
+  Trace(RoutedExperts file, std::optional<int> experts)
+      : Trace(JoinedExperts(std::move(file)), experts, {}) {}
 
   std::int64_t tokens() const { return file_.tokens(); }
   int layers() const { return static_cast<int>(file_layers_.size()); }
@@ -33,6 +41,10 @@ class Trace {
   bool has_repeats() const { return has_repeats_; }
   // [layers][experts]
   const std::vector<std::vector<double>>& totals() const { return totals_; }
+  // The ranges must not overlap.
+  std::vector<std::vector<double>> totals_without(std::span<const TokenRange> ranges) const;
+  // Empty if they are not known. Else some are held out, and some are not.
+  const std::vector<TraceRequest>& requests() const { return requests_; }
 
   // Appends [tokens of the range][layers][top_k] to `ids`.
   void append_ids(TokenRange range, std::vector<std::int32_t>& ids) const;
@@ -47,7 +59,8 @@ class Trace {
   void add_token_by_token(TokenRange range, Count times, std::span<Count> counts) const;
   void add_counts_before(std::int64_t token, Count times, std::span<Count> counts) const;
 
-  RoutedExperts file_;
+  JoinedExperts file_;
+  std::vector<TraceRequest> requests_;
   std::vector<int> file_layers_;  // [layers]: where each is in the file
   int experts_ = 0;
   int largest_id_ = kPaddingId;
