@@ -61,6 +61,7 @@ tempod_library(tempod_replay planner/replay tempod_workloads tempod_place Thread
 tempod_library(tempod_advice planner/advice tempod_replay)
 tempod_library(tempod_phase planner/phase tempod_replay)
 tempod_library(tempod_recordings planner/recordings tempod_workloads tempod_recording_format)
+tempod_library(tempod_checkpoints planner/checkpoints tempod_formats)
 tempod_library(tempod_experiment planner/experiment tempod_base)
 target_link_libraries(tempod_experiment PRIVATE Boost::headers)
 
@@ -71,7 +72,7 @@ tempod_library(tempod_live ctl/live RECURSE tempod_command_line tempod_experimen
 # Not its compiler flags, whose feature macros would invalidate the precompiled header.
 target_link_libraries(tempod_live PRIVATE ${ncursesw_LINK_LIBRARIES})
 tempod_library(tempod_offline ctl/offline RECURSE tempod_advice tempod_fit tempod_live tempod_phase
-               tempod_process tempod_recordings)
+               tempod_checkpoints tempod_process tempod_recordings)
 tempod_library(tempod_capture ctl/capture tempod_command_line tempod_formats tempod_text)
 target_link_libraries(tempod_capture PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::httplib
                       Threads::Threads)
@@ -91,7 +92,8 @@ endif()
 
 precompiled_headers(plain_pch HEADERS ${common_headers} LIBRARIES fmt::fmt)
 use_precompiled_headers(plain_pch tempod_formats tempod_workloads tempod_replay tempod_advice
-                        tempod_phase tempod_experiment tempod_text tempod_capture tempod-demo)
+                        tempod_phase tempod_checkpoints tempod_experiment tempod_text tempod_capture
+                        tempod-demo)
 precompiled_headers(grpc_pch HEADERS ${common_headers} ${grpc_headers}
                     LIBRARIES spdlog::spdlog PkgConfig::grpc)
 use_precompiled_headers(grpc_pch tempod_recording_format tempod_recordings tempod_live tempod_offline

@@ -13,11 +13,11 @@ int main(int argc, char** argv) {
        .example = "tempoctl status",
        .subcommands =
            {
-               status_command(), top_command(),        doctor_command(),    policy_command(),
-               mode_command(),   freeze_command(),     resume_command(),    wait_command(),
-               record_command(), experiment_command(), capture_command(),   solve_command(),
-               replay_command(), advise_command(),     phase_command(),     place_command(),
-               fit_command(),    profile_command(),    calibrate_command(),
+               status_command(),  top_command(),        doctor_command(),  policy_command(),
+               mode_command(),    freeze_command(),     resume_command(),  wait_command(),
+               record_command(),  experiment_command(), capture_command(), solve_command(),
+               replay_command(),  advise_command(),     phase_command(),   place_command(),
+               reorder_command(), fit_command(),        profile_command(), calibrate_command(),
            }},
       argc, argv);
 }

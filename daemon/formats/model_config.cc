@@ -39,13 +39,6 @@ std::string without_python_floats(std::string_view text) {
   return plain;
 }
 
-Json read_python_json(const std::string& file) {
-  std::ifstream input = open_input(file);
-  return naming(file, [&] {
-    return parse_json_object(without_python_floats(read_until(input, EOF, kMaxConfigBytes)));
-  });
-}
-
 int count_experts(const ModelKeys& keys) {
   const KeyNames names{"n_routed_experts", "num_routed_experts", "num_experts", "num_local_experts",
                        "moe_num_experts"};
@@ -90,6 +83,12 @@ int count_matrices(const ModelKeys& keys) {
   return keys.traits().matrices;
 }
 
+int count_router_groups(const ModelKeys& keys) {
+  const int groups = keys.whole({"num_expert_group", "n_group"}, 0, kMaxExperts)
+                         .value_or(keys.traits().router_groups);
+  return groups > keys.whole({"topk_group"}, 0, kMaxExperts).value_or(0) ? groups : 1;
+}
+
 ModelConfig shape_of(const ModelKeys& keys) {
   if (keys.traits().refusal != nullptr) refuse("this model is not read: ", keys.traits().refusal);
   ModelConfig model{.family = keys.traits()};
@@ -105,6 +104,7 @@ ModelConfig shape_of(const ModelKeys& keys) {
       keys.required_whole({"num_experts_per_tok", "num_experts_per_token", "experts_per_token",
                            "top_k_experts", "moe_topk", "moe_top_k", "moe_k"},
                           std::min(model.experts, kMaxTopK));
+  model.router_groups = count_router_groups(keys);
   model.ffn = expert_width(keys);
   model.matrices = count_matrices(keys);
   model.dense = dense_layers_of(keys);
@@ -169,6 +169,13 @@ void read_dtype(const ModelKeys& keys, const std::string& file, ModelConfig& mod
 }
 
 }  // namespace
+
+Json read_python_json(const std::string& file) {
+  std::ifstream input = open_input(file);
+  return naming(file, [&] {
+    return parse_json_object(without_python_floats(read_until(input, EOF, kMaxConfigBytes)));
+  });
+}
 
 int ModelConfig::computed_top_k() const {
   return static_cast<int>(

@@ -1,6 +1,8 @@
 // What tempod needs of a Hugging Face config.json.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <string>
 #include <vector>
 
@@ -19,6 +21,7 @@ struct ModelConfig {
   std::vector<bool> dense = {};   // [layers, without draft ones]: true for those with no experts
   int zero_experts = 0;           // ids past the experts, which a token may pick to compute nothing
   int shared_experts = 0;
+  int router_groups = 1;   // runs of ids, if a token may pick from only some of them
   std::string dtype = {};  // of the experts' weights: "fp8", "bf16"; empty if that is not sure
   std::string why_no_dtype = {};
   std::string quant_method = {};
@@ -41,6 +44,9 @@ struct ModelOverrides {
 
 inline constexpr const char* kModelOverrideHelp =
     R"(Keys in place of --model's, as in '{"num_experts_per_tok": 8}')";
+
+// One object, where Python's bare Infinity and NaN become null.
+nlohmann::json read_python_json(const std::string& file);
 
 // `path` is the file, or a model's folder.
 std::string model_config_file(const std::string& path);

@@ -15,6 +15,14 @@ enum class SglangLoader {
   kHasNoRedundantSlots,
 };
 
+// Where a layer keeps its router and experts. `tempoctl reorder` takes a family only once its code
+// has been read for all that depends on an expert's id.
+enum class MoeTensors {
+  kUnchecked,
+  kInBlock,  // a module with nothing else but shared parts
+  kInLayer,  // beside a dense MLP
+};
+
 struct ModelFamily {
   // Its values of `model_type`, or of `architectures` where the type does not tell it apart.
   std::vector<std::string_view> names = {};
@@ -28,6 +36,8 @@ struct ModelFamily {
   bool lists_by_modality = false;  // a list of sizes has the text's first, and not one a layer
   bool fp8_may_be_fp4 = false;     // its configs say fp8 for experts of either type
   SglangLoader sglang_loader = SglangLoader::kFollowsPlacement;
+  int router_groups = 1;  // if the config does not say
+  MoeTensors moe_tensors = MoeTensors::kUnchecked;
 };
 
 const std::vector<ModelFamily>& model_families();

@@ -50,8 +50,9 @@ TEST_CASE("tempoctl says what to do when there is no tempod") {
 }
 
 TEST_CASE("every command's help has an example") {
-  for (const char* command : {"status", "policy", "mode", "wait", "record", "solve", "replay",
-                              "advise", "phase", "place", "fit", "profile", "calibrate"}) {
+  for (const char* command :
+       {"status", "policy", "mode", "wait", "record", "solve", "replay", "advise", "phase", "place",
+        "reorder", "fit", "profile", "calibrate"}) {
     CHECK_THAT(
         run_process({program("bin/tempoctl"), command, "--help"}).output,
         Contains("Example:") && Contains(std::string("tempoctl ") + command) && Contains("--json"));

@@ -10,6 +10,7 @@ Command replay_command();
 Command advise_command();
 Command phase_command();
 Command place_command();
+Command reorder_command();
 Command fit_command();
 Command profile_command();
 Command calibrate_command();
