@@ -19,7 +19,6 @@ add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
 
 include(cmake/fast_builds.cmake)
 include(cmake/cuda.cmake)
-include(cmake/embed.cmake)
 include(cmake/sanitizers.cmake)
 include(cmake/targets.cmake)
 find_package(Threads REQUIRED)

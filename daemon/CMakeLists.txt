@@ -38,7 +38,6 @@ set(json nlohmann_json::nlohmann_json)
 
 tempod_library(tempod_formats formats tempod_model fmt::fmt ${json})
 target_link_libraries(tempod_formats PRIVATE yaml-cpp PkgConfig::libzip ${CSV_LIBRARY})
-embed_texts(tempod_formats shipped_profiles.inc ${PROJECT_SOURCE_DIR}/config/profiles/*.json)
 tempod_library(tempod_command_line formats/command_line tempod_base)
 target_link_libraries(tempod_command_line PRIVATE CLI11::CLI11 fmt::fmt ${json})
 tempod_library(tempod_recording_format formats/recording tempod_formats tempod_proto)

@@ -10,8 +10,8 @@
 
 #include "daemon/ctl/process/local_daemon.h"
 #include "daemon/model/policy.h"
+#include "daemon/model/stock.h"
 #include "daemon/planner/replay/scenario.h"
-#include "daemon/planner/replay/stock.h"
 
 namespace tempod::inline demo {
 

@@ -50,6 +50,8 @@ Cost cost_from_json(const Json& object) {
 nlohmann::ordered_json cost_to_json(const Cost& cost) {
   nlohmann::ordered_json object;
   for (const CostTerm& term : kCostTerms) {
+    // Left out where it is 0, so that releases from before delta can read the rest.
+    if (term.line == CostLine::kAll && cost.*term.time_us == 0) continue;
     if (term.is_time()) object[term.name] = cost.*term.time_us;
   }
   object["tile"] = cost.tile;

@@ -57,12 +57,22 @@ std::vector<SizedCost> costs_from_json(const Json& list) {
   std::vector<SizedCost> costs;
   for (const Json& entry : list_of(list, "costs", kSizeClasses)) {
     costs.push_back(naming(fmt::format("costs[{}]", costs.size()), [&] {
-      require_only(entry, "it", {"from_tokens_per_rank", "cost"});
-      return SizedCost{optional_whole(entry, "from_tokens_per_rank", kMaxTokensPerRank),
-                       cost_from_json(required_member(entry, "cost", "it"))};
+      require_only(entry, "it", {"from_tokens_per_rank", "cost", "replicas_us"});
+      return SizedCost{
+          optional_whole(entry, "from_tokens_per_rank", kMaxTokensPerRank),
+          cost_from_json(required_member(entry, "cost", "it")),
+          entry.contains("replicas_us") ? number_of(entry["replicas_us"], "replicas_us") : 0};
     }));
   }
   return costs;
+}
+
+bool fits_first_version(const Profile& profile) {
+  const auto is_plain = [](const SizedCost& entry) {
+    return entry.cost.delta == 0 && entry.replicas_us == 0;
+  };
+  return profile.cost_error == cost_error_of(profile.origin) &&
+         std::ranges::all_of(profile.costs, is_plain);
 }
 
 }  // namespace
@@ -97,7 +107,7 @@ Profile profile_from_json(const Json& object) {
 
 nlohmann::ordered_json profile_to_json(const Profile& profile) {
   const Hardware& hardware = profile.hardware;
-  nlohmann::ordered_json object{{"version", kProfileVersion},
+  nlohmann::ordered_json object{{"version", fits_first_version(profile) ? 1 : kProfileVersion},
                                 {"name", profile.name},
                                 {"origin", name_of(profile.origin)},
                                 {"source", profile.source},
@@ -113,6 +123,7 @@ nlohmann::ordered_json profile_to_json(const Profile& profile) {
   for (const SizedCost& entry : profile.costs) {
     object["costs"].push_back(
         {{"from_tokens_per_rank", entry.from_tokens_per_rank}, {"cost", cost_to_json(entry.cost)}});
+    if (entry.replicas_us > 0) object["costs"].back()["replicas_us"] = entry.replicas_us;
   }
   return object;
 }

@@ -1,6 +1,7 @@
 #include "daemon/model/cluster.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tempod::inline model {
 
@@ -18,12 +19,36 @@ void Cluster::validate(int ranks) const {
   }
 }
 
+Cluster Cluster::for_slots(int ranks, int experts, int slots) const {
+  Cluster sized = *this;
+  sized.has_spare_slots = slots - ranks >= experts;
+  if (sized.has_spare_slots == has_spare_slots) return sized;
+  const double change_us = has_spare_slots ? -replicas_us : replicas_us;
+  sized.cost.a += change_us;
+  sized.cost.c += change_us;
+  return sized;
+}
+
+Cluster Cluster::for_batch(double picks) const {
+  Cluster loaded = *this;
+  for (double* fixed_us : {&loaded.cost.a, &loaded.cost.c, &loaded.cost.c2}) {
+    *fixed_us += cost.delta * picks;
+  }
+  loaded.cost.delta = 0;
+  return loaded;
+}
+
+Cluster Cluster::for_batch(std::span<const Count> counts) const {
+  return cost.delta > 0 ? for_batch(std::accumulate(counts.begin(), counts.end(), 0.0)) : *this;
+}
+
 double makespan(const Placement& placement, const Cluster& cluster,
                 std::span<const Count> dispatch) {
+  const Cluster loaded = cluster.for_batch(dispatch);
   double slowest = 0;
   for (int rank = 0; rank < placement.ranks(); ++rank) {
     const RankLoad load = rank_load(placement, cluster.cost, dispatch, rank);
-    slowest = std::max(slowest, cluster.time(rank, load));
+    slowest = std::max(slowest, loaded.time(rank, load));
   }
   return slowest;
 }

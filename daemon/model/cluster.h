@@ -17,8 +17,22 @@ struct Cluster {
   // The true beta and gamma may each be up to this many times larger or smaller.
   double cost_error = 1;
   double off_table = 0;  // the fraction of the ranks that route by the baseline, whatever the table
+  // What a rank's kernel takes longer if it has more slots than in the stock engine, used or not.
+  double replicas_us = 0;
+  bool has_spare_slots = false;  // if so, the cost's a and c include replicas_us
 
   void validate(int ranks) const;
+
+  Cluster for_slots(int ranks, int experts, int slots) const;
+  Cluster for_slots(const Placement& placement) const {
+    return for_slots(placement.ranks(), placement.experts(), placement.slots());
+  }
+  // With delta's time for a batch in the fixed terms, since time() sees only one rank's load.
+  Cluster for_batch(double picks) const;
+  // `counts` is by expert or by slot.
+  Cluster for_batch(std::span<const Count> counts) const;
+  // All ranks pay delta alike, so it sways a choice of dispatch only if their speeds differ.
+  bool delta_sways_dispatch() const { return cost.delta > 0 && !speeds.empty(); }
 
   double speed(int rank) const { return speeds.empty() ? 1 : speeds[rank]; }
   double least_speed() const { return speeds.empty() ? 1 : std::ranges::min(speeds); }
@@ -32,16 +46,21 @@ struct Cluster {
 // [slots]: the tokens that each slot gets in one batch.
 using Dispatch = std::vector<Count>;
 
-inline RankLoad rank_load(const Placement& placement, const Cost& cost,
-                          std::span<const Count> dispatch, int rank) {
-  const int width = placement.slots_per_rank();
+// `slots` has the tokens of each of one rank's slots.
+inline RankLoad load_of(const Cost& cost, std::span<const Count> slots) {
   RankLoad load;
-  for (const Count tokens : dispatch.subspan(rank * width, width)) {
+  for (const Count tokens : slots) {
     load.active += tokens > 0;
     load.tokens += tokens;
     load.tiles += cost.tiles_of(tokens);
   }
   return load;
+}
+
+inline RankLoad rank_load(const Placement& placement, const Cost& cost,
+                          std::span<const Count> dispatch, int rank) {
+  const int width = placement.slots_per_rank();
+  return load_of(cost, dispatch.subspan(rank * width, width));
 }
 
 // The slowest rank's time in microseconds, idle ranks included.

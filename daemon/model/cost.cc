@@ -4,13 +4,16 @@
 
 namespace tempod::inline model {
 
-void Cost::validate() const {
+void require_time(std::string_view name, double us, std::string_view owner) {
   constexpr double kMaxMicroseconds = 1e9;
+  if (!(us >= 0 && us <= kMaxMicroseconds)) {
+    refuse(owner, name, " is ", us, "; it must be a time from 0 to 1e9 microseconds");
+  }
+}
+
+void Cost::validate() const {
   for (const CostTerm& term : kCostTerms) {
-    const double value = term.value_in(*this);
-    if (term.is_time() && !(value >= 0 && value <= kMaxMicroseconds)) {
-      refuse("cost.", term.name, " is ", value, "; it must be a time from 0 to 1e9 microseconds");
-    }
+    if (term.is_time()) require_time(term.name, term.value_in(*this), "cost.");
   }
   require_range("cost.tile", tile, 1, kMaxTileTokens);
 }
@@ -20,6 +23,13 @@ Cost Cost::without_traffic() const {
   for (const CostTerm& term : kCostTerms) {
     if (term.line == CostLine::kTraffic) cost.*term.time_us = 0;
   }
+  return cost;
+}
+
+Cost Cost::for_group(bool same_tokens) const {
+  if (same_tokens) return without_traffic();
+  Cost cost = *this;
+  cost.delta = 0;
   return cost;
 }
 

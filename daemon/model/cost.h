@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <string_view>
 
 #include "proto/rules/cost_lines.h"
 
@@ -29,11 +30,14 @@ struct Cost {
   double beta = 0;          // compute per token
   double c2 = 0;            // fixed time of the all-to-all
   double gamma = 0;         // all-to-all time per token
+  double delta = 0;         // per pick of the whole batch, where all ranks hold it
 
   // Refuses terms that are negative, not finite or absurdly large.
   void validate() const;
   // For ranks that hold the same tokens, and so have no all-to-all.
   Cost without_traffic() const;
+  // Ranks that hold the same tokens have no all-to-all, and only they have delta.
+  Cost for_group(bool same_tokens) const;
 
   std::int64_t tiles_of(std::int64_t tokens) const { return (tokens + tile - 1) / tile; }
   // Of a slot that expects `tokens`, whose last tile is half full on average.
@@ -53,7 +57,8 @@ struct Cost {
   bool operator==(const Cost&) const = default;
 };
 
-enum class CostLine { kMemory, kCompute, kTraffic };
+// kAll is added to whichever line is the largest; see Cluster::for_batch.
+enum class CostLine { kMemory, kCompute, kTraffic, kAll };
 
 struct CostTerm {
   const char* name;       // in JSON, TOML and reports
@@ -75,9 +80,12 @@ inline constexpr auto kCostTerms = std::to_array<CostTerm>({
     {"beta", &Cost::beta, CostLine::kCompute, true},
     {"c2", &Cost::c2, CostLine::kTraffic},
     {"gamma", &Cost::gamma, CostLine::kTraffic},
+    {"delta", &Cost::delta, CostLine::kAll},
 });
 static_assert(sizeof(Cost) == kCostTerms.size() * sizeof(double), "a term has no row");
 
+// Refuses a time that is negative, not finite or absurdly large. `owner` goes before the name.
+void require_time(std::string_view name, double us, std::string_view owner = "");
 // Refuses a factor of error that is below 1, or absurdly large.
 void require_cost_error(double factor);
 

@@ -48,6 +48,11 @@ const DataType* find_data_type(std::string_view name) {
   return nullptr;
 }
 
+const DataType& data_type_or_assumed(std::string_view name) {
+  const DataType* type = find_data_type(name);
+  return type != nullptr ? *type : kBf16;
+}
+
 std::string data_type_name(std::string_view name) {
   const DataType* type = find_data_type(name);
   return std::string(type != nullptr ? type->name : name);

@@ -16,6 +16,9 @@ struct DataType {
 // Null if the name is unknown.
 const DataType* find_data_type(std::string_view name);
 
+// The same, but bf16 if the name is unknown.
+const DataType& data_type_or_assumed(std::string_view name);
+
 // Our spelling of a known type; an unknown one as it was given.
 std::string data_type_name(std::string_view name);
 

@@ -1,39 +1,65 @@
 #include "daemon/model/estimate.h"
 
+#include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "daemon/model/data_type.h"
-#include "daemon/model/gpu.h"
+#include "daemon/model/fitted_costs.h"
+#include "daemon/model/name_matching.h"
+#include "daemon/model/rounding.h"
 
 namespace tempod::inline model {
 namespace {
 
-constexpr std::string_view kAssumedDataType = "bf16";
-// The TEMPO paper's b is 1.13 to 1.24 times an expert's bytes over the memory bandwidth.
-constexpr double kStreamingOverhead = 1.18;
-// On an H100's data sheet, each of the paper's four values of beta is the time at peak FLOPS plus
-// that of one byte of memory traffic for about this many operations.
+// On an H100's data sheet, each of the TEMPO paper's four values of beta is the time at peak FLOPS
+// plus that of one byte of memory traffic for about this many operations.
 constexpr double kOperationsPerByte = 540;
-// The link that gives the paper's gamma for DeepSeek-V3 in fp8.
-constexpr double kAssumedLinkGigabytesPerS = 215;
 
-const DataType& data_type_of(const Hardware& hardware) {
-  const DataType* type = find_data_type(hardware.dtype);
-  return type != nullptr ? *type : *find_data_type(kAssumedDataType);
+double memory_time(const Gpu& gpu, std::string_view dtype) {
+  return data_type_or_assumed(dtype).weight_bytes / gpu.speed.terabytes_per_s;
 }
 
-Cost estimate_cost(const Hardware& hardware, const GpuSpeed& gpu) {
-  const DataType& type = data_type_of(hardware);
-  const double weights = 3.0 * hardware.hidden * hardware.ffn;
-  const double bytes_per_us = gpu.terabytes_per_s * 1e6;
-  const double operations_per_us = gpu.teraflops(type.compute_bits) * 1e6;
-  Cost cost = kDefaultCost;  // for the fixed times and the tile
-  cost.b = to_four_digits(kStreamingOverhead * weights * type.weight_bytes / bytes_per_us);
-  cost.b2 = to_four_digits(cost.b / 3);
-  cost.beta = to_four_digits(2 * weights *
-                             (1 / operations_per_us + 1 / (kOperationsPerByte * bytes_per_us)));
-  cost.gamma = to_four_digits(traffic_per_token_us(hardware, kAssumedLinkGigabytesPerS));
-  return cost;
+double compute_time(const Gpu& gpu, std::string_view dtype) {
+  return 1 / gpu.speed.teraflops(data_type_or_assumed(dtype).compute_bits) +
+         1 / (kOperationsPerByte * gpu.speed.terabytes_per_s);
+}
+
+// The kernel that is named, else the one that engines run by default: DeepGEMM behind an all-to-all
+// in fp8, else TensorRT-LLM's where the GPU has it, else Triton. Then the likest data type.
+const FittedKernel& nearest_kernel(const Gpu& gpu, const Hardware& hardware, bool same_tokens) {
+  const std::string named = kernel_name(hardware.kernel);
+  const bool runs_deepgemm = named.empty() && !same_tokens && hardware.dtype == "fp8";
+  const auto distance = [&](const FittedKernel& fitted) {
+    const Scaling scaling = scaling_between(gpu, fitted.dtype, gpu, hardware.dtype);
+    return std::tuple(fitted.gpu != gpu.nearest, fitted.kernel != named,
+                      (fitted.kernel == "deepgemm") != runs_deepgemm, fitted.kernel != "trtllm",
+                      std::abs(std::log(scaling.compute)), std::abs(std::log(scaling.memory)));
+  };
+  return *std::ranges::min_element(fitted_kernels(), {}, distance);
+}
+
+SizedCost carried_over(const FittedKernel& fitted, const ShapeCost& terms, const Gpu& gpu,
+                       const Hardware& hardware, bool same_tokens) {
+  const Gpu& timed = *find_gpu(fitted.gpu);
+  const Scaling scaling = scaling_between(timed, fitted.dtype, gpu, hardware.dtype);
+  const double w = 1e-6 * hardware.hidden * hardware.ffn;
+  // These terms move tokens, which have the same size whatever the weights' data type.
+  const double h = 1e-3 * hardware.hidden * timed.speed.terabytes_per_s / gpu.speed.terabytes_per_s;
+  const double b2 = terms.b2_w * w * scaling.compute;
+  const double per_pick = terms.delta_h * h;
+  // Behind an all-to-all, a rank does the work of delta for its own picks alone.
+  const double beta = terms.beta_w * w * scaling.compute + terms.beta_h * h;
+  return {terms.from_tokens_per_rank,
+          {.a = to_four_digits(terms.a + terms.a_h * h),
+           // A first tile takes no less than a later one, however fast the memory is.
+           .b = to_four_digits(std::max(terms.b_w * w * scaling.memory, b2)),
+           .b2 = to_four_digits(b2),
+           .tile = terms.tile,
+           .c = terms.c,
+           .beta = to_four_digits(same_tokens ? beta : beta + per_pick),
+           .delta = to_four_digits(same_tokens ? per_pick : 0)},
+          to_four_digits(terms.replicas_w * w * scaling.memory)};
 }
 
 std::string assumption(const std::string& given, const char* what, std::string_view assumed) {
@@ -42,39 +68,67 @@ std::string assumption(const std::string& given, const char* what, std::string_v
          ", so " + std::string(assumed) + " is assumed.";
 }
 
+// Kernels, and one kernel's data types, differ by a factor of 2 in what a token costs beside an
+// active expert. So a guess at either has the widest error.
+void account_for(const FittedKernel& fitted, const Gpu& gpu, const Hardware& reported,
+                 Profile& profile) {
+  const std::string& dtype = profile.hardware.dtype;
+  profile.source = "Carried over from NVIDIA's timings of " + std::string(fitted.kernel) + " in " +
+                   std::string(fitted.dtype) + " on the " + std::string(fitted.gpu);
+  if (gpu.name != fitted.gpu || dtype != fitted.dtype) {
+    profile.source +=
+        ", and scaled by data sheets to " + dtype + " on the " + std::string(gpu.name);
+  }
+  profile.source += fitted.small_batches.replicas_w > 0 ? "; replicas_us is from an H200." : ".";
+  std::string guesses;
+  if (find_gpu(reported.gpu) == nullptr) guesses += assumption(reported.gpu, "GPU", gpu.name);
+  if (find_data_type(reported.dtype) == nullptr) {
+    guesses += assumption(reported.dtype, "data type", dtype);
+  }
+  if (kernel_name(reported.kernel) != fitted.kernel) {
+    guesses += reported.kernel.empty() ? " No kernel is named." : " Your kernel has no timings.";
+  }
+  profile.source += guesses;
+  const double scaling_error = gpu.name == fitted.gpu ? 1 : kOtherGpuError;
+  const double error = std::exp(std::hypot(std::log(fitted.cost_error), std::log(scaling_error)));
+  profile.cost_error = guesses.empty() && dtype == fitted.dtype
+                           ? std::min(to_four_digits(error), kUnknownCostError)
+                           : kUnknownCostError;
+}
+
 }  // namespace
 
-Profile estimate_profile(const Hardware& hardware) {
-  Profile profile{.name = "estimate", .origin = Origin::kEstimated, .hardware = hardware};
-  profile.hardware.kernel.clear();
-  profile.hardware.dtype = data_type_of(hardware).name;
-  if (find_gpu(hardware.gpu) == nullptr) profile.hardware.gpu = kAssumedGpu;
-  const Gpu& gpu = *find_gpu(profile.hardware.gpu);
-  profile.costs = {{0, estimate_cost(hardware, gpu.speed)}};
+Scaling scaling_between(const Gpu& from, std::string_view from_dtype, const Gpu& to,
+                        std::string_view to_dtype) {
+  return {memory_time(to, to_dtype) / memory_time(from, from_dtype),
+          compute_time(to, to_dtype) / compute_time(from, from_dtype)};
+}
 
-  profile.source = "Estimated from the experts' shape and the data sheet of the " +
-                   std::string(gpu.name) + "; nothing was timed.";
-  if (find_gpu(hardware.gpu) == nullptr) {
-    profile.source += assumption(hardware.gpu, "GPU", gpu.name);
-  }
-  if (find_data_type(hardware.dtype) == nullptr) {
-    profile.source += assumption(hardware.dtype, "data type", kAssumedDataType);
-  }
+Profile estimate_profile(const Hardware& hardware, const Topology& topology) {
+  Profile profile{.name = "estimate", .origin = Origin::kEstimated, .hardware = hardware};
+  Hardware& costed = profile.hardware;
+  costed.dtype = data_type_or_assumed(hardware.dtype).name;
+  if (find_gpu(hardware.gpu) == nullptr) costed.gpu = kAssumedGpu;
+  const Gpu& gpu = *find_gpu(costed.gpu);
+  const FittedKernel& fitted = nearest_kernel(gpu, costed, topology.same_tokens);
+  if (costed.kernel.empty()) costed.kernel = fitted.kernel;
+
+  profile.costs = {carried_over(fitted, fitted.small_batches, gpu, costed, topology.same_tokens),
+                   carried_over(fitted, fitted.large_batches, gpu, costed, topology.same_tokens)};
+  account_for(fitted, gpu, hardware, profile);
+  if (!topology.same_tokens) link_of(gpu, costed, topology).apply_to(profile);
   return profile;
 }
 
-double traffic_per_token_us(const Hardware& hardware, double gigabytes_per_s) {
-  const int bytes_out = data_type_of(hardware).compute_bits <= 8 ? 1 : 2;
-  return hardware.hidden * (bytes_out + 2.0) / (gigabytes_per_s * 1e3);
+double masked_replicas_us(double b) {
+  const ShapeCost& masked =
+      std::ranges::find(fitted_kernels(), "deepgemm", &FittedKernel::kernel)->small_batches;
+  return to_four_digits(b * masked.replicas_w / masked.b_w);
 }
 
-double to_four_digits(double value) {
-  constexpr double kNegligible = 1e-12;
-  if (value < kNegligible) return 0;
-  const int decimals = 3 - static_cast<int>(std::floor(std::log10(value)));
-  // Powers of ten are exact, and their reciprocals are not.
-  const double scale = std::pow(10.0, std::abs(decimals));
-  return decimals > 0 ? std::round(value * scale) / scale : std::round(value / scale) * scale;
+std::string kernel_name(std::string_view name) {
+  const std::string text = folded(name);
+  return text == "sglang" || text == "vllm" ? "triton" : text;
 }
 
 }  // namespace tempod::inline model

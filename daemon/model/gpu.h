@@ -1,6 +1,7 @@
 // Data-sheet figures of the GPUs that serve large MoE models.
 #pragma once
 
+#include <span>
 #include <string_view>
 
 namespace tempod::inline model {
@@ -19,10 +20,16 @@ struct GpuSpeed {
 struct Gpu {
   std::string_view name;  // each of its words is in CUDA's name for it
   GpuSpeed speed;
+  std::string_view nearest;             // among the GPUs with fitted costs; itself, if it is one
+  double link_gigabytes_per_s;          // each way, to the others in its node
+  double network_gigabytes_per_s = 50;  // of the adapter that its usual server has for each GPU
+  int linked_gpus = 0;                  // in a rack whose nodes share the link
 };
 
 // Stands in for a GPU that is not named or not in the table.
 inline constexpr std::string_view kAssumedGpu = "NVIDIA H100 80GB HBM3";
+
+std::span<const Gpu> known_gpus();
 
 // Takes CUDA's name or a short one, such as "h200". Null if it is not in the table.
 const Gpu* find_gpu(std::string_view name);

@@ -12,12 +12,17 @@ std::string_view name_of(Origin origin) {
   return origin == Origin::kPaper ? "paper" : "estimated";
 }
 
-const Cost& Profile::cost_for(int size_class) const {
+const SizedCost& Profile::entry_for(int size_class) const {
   const SizedCost* found = &costs.front();
   for (const SizedCost& entry : costs) {
     if (entry.from_tokens_per_rank <= least_tokens_per_rank(size_class)) found = &entry;
   }
-  return found->cost;
+  return *found;
+}
+
+Cluster Profile::cluster_for(int size_class) const {
+  const SizedCost& entry = entry_for(size_class);
+  return {.cost = entry.cost, .cost_error = cost_error, .replicas_us = entry.replicas_us};
 }
 
 void Profile::validate() const {
@@ -36,7 +41,10 @@ void Profile::validate() const {
       refuse("from_tokens_per_rank must rise from each cost to the next");
     }
   }
-  for (const SizedCost& entry : costs) entry.cost.validate();
+  for (const SizedCost& entry : costs) {
+    entry.cost.validate();
+    require_time("replicas_us", entry.replicas_us);
+  }
 }
 
 void require_class_start(std::string_view name, int tokens_per_rank) {

@@ -1,14 +1,12 @@
 // Cost profiles: a cost for each batch size, the hardware it holds for, and where it came from.
-// docs/profiles.md describes the matching.
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "daemon/model/cost.h"
+#include "daemon/model/cluster.h"
 #include "proto/rules/hardware.h"
 
 namespace tempod::inline model {
@@ -32,7 +30,8 @@ constexpr double cost_error_of(Origin origin) {
 
 struct SizedCost {
   int from_tokens_per_rank = 0;  // 0, or a power of two: where a size class starts
-  Cost cost = {};
+  Cost cost = {};                // on as many slots as the stock engine has
+  double replicas_us = 0;        // as in Cluster
 
   bool operator==(const SizedCost&) const = default;
 };
@@ -46,7 +45,10 @@ struct Profile {
   std::vector<SizedCost> costs = {{0, kDefaultCost}};  // ascending; the first starts at 0
   double cost_error = cost_error_of(origin);
 
-  const Cost& cost_for(int size_class) const;
+  const SizedCost& entry_for(int size_class) const;
+  const Cost& cost_for(int size_class) const { return entry_for(size_class).cost; }
+  // With equal speeds, on one node, and with no spare slots.
+  Cluster cluster_for(int size_class) const;
   void validate() const;
   bool operator==(const Profile&) const = default;
 };
@@ -56,20 +58,5 @@ void require_class_start(std::string_view name, int tokens_per_rank);
 
 // kDefaultCost, as a profile.
 Profile default_profile();
-
-struct ProfileChoice {
-  Profile profile;
-  std::string warning;  // empty only for a profile measured on what was reported
-};
-
-// The best of `known` for `reported`, earlier entries winning ties; else an estimate from the
-// reported shape; else default_profile(). It never refuses, whatever was reported.
-ProfileChoice choose_profile(std::span<const Profile> known, const Hardware& reported);
-
-// What a user should know before trusting `profile` for `reported`; ProfileChoice::warning.
-std::string warning_for(const Profile& profile, const Hardware& reported);
-
-// A warning that says where the two disagree; empty if they agree in all that both know.
-std::string mismatch(const Profile& profile, const Hardware& reported);
 
 }  // namespace tempod::inline model

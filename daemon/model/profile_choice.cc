@@ -1,18 +1,21 @@
-// Matches profiles to the hardware that a client reports.
+#include "daemon/model/profile_choice.h"
+
+#include <algorithm>
 #include <tuple>
 
 #include "daemon/model/data_type.h"
 #include "daemon/model/estimate.h"
+#include "daemon/model/fitted_costs.h"
 #include "daemon/model/gpu.h"
 #include "daemon/model/name_matching.h"
-#include "daemon/model/profile.h"
 
 namespace tempod::inline model {
 namespace {
 
 constexpr const char* kFix = " To measure your own, run `tempoctl calibrate`.";
 
-// Worst first. kAlike is another GPU with the same data sheet, as the H800 is to the H100.
+// Worst first. kAlike is another GPU with the same data sheet, as the H800 is to the H100, or
+// another kernel, if one of the two has no fitted cost.
 enum class Match { kDifferent, kUnknown, kAlike, kSame };
 
 Match compare_names(const std::string& ours, const std::string& theirs) {
@@ -28,6 +31,18 @@ Match compare_gpus(const std::string& ours, const std::string& theirs) {
   return our_gpu->speed == their_gpu->speed ? Match::kAlike : Match::kDifferent;
 }
 
+// A timing of one kernel on this very GPU and model says more than a guess at another, but less
+// than that other's fitted cost. The engines' names stand for whatever they run, so they stay
+// alike.
+Match compare_kernels(const std::string& ours, const std::string& theirs) {
+  const Match match = compare_names(kernel_name(ours), kernel_name(theirs));
+  const auto is_fitted = [](const std::string& name) {
+    return std::ranges::count(fitted_kernels(), folded(name), &FittedKernel::kernel) > 0;
+  };
+  if (match != Match::kDifferent || (is_fitted(ours) && is_fitted(theirs))) return match;
+  return Match::kAlike;
+}
+
 std::string shape_of(const Hardware& hardware) {
   if (!hardware.has_shape()) return {};
   return std::to_string(hardware.hidden) + " x " + std::to_string(hardware.ffn);
@@ -38,7 +53,7 @@ struct Comparison {
       : shape(compare_names(shape_of(ours), shape_of(theirs))),
         dtype(compare_names(data_type_name(ours.dtype), data_type_name(theirs.dtype))),
         gpu(compare_gpus(ours.gpu, theirs.gpu)),
-        kernel(compare_names(ours.kernel, theirs.kernel)) {}
+        kernel(compare_kernels(ours.kernel, theirs.kernel)) {}
 
   Match shape;
   Match dtype;
@@ -50,15 +65,17 @@ struct Comparison {
 bool applies(const Profile& profile, const Hardware& reported) {
   const Comparison match(profile.hardware, reported);
   if (profile.hardware.has_shape() && match.shape != Match::kSame) return false;
-  if (match.dtype == Match::kDifferent || match.gpu == Match::kDifferent) return false;
+  if (std::min({match.dtype, match.gpu, match.kernel}) == Match::kDifferent) return false;
   if (profile.origin == Origin::kMeasured || reported.gpu.empty()) return true;
   return match.gpu == Match::kSame;
 }
 
 auto match_rank(const Profile& profile, const Hardware& reported) {
   const Comparison match(profile.hardware, reported);
+  // A profile that names no kernel may be for the right one.
   return std::tuple(profile.origin != Origin::kEstimated, match.shape, match.dtype, match.gpu,
-                    profile.origin == Origin::kMeasured, match.kernel);
+                    profile.origin == Origin::kMeasured, match.kernel != Match::kAlike,
+                    match.kernel);
 }
 
 void append(std::string& list, const std::string& item) {
@@ -78,30 +95,35 @@ std::string unchecked_hardware_warning(const Profile& profile, const Hardware& r
          " could not be checked against yours." + kFix;
 }
 
-}  // namespace
-
 std::string warning_for(const Profile& profile, const Hardware& reported) {
   if (profile.origin == Origin::kEstimated) {
-    return "The cost is not measured. " + profile.source + kFix;
-  }
-  if (std::string differences = mismatch(profile, reported); !differences.empty()) {
-    return differences;
+    return "The cost is not measured on your GPU. " + profile.source + kFix;
   }
   if (profile.origin == Origin::kMeasured) return unchecked_hardware_warning(profile, reported);
   return "The cost profile " + profile.name + " is from a paper, not measured on your GPU." + kFix;
 }
 
-ProfileChoice choose_profile(std::span<const Profile> known, const Hardware& reported) {
+}  // namespace
+
+ProfileChoice use_profile(Profile profile, const Hardware& reported) {
+  const std::string unlike = differences(profile.hardware, reported);
+  if (unlike.empty()) return {profile, warning_for(profile, reported)};
+  profile.cost_error = std::max(profile.cost_error, kUnknownCostError);
+  return {profile, "The cost profile " + profile.name + " is for " + unlike + "." + kFix};
+}
+
+ProfileChoice choose_profile(std::span<const Profile> known, const Hardware& reported,
+                             const Topology& topology) {
   const Profile* best = nullptr;
   for (const Profile& profile : known) {
     if (!applies(profile, reported)) continue;
     if (best == nullptr || match_rank(profile, reported) > match_rank(*best, reported))
       best = &profile;
   }
-  if (best != nullptr) return {*best, warning_for(*best, reported)};
+  if (best != nullptr) return use_profile(*best, reported);
 
   if (reported.has_shape() && std::max(reported.hidden, reported.ffn) <= kMaxExpertWidth) {
-    const Profile estimate = estimate_profile(reported);
+    const Profile estimate = estimate_profile(reported, topology);
     return {estimate, warning_for(estimate, reported)};
   }
   return {default_profile(),
@@ -110,21 +132,19 @@ ProfileChoice choose_profile(std::span<const Profile> known, const Hardware& rep
               kFix};
 }
 
-std::string mismatch(const Profile& profile, const Hardware& reported) {
-  const Hardware& ours = profile.hardware;
-  const Comparison match(ours, reported);
-  std::string differences;
+std::string differences(const Hardware& ours, const Hardware& theirs) {
+  const Comparison match(ours, theirs);
+  std::string list;
   const auto note = [&](Match result, const char* what, const std::string& our_value,
                         const std::string& their_value) {
     if (result == Match::kSame || result == Match::kUnknown) return;
-    append(differences, what + our_value + ", not " + their_value);
+    append(list, what + our_value + ", not " + their_value);
   };
-  note(match.gpu, "the GPU ", ours.gpu, reported.gpu);
-  note(match.dtype, "the data type ", ours.dtype, reported.dtype);
-  note(match.shape, "experts of ", shape_of(ours), shape_of(reported));
-  note(match.kernel, "the kernel ", ours.kernel, reported.kernel);
-  if (differences.empty()) return {};
-  return "The cost profile " + profile.name + " is for " + differences + "." + kFix;
+  note(match.gpu, "the GPU ", ours.gpu, theirs.gpu);
+  note(match.dtype, "the data type ", ours.dtype, theirs.dtype);
+  note(match.shape, "experts of ", shape_of(ours), shape_of(theirs));
+  note(match.kernel, "the kernel ", ours.kernel, theirs.kernel);
+  return list;
 }
 
 }  // namespace tempod::inline model

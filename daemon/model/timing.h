@@ -12,6 +12,11 @@ struct Timing {
   std::int64_t active = 0;
   std::int64_t tokens = 0;  // at least `active`
   double time_us = 0;
+  std::int64_t batch_picks = 0;  // of the whole batch, if every rank held it
+
+  double modelled_us(const Cost& cost) const {
+    return cost.time(load(cost.tile)) + cost.delta * batch_picks;
+  }
 
   RankLoad load(std::int64_t tile) const {
     if (active == 0) return {.tokens = tokens};

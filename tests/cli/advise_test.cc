@@ -63,6 +63,28 @@ TEST_CASE("advise scales the gain by the experts' share, and prices slots in mem
                                            !Contains("drift"));
 }
 
+TEST_CASE("advise says when replicas cost more than they gain") {
+  const auto with_price = [](double replicas_us) {
+    const ScratchFolder folder;
+    const json cost{{"a", 0}, {"b", 0}, {"c", 20}, {"beta", 0.1}};
+    const json profile{{"version", 2},
+                       {"name", "mine"},
+                       {"origin", "measured"},
+                       {"costs", json::array({{{"cost", cost}, {"replicas_us", replicas_us}}})}};
+    return report_of(tempoctl({"advise", "--layers=2", "--tokens-per-rank=128", "--json", "--model",
+                               folder.write("config.json", kQwen3), "--cost",
+                               folder.write("mine.json", profile.dump())}));
+  };
+  const json cheap = with_price(0), dear = with_price(200);
+  CHECK_FALSE(cheap["faster_without_replicas"].get<bool>());
+  CHECK(cheap["gain_over_stock"].get<double>() > 0);
+  CHECK(dear["faster_without_replicas"].get<bool>());
+  CHECK(dear["gain_over_stock"].get<double>() < 0);
+  CHECK(dear["sizes"][0]["stock_us"] == cheap["sizes"][0]["stock_us"]);
+  CHECK(dear["next_step"]["slots"] == 128);
+  CHECK_THAT(dear["words"]["gain"].get<std::string>(), Contains("faster without these replicas"));
+}
+
 TEST_CASE("advise answers in words, names what it assumed, and fits 80 columns") {
   const Finished run = advise(25, 0.1, {});
   std::string flowed;

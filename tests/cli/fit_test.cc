@@ -8,7 +8,9 @@
 #include "daemon/formats/cost_json.h"
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/profile_json.h"
-#include "daemon/formats/shipped_profiles.h"
+#include "daemon/formats/timings_csv.h"
+#include "daemon/model/estimate.h"
+#include "daemon/model/fitted_costs.h"
 #include "tests/cli/tempoctl.h"
 #include "tests/support/timing_grid.h"
 
@@ -97,17 +99,39 @@ TEST_CASE_METHOD(FitFiles, "no output overwrites an input") {
   CHECK(content_of(timings) + content_of(model) == before);
 }
 
-TEST_CASE_METHOD(FitFiles, "profile lists the shipped, and estimates any other model") {
-  CHECK(report_of({"profile"})["profiles"].size() == shipped_profiles().size());
-  const json report = report_of({"profile", "--model", model, "--gpu=H200", "--output", output});
-  CHECK_THAT(report["warnings"][0].get<std::string>(), Contains("not measured"));
+TEST_CASE_METHOD(FitFiles, "fit prices replicas on DeepGEMM's masked layout alone") {
+  report_of({"fit", timings, "--kernel=deepgemm", "--output", output});
   const Profile profile = read_profile_file(output);
-  CHECK(profile.origin == Origin::kEstimated);
-  CHECK(profile.cost_for(0).b == Approx(1.18 * 3 * 1000 * 500 / 4.8e6).epsilon(1e-3));
-  check_refused(tempoctl({"profile", "--gpu=H200"}), "add --model");
+  CHECK(profile.costs[0] == SizedCost{0, kDecodeCost, masked_replicas_us(kDecodeCost.b)});
+  CHECK(profile.costs[1].replicas_us == 0);
 }
 
-TEST_CASE("real H800 timings fit within 6%, and give the shipped profile") {
+TEST_CASE_METHOD(FitFiles, "profile lists the fitted costs, and estimates any model") {
+  CHECK(report_of({"profile"})["profiles"].size() == fitted_kernels().size());
+  const json report = report_of({"profile", "--model", model, "--gpu=H200", "--dtype=bf16",
+                                 "--kernel=triton", "--same-tokens", "--output", output});
+  CHECK_THAT(report["warnings"][0].get<std::string>(), Contains("not measured"));
+  CHECK(report["model"]["ffn"] == 500);
+  const Profile profile = read_profile_file(output);
+  CHECK(profile == estimate_profile({"H200", "bf16", "triton", 1000, 500}, {.same_tokens = true}));
+  CHECK(report["cost_error"] == profile.cost_error);
+  check_refused(tempoctl({"profile", "--gpu=H200"}), "add --model");
+  check_refused(tempoctl({"profile", "--model", model, "--gpu=H2000"}), "H200, ");
+  check_refused(tempoctl({"profile", "--model", model, "--dtype=fp7"}), "is unknown");
+}
+
+TEST_CASE_METHOD(FitFiles, "replay costs the group's link, or the stated one") {
+  const auto gamma = [&](std::vector<std::string> flags) {
+    flags.insert(flags.begin(), {"replay", "--synthetic", "--steps=1", "--model", model});
+    return report_of(flags)["cost"]["gamma"].get<double>();
+  };
+  CHECK(gamma({"--gpu=H200", "--ranks-per-node=4"}) > 3 * gamma({"--gpu=H200"}));
+  CHECK(gamma({"--gpu=H200", "--link-gigabytes-per-s=50"}) == 0.06);
+  const std::string bare = folder.write("cost.json", R"({"a": 0, "b": 1, "c": 0, "beta": 1})");
+  CHECK(gamma({"--cost", bare, "--link-gigabytes-per-s=50"}) == 0.06);
+}
+
+TEST_CASE("real H800 timings fit within 6%, and the estimate, which never saw them, is near") {
   const char* data = std::getenv("TEMPOD_TEST_DATA");
   if (data == nullptr) {
     std::cout << "SKIPPED: TEMPOD_TEST_DATA does not name a folder of real timings\n";
@@ -118,10 +142,13 @@ TEST_CASE("real H800 timings fit within 6%, and give the shipped profile") {
       report_of({"fit", folder + "/timings-dsv3-h800.csv", "--model",
                  folder + "/config-deepseek_v3.json", "--link-gigabytes-per-s=200"});
   CHECK(report["fit_error_mean"].get<double>() <= 0.06);
-  const Profile shipped =
-      choose_profile(shipped_profiles(), {"H800", "fp8", "", 7168, 2048}).profile;
-  CHECK(shipped.cost_for(0) == cost_from_json(report["cost"]));
-  CHECK(shipped.fit_error == report["fit_error_mean"].get<double>());
+  const Cost estimate = estimate_profile({"H800", "fp8", "deepgemm", 7168, 2048}).cost_for(0);
+  const auto timings = read_expert_timings(folder + "/timings-dsv3-h800.csv").layouts[0].timings;
+  double error = 0;
+  for (const Timing& timing : timings) {
+    error += std::abs(timing.modelled_us(estimate.without_traffic()) / timing.time_us - 1);
+  }
+  CHECK(error / timings.size() < 0.1);
 }
 
 }  // namespace tempod

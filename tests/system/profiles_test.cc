@@ -47,8 +47,10 @@ TEST_CASE("tempod picks the profile that matches a client, and warns of any othe
              Contains("ours (measured)") && Contains("NVIDIA H200, not NVIDIA B200") &&
                  Contains("estimate (estimated)") && Contains("The cost is not measured"));
 
-  const Json shipped = profile_for(daemon, "v3", {"NVIDIA H800", "fp8", "", 7168, 2048}, transport);
-  CHECK(shipped["name"] == "deepseek-v3-fp8-h800");
+  Hardware triton = ours;
+  triton.kernel = "triton";
+  CHECK_THAT(profile_for(daemon, "triton", triton, transport)["warning"].get<std::string>(),
+             Contains("timings of triton in fp8 on the H200"));
 }
 
 }  // namespace tempod

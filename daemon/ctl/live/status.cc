@@ -8,6 +8,7 @@
 #include "daemon/ctl/live/choice_flags.h"
 #include "daemon/ctl/live/commands.h"
 #include "daemon/ctl/live/control_client.h"
+#include "daemon/ctl/live/stock_gain.h"
 #include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "proto/base/socket_path.h"
@@ -84,6 +85,12 @@ std::string summary_of(const v1::GroupStatus& group) {
     rows.push_back({"gain", fmt::format("{} of the experts' time over {} (modelled{})",
                                         percent(group.modelled_gain()), group.baseline(),
                                         group.mode() == "on" ? "" : ", if the mode were on")});
+  }
+  if (group.has_modelled_gain_over_stock()) {
+    rows.push_back({"over stock", percent(group.modelled_gain_over_stock()) +
+                                      (is_faster_without_replicas(group)
+                                           ? ": you would be faster without replicas"
+                                           : ", which has no replicas and its experts in order")});
   }
   if (group.fallbacks() > 0) rows.push_back({"fallbacks", whole(group.fallbacks())});
   if (!group.profile().warning().empty()) rows.push_back({"warning", group.profile().warning()});

@@ -61,7 +61,7 @@ std::vector<std::string> calibrator_flags(const CalibrateFlags& flags, const Fit
   add_number("--ffn", options.hardware.ffn);
   add("--dtype", data_type_name(options.hardware.dtype));
   add("--kernel", options.hardware.kernel);
-  const ModelConfig model = read_model_config(options.model_file);
+  const ModelConfig model = read_model_config(options.model_file, {.keys = options.model_override});
   add_number("--experts", model.experts);
   add_number("--top-k", model.top_k);
   add_number("--ranks", flags.ranks);
@@ -79,6 +79,9 @@ int calibrate(const CalibrateFlags& flags) {
   const int status = run_calibrator(flags.python, calibrator_flags(flags, options));
   if (status != 0) return status;
   options.hardware = read_timed_hardware(options.timings_file);
+  const int experts =
+      read_model_config(options.model_file, {.keys = options.model_override}).experts;
+  options.timed_spare_slots = !flags.slots || *flags.slots > experts;
   const FitReport report = fit_profile(options);
   print_report(flags.json ? report.json() : report.text());
   return 0;

@@ -1,4 +1,4 @@
-// tempoctl profile: the cost profile that tempod would choose for a model, or the shipped ones.
+// tempoctl profile: the cost profile that tempod would estimate for a model, or the fitted costs.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -7,49 +7,64 @@
 #include "daemon/ctl/offline/commands.h"
 #include "daemon/ctl/offline/profile_flags.h"
 #include "daemon/ctl/offline/profile_text.h"
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
-#include "daemon/formats/model_config.h"
 #include "daemon/formats/output_file.h"
 #include "daemon/formats/profile_json.h"
-#include "daemon/formats/shipped_profiles.h"
-#include "daemon/model/gpu.h"
+#include "daemon/model/estimate.h"
+#include "daemon/model/fitted_costs.h"
+#include "daemon/model/profile_choice.h"
+#include "daemon/planner/replay/batch_flags.h"
 #include "proto/base/error.h"
 
 namespace tempod::inline ctl {
 namespace {
 
+using nlohmann::ordered_json;
+
 struct Flags {
-  std::string model_file;
-  std::string gpu;
-  ModelOverrides overrides;
+  ProfileFlags profile;
+  Topology topology;
   std::string output_file;
   bool json = false;
 };
 
-std::string shipped_json() {
-  nlohmann::ordered_json object;
-  for (const Profile& profile : shipped_profiles()) {
-    object["profiles"].push_back(profile_to_json(profile));
+// For DeepSeek-V3's experts.
+Profile example_of(const FittedKernel& fitted, const Topology& topology) {
+  const Hardware shape = default_profile().hardware;
+  Profile profile = estimate_profile({std::string(fitted.gpu), std::string(fitted.dtype),
+                                      std::string(fitted.kernel), shape.hidden, shape.ffn},
+                                     topology);
+  profile.name = fmt::format("{}-{}-{}", fitted.gpu, fitted.kernel, fitted.dtype);
+  profile.fit_error = fitted.fit_error;
+  return profile;
+}
+
+std::string fitted_json(const Topology& topology) {
+  ordered_json object;
+  for (const FittedKernel& fitted : fitted_kernels()) {
+    object["profiles"].push_back(profile_to_json(example_of(fitted, topology)));
   }
   return json_text(object);
 }
 
-std::string shipped_text() {
-  std::vector<std::vector<std::string>> rows{{"profile", "origin", "GPU", "experts", "b", "beta"}};
-  for (const Profile& profile : shipped_profiles()) {
-    const Gpu* gpu = find_gpu(profile.hardware.gpu);
-    rows.push_back({profile.name, std::string(name_of(profile.origin)),
-                    std::string(gpu != nullptr ? gpu->name : "unknown"),
-                    fmt::format("{} x {}", profile.hardware.hidden, profile.hardware.ffn),
-                    fmt::format("{:g}", profile.cost_for(0).b),
-                    fmt::format("{:g}", profile.cost_for(0).beta)});
+std::string fitted_text(const Topology& topology) {
+  std::vector<std::vector<std::string>> rows{
+      {"GPU", "kernel", "data type", "b", "beta", "mean error", "cost_error"}};
+  for (const FittedKernel& fitted : fitted_kernels()) {
+    const Profile profile = example_of(fitted, topology);
+    rows.push_back({profile.hardware.gpu, profile.hardware.kernel, profile.hardware.dtype,
+                    fmt::format("{:.1f}", profile.cost_for(0).b),
+                    fmt::format("{:.3f}", profile.cost_for(0).beta), percent(fitted.fit_error),
+                    fmt::format("{:.2f}", profile.cost_error)});
   }
   return text_table(rows, 3) +
-         "\nb is microseconds for an active expert, and beta for a token.\n"
-         "For any other model or GPU: tempoctl profile --model config.json --gpu NAME\n";
+         "\nThese are fitted to NVIDIA's timings, from ai-dynamo/aiconfigurator. For\n"
+         "DeepSeek-V3's experts, b is microseconds for an active one, and beta for a token.\n"
+         "For any model and GPU: tempoctl profile --model config.json --gpu NAME\n";
 }
 
-nlohmann::ordered_json model_json(const ModelConfig& model) {
+ordered_json model_json(const ModelConfig& model) {
   std::vector<int> dense_layers;
   for (int layer = 0; layer < std::ssize(model.dense); ++layer) {
     if (model.dense[layer]) dense_layers.push_back(layer);
@@ -60,36 +75,35 @@ nlohmann::ordered_json model_json(const ModelConfig& model) {
           {"dtype", model.dtype},           {"matrices", model.matrices}};
 }
 
-std::string choose(const Flags& flags) {
-  const ModelConfig model = read_model_config(flags.model_file, flags.overrides);
-  refuse_overwriting(flags.output_file, model_config_file(flags.model_file));
-  Hardware hardware = model.hardware();
-  hardware.gpu = flags.gpu;
-  hardware.validate();
-  const ProfileChoice choice = choose_for_model(model, hardware);
-  if (!flags.output_file.empty()) write_profile_file(flags.output_file, choice.profile);
+std::string estimate(const Flags& flags, const ModelConfig& model) {
+  refuse_overwriting(flags.output_file, model_config_file(flags.profile.model_file));
+  const auto [profile, warning] =
+      use_profile(flags.profile.choose(model, flags.topology).profile, {});
+  if (!flags.output_file.empty()) write_profile_file(flags.output_file, profile);
 
   if (flags.json) {
-    nlohmann::ordered_json object{{"profile", profile_to_json(choice.profile)},
-                                  {"model", model_json(model)},
-                                  {"warnings", nlohmann::json::array()}};
-    if (!choice.warning.empty()) object["warnings"].push_back(choice.warning);
-    return json_text(object);
+    return json_text({{"profile", profile_to_json(profile)},
+                      {"cost_error", profile.cost_error},
+                      {"model", model_json(model)},
+                      {"warnings", ordered_json::array({warning})}});
   }
-  std::string notes = choice.warning.empty() ? "" : paragraph("Warning   ", choice.warning);
+  std::string notes = "It is not measured on your GPU. To measure it, run `tempoctl calibrate`.\n";
   if (!flags.output_file.empty()) notes += "Wrote     " + printable(flags.output_file) + "\n";
-  return fmt::format("Model     {} MoE layers of {} experts, top-{}\n{}{}", model.moe_layers,
-                     model.experts, model.top_k, profile_text(choice.profile),
-                     notes.empty() ? "" : "\n" + notes);
+  return fmt::format("Model     {} MoE layers of {} experts, top-{}\n{}\n{}", model.moe_layers,
+                     model.experts, model.top_k, profile_text(profile), notes);
 }
 
 int show(const Flags& flags) {
-  if (!flags.model_file.empty()) {
-    print_report(choose(flags));
-  } else if (flags.gpu.empty() && flags.overrides.dtype.empty() && flags.output_file.empty()) {
-    print_report(flags.json ? shipped_json() : shipped_text());
+  require_range("--ranks", flags.topology.ranks, 1, kMaxRanks);
+  require_range("--ranks-per-node", flags.topology.ranks_per_node, 1, kMaxRanks);
+  if (const std::optional<ModelConfig> model = flags.profile.read_model()) {
+    print_report(estimate(flags, *model));
+  } else if (flags.profile.names_hardware() || flags.profile.link_gigabytes_per_s ||
+             !flags.output_file.empty()) {
+    refuse(
+        "the hardware's flags and --output are for one model's profile; add --model config.json");
   } else {
-    refuse("--gpu, --dtype and --output choose a profile for a model; add --model config.json");
+    print_report(flags.json ? fitted_json(flags.topology) : fitted_text(flags.topology));
   }
   return 0;
 }
@@ -98,18 +112,19 @@ int show(const Flags& flags) {
 
 Command profile_command() {
   const auto flags = std::make_shared<Flags>();
-  return {
-      .name = "profile",
-      .summary = "Shows the shipped or estimated cost profile for a model, or lists the shipped.",
-      .example = "tempoctl profile --model config.json --gpu H200 --output estimate.json",
-      .options = {{"--model", "The model's config.json, or its folder", &flags->model_file},
-                  {"--gpu", "The GPU, as nvidia-smi names it or as in H200", &flags->gpu},
-                  {"--dtype", "The weights' data type (default: --model's)",
-                   &flags->overrides.dtype},
-                  {"--model-override", kModelOverrideHelp, &flags->overrides.keys},
+  Topology& topology = flags->topology;
+  std::vector<Option> options = flags->profile.hardware_options();
+  options.insert(options.end(),
+                 {{"--same-tokens", BatchFlags::kSameTokensHelp, &topology.same_tokens},
+                  {"--ranks", "GPUs that hold experts", &topology.ranks},
+                  {"--ranks-per-node", "GPUs in a node", &topology.ranks_per_node},
                   {"--output", "Write the profile here", &flags->output_file},
-                  {"--json", "Print one JSON object", &flags->json}},
-      .run = [flags] { return show(*flags); }};
+                  {"--json", "Print one JSON object", &flags->json}});
+  return {.name = "profile",
+          .summary = "Estimates a model's cost profile on a GPU, or lists the fitted costs.",
+          .example = "tempoctl profile --model config.json --gpu H200 --kernel deepgemm",
+          .options = options,
+          .run = [flags] { return show(*flags); }};
 }
 
 }  // namespace tempod::inline ctl

@@ -5,75 +5,132 @@
 #include <iostream>
 
 #include "daemon/ctl/text/text_table.h"
+#include "daemon/formats/input_file.h"
 #include "daemon/formats/profile_json.h"
-#include "daemon/formats/shipped_profiles.h"
-#include "daemon/model/gpu.h"
+#include "daemon/model/data_type.h"
+#include "daemon/model/estimate.h"
+#include "daemon/model/profile_choice.h"
 #include "proto/base/error.h"
 
 namespace tempod::inline ctl {
+namespace {
 
-ProfileChoice choose_for_model(const ModelConfig& model, Hardware hardware) {
-  model.require_dtype();
+// tempod must serve whatever is reported, but here a typo would only give a wrong answer.
+void require_known(const Hardware& hardware) {
   if (!hardware.gpu.empty()) require_known_gpu(hardware.gpu);
-  if (model.matrices == kGatedMatrices) return choose_profile(shipped_profiles(), hardware);
-  // Costs are of gated experts, so this is the estimate for one with as many weights.
-  hardware.ffn = std::max(model.ffn * model.matrices / kGatedMatrices, 1);
-  ProfileChoice choice = choose_profile({}, hardware);
-  choice.profile.hardware.ffn = model.ffn;
-  return choice;
+  if (!hardware.dtype.empty() && find_data_type(hardware.dtype) == nullptr) {
+    refuse("--dtype is ", excerpt(hardware.dtype), "; give bf16, fp8, fp4 or int4");
+  }
 }
+
+// `base`, but for what the flags name.
+Hardware overlaid(Hardware base, const Hardware& named) {
+  for (const auto name : {&Hardware::gpu, &Hardware::dtype, &Hardware::kernel}) {
+    if (!(named.*name).empty()) base.*name = named.*name;
+  }
+  base.validate();
+  return base;
+}
+
+ChosenProfile from_file(const std::string& path, const Hardware& wanted) {
+  const ProfileChoice choice = use_profile(read_profile_file(path), wanted);
+  if (!differences(choice.profile.hardware, wanted).empty()) {
+    std::cerr << "warning: " << printable(choice.warning) << '\n';
+  }
+  return {choice.profile, ""};
+}
+
+ChosenProfile from_group(const Profile& served) {
+  if (served.origin == Origin::kMeasured) return {served, ""};
+  return {served,
+          fmt::format("the group's profile, {} (origin: {})", served.name, name_of(served.origin))};
+}
+
+ChosenProfile from_estimate(const Hardware& wanted, int matrices, const Topology& topology) {
+  // Costs are of gated experts, so this is the estimate for one with as many weights.
+  Hardware gated = wanted;
+  gated.ffn = std::max(wanted.ffn * matrices / kGatedMatrices, 1);
+  Profile profile = estimate_profile(gated, topology);
+  profile.hardware.ffn = wanted.ffn;
+  const Hardware& costed = profile.hardware;
+  std::string assumed = fmt::format(
+      "the cost of {} x {} experts in {} on {} with {} (origin: estimated; `tempoctl calibrate` "
+      "measures yours)",
+      costed.hidden, costed.ffn, costed.dtype, costed.gpu, costed.kernel);
+  if (wanted.gpu.empty()) assumed += ", as no --gpu is given";
+  const Gpu& gpu = *find_gpu(costed.gpu);
+  if (!topology.same_tokens && link_of(gpu, costed, topology).is_guessed) {
+    assumed += fmt::format("; a network of {} GB/s a GPU (--link-gigabytes-per-s)",
+                           gpu.network_gigabytes_per_s);
+  }
+  return {profile, assumed};
+}
+
+}  // namespace
 
 Option ProfileFlags::cost_option() {
   return {"--cost", "A cost profile, or bare constants (default: by --model, else DeepSeek-V3's)",
           &cost_file};
 }
 
-Option ProfileFlags::model_option() {
-  return {"--model", "The model's config.json, for a shipped or estimated cost", &model_file};
+std::vector<Option> ProfileFlags::hardware_options() {
+  return {{"--model", "The model's config.json, or its folder", &model_file},
+          {"--model-override", kModelOverrideHelp, &overrides.keys},
+          {"--gpu", "The GPU, as nvidia-smi names it or as in H200", &gpu},
+          {"--dtype",
+           "The weights' data type (default: --model's)",
+           &overrides.dtype,
+           false,
+           {"bf16", "fp8", "fp4", "int4"}},
+          {"--kernel",
+           "The experts' kernel (default: the engines' usual one)",
+           &kernel,
+           false,
+           {"deepgemm", "triton", "trtllm"}},
+          {"--link-gigabytes-per-s",
+           "A rank's bandwidth each way in the all-to-all (default: by GPU and nodes)",
+           &link_gigabytes_per_s}};
 }
 
-Option ProfileFlags::gpu_option() {
-  return {"--gpu", "With --model, the GPU to cost it on, as in H200", &gpu};
+std::optional<ModelConfig> ProfileFlags::read_model() const {
+  if (!model_file.empty()) return read_model_config(model_file, overrides);
+  if (!overrides.keys.empty()) refuse("--model-override corrects a model's config; add --model");
+  return std::nullopt;
 }
 
-Option ProfileFlags::dtype_option() {
-  return {"--dtype", "The data type of the experts' weights (default: --model's)",
-          &overrides.dtype};
-}
-
-Option ProfileFlags::override_option() {
-  return {"--model-override", kModelOverrideHelp, &overrides.keys};
-}
-
-ChosenProfile ProfileFlags::choose() const {
-  ChosenProfile chosen;
-  if (!model_file.empty()) {
-    chosen.model = read_model_config(model_file, overrides);
-  } else if (!overrides.dtype.empty() || !overrides.keys.empty()) {
-    refuse("--dtype and --model-override correct a model's config; add --model");
-  }
-  Hardware hardware = chosen.model ? chosen.model->hardware() : Hardware{};
-  hardware.gpu = gpu;
-  hardware.validate();
-
-  if (!cost_file.empty()) {
-    chosen.profile = read_profile_file(cost_file);
-    if (const std::string warning = mismatch(chosen.profile, hardware); !warning.empty()) {
-      std::cerr << "warning: " << printable(warning) << '\n';
+ChosenProfile ProfileFlags::choose(const std::optional<ModelConfig>& model, Topology topology,
+                                   const Profile* served) const {
+  if (link_gigabytes_per_s) {
+    require_link_speed(*link_gigabytes_per_s);
+    if (topology.same_tokens) {
+      refuse(
+          "ranks that hold the same tokens have no all-to-all; leave --link-gigabytes-per-s out");
     }
-  } else if (chosen.model) {
-    chosen.profile = choose_for_model(*chosen.model, hardware).profile;
-    const Hardware& costed = chosen.profile.hardware;
-    chosen.assumed = fmt::format(
-        "the cost of {} x {} experts in {} on {} (origin: {}; `tempoctl calibrate` measures yours)",
-        costed.hidden, costed.ffn, costed.dtype, costed.gpu.empty() ? "an unnamed GPU" : costed.gpu,
-        name_of(chosen.profile.origin));
-    if (gpu.empty()) chosen.assumed += ", as no --gpu is given";
-  } else {
-    if (!gpu.empty()) refuse("--gpu says nothing without the experts' shape; add --model");
-    chosen.profile = default_profile();
-    chosen.assumed = "the cost of DeepSeek-V3 in fp8 (give yours with --cost or --model)";
   }
+  topology.link_gigabytes_per_s = link_gigabytes_per_s;
+  Hardware wanted = overlaid(model ? model->hardware() : Hardware{}, named());
+
+  ChosenProfile chosen;
+  if (!cost_file.empty()) {
+    chosen = from_file(cost_file, wanted);
+  } else if (served != nullptr && !names_hardware()) {
+    chosen = from_group(*served);
+  } else if (model || names_hardware()) {
+    require_known(named());
+    if (model) model->require_dtype();
+    if (!model && served != nullptr) wanted = overlaid(served->hardware, named());
+    if (!wanted.has_shape()) {
+      refuse("--gpu, --dtype and --kernel say nothing without the experts' shape; add --model");
+    }
+    return from_estimate(wanted, model ? model->matrices : kGatedMatrices, topology);
+  } else {
+    chosen = {default_profile(),
+              "the cost of DeepSeek-V3 in fp8 (give yours with --cost or --model)"};
+  }
+  if (!link_gigabytes_per_s) return chosen;
+  const Hardware& linked = chosen.profile.hardware.has_shape() ? chosen.profile.hardware : wanted;
+  if (!linked.has_shape()) refuse("--link-gigabytes-per-s needs a token's size; add --model");
+  stated_link(linked, *link_gigabytes_per_s).apply_to(chosen.profile);
   return chosen;
 }
 

@@ -1,40 +1,41 @@
-// --cost, --model and --gpu: how the offline commands choose a cost profile.
+// --cost, --model and the hardware's flags: how the offline commands choose a cost profile.
 #pragma once
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "daemon/formats/command_line/command_line.h"
 #include "daemon/formats/model_config.h"
-#include "daemon/model/profile.h"
+#include "daemon/model/link.h"
 
 namespace tempod::inline ctl {
 
 struct ChosenProfile {
   Profile profile;
-  std::optional<ModelConfig> model;
-  std::string
-      assumed;  // the assumption that a report must state, as in "the cost of ..."; may be empty
+  std::string assumed;  // what a report must state, as in "the cost of ..."; may be empty
 };
-
-// The shipped or estimated profile for `model`, whose `hardware` this is. Refuses a data type that
-// is not sure and a GPU that is not known, where tempod itself would assume one.
-ProfileChoice choose_for_model(const ModelConfig& model, Hardware hardware);
 
 struct ProfileFlags {
   std::string cost_file;
   std::string model_file;
-  std::string gpu;
   ModelOverrides overrides;
+  std::string gpu;
+  std::string kernel;
+  std::optional<double> link_gigabytes_per_s;
 
   Option cost_option();
-  Option model_option();
-  Option gpu_option();
-  Option dtype_option();
-  Option override_option();
+  // --model, --model-override, --gpu, --dtype, --kernel and --link-gigabytes-per-s.
+  std::vector<Option> hardware_options();
 
-  // The file of --cost; else what tempod would choose for --model on --gpu; else the default.
-  ChosenProfile choose() const;
+  Hardware named() const { return {gpu, overrides.dtype, kernel}; }
+  bool names_hardware() const { return named() != Hardware{}; }
+  std::optional<ModelConfig> read_model() const;
+
+  // The file of --cost; else a real group's `served` profile, unless the flags name other hardware;
+  // else what tempod would estimate; else the default. A stated link replaces any's traffic terms.
+  ChosenProfile choose(const std::optional<ModelConfig>& model, Topology topology,
+                       const Profile* served = nullptr) const;
 };
 
 }  // namespace tempod::inline ctl

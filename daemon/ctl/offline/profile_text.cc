@@ -16,20 +16,26 @@ std::string describe(const Hardware& hardware) {
 }
 
 std::string profile_text(const Profile& profile) {
+  // A column for each batch size, since there are more terms than fit side by side.
   std::vector<std::vector<std::string>> rows{{"tokens a rank"}};
-  for (const CostTerm& term : kCostTerms) rows.front().emplace_back(term.name);
-  for (const auto& [from, cost] : profile.costs) {
-    rows.push_back({profile.costs.size() == 1 ? "any" : fmt::format("from {}", from)});
+  for (const CostTerm& term : kCostTerms) rows.push_back({term.name});
+  rows.push_back({"replicas_us"});
+  for (const auto& [from, cost, replicas_us] : profile.costs) {
+    auto row = rows.begin();
+    row++->push_back(profile.costs.size() == 1 ? "any" : fmt::format("from {}", from));
     for (const CostTerm& term : kCostTerms) {
-      rows.back().push_back(term.is_time() ? fmt::format("{:g}", term.value_in(cost))
-                                           : std::to_string(cost.tile));
+      row++->push_back(term.is_time() ? fmt::format("{:g}", term.value_in(cost))
+                                      : std::to_string(cost.tile));
     }
+    row->push_back(fmt::format("{:g}", replicas_us));
   }
   const std::string hardware = describe(profile.hardware);
   return paragraph("Profile   ", fmt::format("{} ({})", profile.name, name_of(profile.origin))) +
          paragraph("Hardware  ", hardware.empty() ? "not stated" : hardware) +
-         paragraph("Source    ", profile.source) + "\n" + text_table(rows) +
-         "All but tile are in microseconds.\n";
+         paragraph("Source    ", profile.source) +
+         paragraph("Error     ", fmt::format("beta and gamma may be {:g} times larger or smaller",
+                                             profile.cost_error)) +
+         "\n" + text_table(rows) + "All but tile are in microseconds.\n";
 }
 
 }  // namespace tempod::inline ctl

@@ -53,20 +53,18 @@ void note_assumed_ranks(const SetupFlags& flags, Setup& setup) {
 }  // namespace
 
 std::vector<Option> SetupFlags::options(std::vector<Option> own) {
-  own.insert(
-      own.begin(),
-      {{.name = "FILE",
-        .help = "Routing data: captures, SGLang's dumps, routed experts (.npy or responses) or a "
-                "recording",
-        .target = &scenario.file,
-        .more = &scenario.more_files},
-       group.name_option(),
-       group.socket_option(),
-       profile.model_option(),
-       profile.override_option(),
-       profile.dtype_option(),
-       profile.gpu_option(),
-       profile.cost_option(),
+  std::vector<Option> all{
+      {.name = "FILE",
+       .help = "Routing data: captures, SGLang's dumps, routed experts (.npy or responses) or a "
+               "recording",
+       .target = &scenario.file,
+       .more = &scenario.more_files},
+      group.name_option(),
+      group.socket_option()};
+  std::ranges::copy(profile.hardware_options(), std::back_inserter(all));
+  all.insert(
+      all.end(),
+      {profile.cost_option(),
        {"--ranks", "GPUs that hold experts (default: 8)", &ranks},
        {"--slots", "Over all ranks (default: experts + max(experts/8, 2*ranks))", &scenario.slots},
        {"--placement", "SGLang's, vllm-ascend's or TensorRT-LLM's file (default: EPLB's)",
@@ -88,7 +86,8 @@ std::vector<Option> SetupFlags::options(std::vector<Option> own) {
        {"--ranks-per-node", "GPUs in a node (default: 8)", &ranks_per_node},
        {"--speeds", "A speed factor for each rank, as in 1,1,0.8,1", &scenario.cluster.speeds},
        {"--steps", "Steps to judge, after the warm-up", &scenario.judged_steps}});
-  return own;
+  std::ranges::move(own, std::back_inserter(all));
+  return all;
 }
 
 void SetupFlags::check_output(const std::string& path) const {
@@ -110,25 +109,20 @@ ChosenSetup SetupFlags::choose() const {
       refuse("a recording cannot be joined to other files; give it alone");
     }
   }
-  ChosenProfile chosen = profile.choose();
-  const auto real = group.observe(scenario.file, scenario.top_k || !chosen.model
-                                                     ? scenario.top_k
-                                                     : chosen.model->computed_top_k());
+  const std::optional<ModelConfig> model = profile.read_model();
+  const auto real = group.observe(
+      scenario.file, scenario.top_k || !model ? scenario.top_k : model->computed_top_k());
   Baseline engine_split = real ? real->shape.baseline : Baseline::kUniform;
   if (!baseline.empty()) engine_split = baseline_named(baseline);
-  Setup setup = make_setup(options_of(*this, chosen.model, real));
+  Setup setup = make_setup(options_of(*this, model, real));
   if (setup.same_tokens && baseline.empty()) engine_split = Baseline::kUniform;
   if (setup.same_tokens && engine_split != Baseline::kUniform) {
     refuse("ranks that hold the same tokens have no nearest replica; leave --baseline out");
   }
   if (real) std::ranges::copy(real->assumed, std::back_inserter(setup.assumed));
-  if (real && profile.cost_file.empty() && profile.gpu.empty()) {
-    chosen.profile = real->profile;
-    chosen.assumed = real->profile.origin == Origin::kMeasured
-                         ? ""
-                         : fmt::format("the group's profile, {} (origin: {})", real->profile.name,
-                                       name_of(real->profile.origin));
-  }
+  const ChosenProfile chosen =
+      profile.choose(model, {setup.ranks(), setup.cluster.ranks_per_node, setup.same_tokens},
+                     real ? &real->profile : nullptr);
   setup.profile = chosen.profile;
 
   if (!chosen.assumed.empty()) setup.assumed.push_back(chosen.assumed);
@@ -137,10 +131,10 @@ ChosenSetup SetupFlags::choose() const {
   }
   if (!real) {
     note_assumed_ranks(*this, setup);
-    return {std::move(setup), engine_split, chosen.model, {}, {}};
+    return {std::move(setup), engine_split, model, {}, {}};
   }
   const std::vector<int>& sizes = setup.same_tokens ? real->batch_sizes : real->sizes;
-  return {std::move(setup), engine_split, chosen.model, sizes, real->silent_layers};
+  return {std::move(setup), engine_split, model, sizes, real->silent_layers};
 }
 
 std::string ChosenSetup::model_text() const {

@@ -32,10 +32,11 @@ double microseconds_since(Clock::time_point start) {
 std::string rank_table(const Placement& placement, const Cluster& cluster,
                        std::span<const Count> tokens) {
   std::vector<std::vector<std::string>> rows{{"rank", "active slots", "tokens", "time (us)"}};
+  const Cluster loaded = cluster.for_batch(tokens);
   for (int rank = 0; rank < placement.ranks(); ++rank) {
     const RankLoad load = rank_load(placement, cluster.cost, tokens, rank);
     rows.push_back({fmt::to_string(rank), fmt::to_string(load.active), fmt::to_string(load.tokens),
-                    fmt::format("{:.1f}", cluster.time(rank, load))});
+                    fmt::format("{:.1f}", loaded.time(rank, load))});
   }
   return text_table(rows);
 }

@@ -4,6 +4,7 @@
 
 #include "daemon/planner/advice/headroom.h"
 #include "daemon/planner/replay/evaluate.h"
+#include "daemon/planner/replay/stock_comparison.h"
 #include "daemon/solver/place/goal.h"
 
 namespace tempod::inline planner {
@@ -30,6 +31,16 @@ Limit limit_of(const Advice& advice, const Setup& setup, const ByResource& bound
   const double needs_same_step = advice.any_dispatch_gain - advice.gain;
   return needs_same_step > advice.even_gain - advice.any_dispatch_gain ? Limit::kChance
                                                                        : Limit::kPlacement;
+}
+
+std::optional<double> gain_without_replicas(const Advice& advice, const Setup& setup) {
+  const int least_slots = std::ranges::min(advice.choices, {}, &Alternative::slots).slots;
+  if (setup.slots() == least_slots) return std::nullopt;
+  double gain = advice.stock_gain;
+  for (const Alternative& choice : advice.choices) {
+    if (choice.slots == least_slots && !choice.with_tempod) gain = std::max(gain, choice.gain);
+  }
+  return gain > advice.gain ? std::optional(gain) : std::nullopt;
 }
 
 }  // namespace
@@ -60,8 +71,13 @@ Advice advise(const Setup& setup, const AdviceOptions& options) {
   ByResource bound_by{};
   for (const Scenario& scenario : scenarios) {
     Headroom headroom(scenario);
-    const auto results = evaluate_placements(scenario, candidates, options.baseline, policies,
-                                             [&](const StepCounts& step) { headroom.add(step); });
+    double stock_us = 0;
+    const auto watch = [&](const StepCounts& step) {
+      headroom.add(step);
+      stock_us += mean_stock_us(scenario, step) / scenario.judged_steps;
+    };
+    const auto results =
+        evaluate_placements(scenario, candidates, options.baseline, policies, watch);
     const PolicyResult& today = results[0][0];
     const auto part = [&](double time_us) {
       return gain_over(today.makespan_us, time_us) / scenarios.size();
@@ -72,14 +88,16 @@ Advice advise(const Setup& setup, const AdviceOptions& options) {
     advice.gain += part(results[0][1].makespan_us);
     advice.any_dispatch_gain += part(headroom.any_dispatch_us());
     advice.even_gain += part(headroom.even_us());
+    advice.stock_gain += part(stock_us);
     std::ranges::transform(bound_by, today.bound_by, bound_by.begin(), std::plus());
     advice.sizes.push_back({scenario.workload->tokens_per_rank(), regime_of(today.bound_by),
                             today.makespan_us, results[0][1].makespan_us,
-                            headroom.any_dispatch_us(), headroom.even_us()});
+                            headroom.any_dispatch_us(), headroom.even_us(), stock_us});
   }
   advice.regime = regime_of(bound_by);
   advice.limit = limit_of(advice, setup, bound_by, options.tradeoff);
   advice.best = best_of(advice.choices, options.tradeoff);
+  advice.gain_without_replicas = gain_without_replicas(advice, setup);
   return advice;
 }
 

@@ -25,6 +25,7 @@ struct SizeAdvice {
   double tempo_us = 0;
   double any_dispatch_us = 0;  // these two are Headroom's
   double even_us = 0;
+  double stock_us = 0;  // not on this placement, so it may lie anywhere
 };
 
 enum class Limit {
@@ -46,9 +47,12 @@ struct Advice {
   double gain = 0;
   double any_dispatch_gain = 0;
   double even_gain = 0;
+  double stock_gain = 0;
   Limit limit = Limit::kPlacement;
   std::vector<Alternative> choices = {};  // the first changes nothing
   Alternative best = {};
+  // The most that an engine without replicas saves, if that is more than tempod does with them.
+  std::optional<double> gain_without_replicas = {};
 };
 
 Advice advise(const Setup& setup, const AdviceOptions& options);

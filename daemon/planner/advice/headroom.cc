@@ -9,7 +9,7 @@
 namespace tempod::inline planner {
 
 double even_floor_us(const Cluster& cluster, int ranks, std::span<const Count> counts) {
-  const Cost& cost = cluster.cost;
+  const Cost cost = cluster.for_batch(counts).cost;
   double memory_us = 0;
   double tokens = 0;
   for (const Count count : counts) {

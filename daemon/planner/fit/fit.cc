@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 
-#include "daemon/model/estimate.h"
+#include "daemon/model/rounding.h"
 #include "daemon/planner/fit/two_lines.h"
 #include "daemon/planner/fit/warnings.h"
 
@@ -46,16 +46,15 @@ Candidate best_for_tile(std::span<const Timing> timings, unsigned tile) {
 Fit judge(const Cost& cost, std::span<const Timing> timings) {
   Fit fit{.cost = cost};
   for (const Timing& timing : timings) {
-    const double error = std::abs(cost.time(timing.load(cost.tile)) / timing.time_us - 1);
+    const double error = std::abs(timing.modelled_us(cost) / timing.time_us - 1);
     fit.error_mean += error / timings.size();
     fit.error_max = std::max(fit.error_max, error);
   }
   return fit;
 }
 
-}  // namespace
-
-Fit fit_experts(std::span<const Timing> timings) {
+// As fit_experts, with no delta.
+Fit fit_lines(std::span<const Timing> timings) {
   std::vector<Candidate> candidates;
   candidates.reserve(kTiles.size());
   for (const unsigned tile : kTiles) candidates.push_back(best_for_tile(timings, tile));
@@ -79,7 +78,45 @@ Fit fit_experts(std::span<const Timing> timings) {
     }
   }
   Fit fit = judge(cost, timings);
-  fit.warnings = expert_fit_warnings(fit, timings, rival_tiles);
+  fit.rival_tiles = rival_tiles;
+  return fit;
+}
+
+Fit fit_with_delta(std::span<const Timing> timings, double delta) {
+  std::vector<Timing> rest(timings.begin(), timings.end());
+  for (Timing& timing : rest) timing.time_us -= delta * timing.batch_picks;
+  Fit lines = fit_lines(rest);
+  lines.cost.delta = delta;
+  Fit fit = judge(lines.cost, timings);
+  fit.rival_tiles = lines.rival_tiles;
+  return fit;
+}
+
+// Given delta, the rest is the usual fit. So it scans delta's range, and closes in on the best.
+Fit fit_whole_layer(std::span<const Timing> timings) {
+  constexpr int kSteps = 10, kHalvings = 8;
+  double limit = INFINITY;  // at which delta alone takes all of some timing
+  for (const Timing& timing : timings) limit = std::min(limit, timing.time_us / timing.batch_picks);
+  Fit best = fit_with_delta(timings, 0);
+  const auto attempt = [&](double delta) {
+    if (delta <= 0 || delta > 0.99 * limit) return;
+    const Fit fit = fit_with_delta(timings, to_four_digits(delta));
+    if (fit.error_mean < best.error_mean) best = fit;
+  };
+  for (int step = 1; step < kSteps; ++step) attempt(limit * step / kSteps);
+  for (int halving = 1; halving <= kHalvings; ++halving) {
+    const double centre = best.cost.delta, step = std::ldexp(limit / kSteps, -halving);
+    attempt(centre - step);
+    attempt(centre + step);
+  }
+  return best;
+}
+
+}  // namespace
+
+Fit fit_experts(std::span<const Timing> timings) {
+  Fit fit = timings.front().batch_picks > 0 ? fit_whole_layer(timings) : fit_lines(timings);
+  fit.warnings = expert_fit_warnings(fit, timings);
   return fit;
 }
 

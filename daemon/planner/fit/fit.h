@@ -15,9 +15,11 @@ struct Fit {
   double error_mean = 0;  // relative to the measured time
   double error_max = 0;
   std::vector<std::string> warnings = {};  // a poor fit, or constants that the timings leave loose
+  std::vector<int> rival_tiles = {};       // that fit about as well as the one chosen
 };
 
-// All but c2 and gamma, which stay 0. Both need at least one timing, and times above 0.
+// All but c2 and gamma, which stay 0; delta only if the timings have batch_picks.
+// Both need at least one timing, and times above 0.
 Fit fit_experts(std::span<const Timing> timings);
 // c2 and gamma alone.
 Fit fit_traffic(std::span<const Timing> timings);

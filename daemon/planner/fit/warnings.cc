@@ -60,6 +60,18 @@ bool tiles_explain_compute(const Cost& cost, std::span<const Timing> timings) {
   return std::ranges::any_of(timings, far) && std::ranges::all_of(timings, on_tiles);
 }
 
+bool confounds_delta(std::span<const Timing> timings) {
+  constexpr double kLeastSpread = 1.2;
+  if (timings.front().batch_picks == 0) return false;
+  const auto share = [](const Timing& timing) { return 1.0 * timing.tokens / timing.batch_picks; };
+  const auto largest = std::ranges::max(timings, {}, &Timing::tokens);
+  // Small batches are left out: their shares differ only by rounding.
+  return std::ranges::all_of(timings, [&](const Timing& timing) {
+    const double ratio = share(timing) / share(largest);
+    return timing.tokens == timing.active || (ratio < kLeastSpread && ratio > 1 / kLeastSpread);
+  });
+}
+
 std::string tile_advice(std::vector<int> tiles) {
   std::ranges::sort(tiles);
   std::string steps;
@@ -71,8 +83,7 @@ std::string tile_advice(std::vector<int> tiles) {
 
 }  // namespace
 
-std::vector<std::string> expert_fit_warnings(const Fit& fit, std::span<const Timing> timings,
-                                             std::span<const int> rival_tiles) {
+std::vector<std::string> expert_fit_warnings(const Fit& fit, std::span<const Timing> timings) {
   const Cost& cost = fit.cost;
   const TwoLines lines = lines_of(cost);
   LeastSquares memory;
@@ -107,11 +118,17 @@ std::vector<std::string> expert_fit_warnings(const Fit& fit, std::span<const Tim
   if (is_loose(memory, 2, std::max(cost.b2, cost.b / 3), fit)) {
     warnings.push_back("The timings do not pin down b2 and tile. " +
                        tile_advice({16, 32, 64, 128, 256}));
-  } else if (!rival_tiles.empty()) {
-    std::vector<int> tiles(rival_tiles.begin(), rival_tiles.end());
+  } else if (!fit.rival_tiles.empty()) {
+    std::vector<int> tiles = fit.rival_tiles;
     tiles.push_back(static_cast<int>(cost.tile));
     warnings.push_back("The timings do not pin down tile, and b2 depends on it. " +
                        tile_advice(tiles));
+  }
+  if (confounds_delta(timings)) {
+    warnings.emplace_back(
+        "The timings do not tell delta from beta, since the rank has the same share of every "
+        "batch. "
+        "Time another number of ranks too.");
   }
   return warnings;
 }

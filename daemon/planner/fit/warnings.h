@@ -9,9 +9,7 @@
 
 namespace tempod::inline planner {
 
-// `rival_tiles` fit about as well as the one chosen.
-std::vector<std::string> expert_fit_warnings(const Fit& fit, std::span<const Timing> timings,
-                                             std::span<const int> rival_tiles);
+std::vector<std::string> expert_fit_warnings(const Fit& fit, std::span<const Timing> timings);
 std::vector<std::string> traffic_fit_warnings(const Fit& fit, std::span<const Timing> timings);
 
 }  // namespace tempod::inline planner

@@ -42,7 +42,7 @@ LayerReplay::LayerReplay(const Placement& placement, const Cluster& cluster, int
                          std::span<const Policy> policies, Baseline baseline)
     : layer_(layer),
       placement_(placement),
-      cluster_(cluster),
+      cluster_(cluster.for_slots(placement)),
       baseline_(baseline),
       history_(placement_.experts(), cluster_.nodes(placement_.ranks())),
       by_node_(history_.nodes() * placement_.experts()) {
@@ -146,9 +146,10 @@ std::optional<Dispatch> LayerReplay::search_batch(PolicyRun& run, const StepCoun
 void LayerReplay::add_times(const Dispatch& dispatch, Tally& tally) const {
   double slowest_us = 0;
   RankLoad slowest;
+  const Cluster loaded = cluster_.for_batch(dispatch);
   for (int rank = 0; rank < placement_.ranks(); ++rank) {
     const RankLoad load = rank_load(placement_, cluster_.cost, dispatch, rank);
-    const double time_us = cluster_.time(rank, load);
+    const double time_us = loaded.time(rank, load);
     tally.rank_us[rank] += time_us;
     if (time_us > slowest_us) slowest = load;
     slowest_us = std::max(slowest_us, time_us);

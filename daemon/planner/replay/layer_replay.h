@@ -63,7 +63,7 @@ class LayerReplay {
 
   int layer_;
   const Placement& placement_;
-  const Cluster& cluster_;
+  Cluster cluster_;  // for this placement's slots
   Baseline baseline_;
   History history_;
   std::vector<Count> by_node_;  // [nodes][experts], of the step being played

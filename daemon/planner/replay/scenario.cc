@@ -138,17 +138,12 @@ std::vector<Placement> eplb_placements(const std::vector<std::vector<double>>& t
 }
 
 Cluster Setup::cluster_at(int tokens_per_rank) const {
-  Cluster sized = cluster;
   const int size_class = size_class_of(tokens_per_rank, same_tokens ? ranks() : 1);
-  if (profile) {
-    sized.cost = profile->cost_for(size_class);
-    sized.cost_error = profile->cost_error;
-  }
-  if (same_tokens) {  // no token travels
-    sized.cost = sized.cost.without_traffic();
-    sized.ranks_per_node = ranks();
-  }
-  return sized;
+  Cluster sized = profile ? profile->cluster_for(size_class) : cluster;
+  sized.cost = sized.cost.for_group(same_tokens);
+  sized.speeds = cluster.speeds;
+  sized.ranks_per_node = same_tokens ? ranks() : cluster.ranks_per_node;  // no token travels
+  return sized.for_slots(placements.front());
 }
 
 Scenario Setup::scenario(int tokens_per_rank, int layers, bool by_rank) const {

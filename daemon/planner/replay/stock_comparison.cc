@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "daemon/model/launch_time.h"
-#include "daemon/planner/replay/stock.h"
+#include "daemon/model/stock.h"
 #include "daemon/solver/batch/same_step.h"
 
 namespace tempod::inline planner {
@@ -118,22 +118,30 @@ void StockComparison::describe(nlohmann::ordered_json& object) const {
   object["verdict"] = verdict();
 }
 
+double mean_stock_us(const Scenario& scenario, const StepCounts& step) {
+  const Workload& workload = *scenario.workload;
+  const StockEngine stock(scenario.placements.front().ranks(), workload.experts());
+  double sum = 0;
+  for (int layer = 0; layer < workload.layers(); ++layer) {
+    sum += stock.makespan_us(scenario.cluster, step.total(layer));
+  }
+  return sum / workload.layers();
+}
+
 StockComparison compare_with_stock(const Scenario& scenario, Baseline baseline) {
   const Workload& workload = *scenario.workload;
   const Placement& shape = scenario.placements.front();
   StockComparison comparison{baseline, shape.ranks(), shape.experts(), shape.slots()};
-  const StockEngine stock(shape.ranks(), shape.experts());
   const auto add_stock = [&](const StepCounts& step) {
+    comparison.stock_us += mean_stock_us(scenario, step) / scenario.judged_steps;
     for (int layer = 0; layer < workload.layers(); ++layer) {
       const std::vector<Count> counts = step.total(layer);
-      comparison.stock_us += stock.makespan_us(scenario.cluster, counts);
       comparison.picks += std::accumulate(counts.begin(), counts.end(), 0.0);
     }
   };
   comparison.results = evaluate_placements(scenario, {&scenario.placements, 1}, baseline,
                                            policies_for(scenario), add_stock)
                            .front();
-  comparison.stock_us = comparison.stock_us / workload.layers() / scenario.judged_steps;
   comparison.picks =
       comparison.picks / workload.layers() / scenario.judged_steps / workload.ranks();
   return comparison;

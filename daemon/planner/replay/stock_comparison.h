@@ -38,6 +38,9 @@ struct StockComparison {
   void describe(nlohmann::ordered_json& object) const;
 };
 
+// The stock engine's makespan in one step, on average over the layers.
+double mean_stock_us(const Scenario& scenario, const StepCounts& step);
+
 // Replays the policies that tempod could run for the scenario's group.
 StockComparison compare_with_stock(const Scenario& scenario,
                                    Baseline baseline = Baseline::kUniform);

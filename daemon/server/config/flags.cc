@@ -4,7 +4,6 @@
 
 #include "daemon/formats/output_file.h"
 #include "daemon/formats/profile_json.h"
-#include "daemon/formats/shipped_profiles.h"
 #include "daemon/server/config/config_file.h"
 #include "proto/base/endpoint.h"
 
@@ -43,7 +42,6 @@ Config config_for(const Flags& flags) {
   if (!flags.metrics.empty()) config.metrics = flags.metrics;
   if (!config.metrics.empty()) check_host_and_port(config.metrics);
   if (!flags.profile.empty()) config.profile = read_profile_file(flags.profile);
-  std::ranges::copy(shipped_profiles(), std::back_inserter(config.known_profiles));
   return config;
 }
 

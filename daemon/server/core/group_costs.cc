@@ -8,20 +8,18 @@ std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& co
   const GroupShape& shape = hello.shape;
 
   auto costs = std::make_shared<GroupCosts>();
-  costs->choice = pinned ? ProfileChoice{*pinned, warning_for(*pinned, hello.hardware)}
-                         : choose_profile(config.known_profiles, hello.hardware);
-  if (Profile& profile = costs->choice.profile; !mismatch(profile, hello.hardware).empty()) {
-    profile.cost_error = std::max(profile.cost_error, kUnknownCostError);
-  }
+  const Topology topology{shape.ranks, shape.ranks_per_node, shape.has_same_tokens()};
+  costs->choice = pinned ? use_profile(*pinned, hello.hardware)
+                         : choose_profile(config.known_profiles, hello.hardware, topology);
   costs->speeds = own.speeds;
-  // Where every rank holds every token, there is no all-to-all.
-  if (shape.has_same_tokens()) {
-    for (SizedCost& each : costs->choice.profile.costs) each.cost = each.cost.without_traffic();
-  }
+  Profile& profile = costs->choice.profile;
+  for (SizedCost& each : profile.costs) each.cost = each.cost.for_group(topology.same_tokens);
   for (int index = 0; index < kSizeClasses; ++index) {
-    costs->clusters[index] = {costs->choice.profile.cost_for(index), own.speeds,
-                              shape.ranks_per_node, costs->choice.profile.cost_error};
-    costs->clusters[index].validate(shape.ranks);
+    Cluster& cluster = costs->clusters[index];
+    cluster = profile.cluster_for(index).for_slots(shape.ranks, shape.experts, shape.slots);
+    cluster.speeds = own.speeds;
+    cluster.ranks_per_node = shape.ranks_per_node;
+    cluster.validate(shape.ranks);
   }
   return costs;
 }

@@ -4,7 +4,7 @@
 #include <array>
 #include <memory>
 
-#include "daemon/model/cluster.h"
+#include "daemon/model/profile_choice.h"
 #include "daemon/server/core/config.h"
 #include "proto/rules/messages.h"
 #include "proto/rules/size_class.h"

@@ -35,6 +35,10 @@ void GroupTables::describe_layer(int size_class, int layer, Times times,
   }
   shown.set_makespan_us(shown.makespan_us() + us.first);
   shown.set_baseline_us(shown.baseline_us() + us.second);
+  // As a multiple of the baseline's, since expected times are of other batches than the record's.
+  if (const ServedTimes& record = cell.served_times; record.baseline_us() > 0) {
+    shown.set_stock_us(shown.stock_us() + us.second * record.stock_us() / record.baseline_us());
+  }
 }
 
 GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times) const {
@@ -46,7 +50,8 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times)
                   .lacks_memory = std::ranges::any_of(classes_, &SizeClass::lacks_memory),
                   .agreement = agreement_};
 
-  double weighted_us = 0, weighted_baseline_us = 0, solve_us = 0, most_weight = 0;
+  double weighted_us = 0, weighted_baseline_us = 0, weighted_stock_us = 0;
+  double solve_us = 0, most_weight = 0;
   int solves = 0, pending = 0;
   for (int index = 0; index < kSizeClasses; ++index) {
     const SizeClass& size_class = classes_[index];
@@ -71,6 +76,7 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times)
     }
     weighted_us += size_class.recent_weight * shown.makespan_us();
     weighted_baseline_us += size_class.recent_weight * shown.baseline_us();
+    weighted_stock_us += size_class.recent_weight * shown.stock_us();
   }
 
   describe_settings(settings_, status);
@@ -85,6 +91,9 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times)
   status.set_solves_dropped(static_cast<double>(solves_dropped_));
   if (solves > 0) status.set_solve_us_mean(solve_us / solves);
   if (weighted_baseline_us > 0) status.set_modelled_gain(1 - weighted_us / weighted_baseline_us);
+  if (weighted_stock_us > 0) {
+    status.set_modelled_gain_over_stock(1 - weighted_us / weighted_stock_us);
+  }
   if (last_solve_) {
     status.set_table_age_ms(std::chrono::duration<double, std::milli>(now - *last_solve_).count());
   }

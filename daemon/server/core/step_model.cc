@@ -39,9 +39,10 @@ Times searched_times(const Placement& placement, const Cluster& cluster, const W
   for (int batch = 0; batch < window.size(); ++batch) {
     const Dispatch tokens = search.dispatch(window.batch(batch), *effort.rounds());
     times.makespan_us += makespan(placement, cluster, tokens) / window.size();
+    const Cluster loaded = cluster.for_batch(tokens);
     for (int rank = 0; rank < placement.ranks(); ++rank) {
       const RankLoad load = rank_load(placement, cluster.cost, tokens, rank);
-      times.rank_us[rank] += cluster.time(rank, load) / window.size();
+      times.rank_us[rank] += loaded.time(rank, load) / window.size();
     }
   }
   return times;

@@ -114,6 +114,11 @@ void write_tables(Writer& out, const v1::GroupStatus& group) {
               "The share of the baseline's expert time that the tables save, modelled.",
               group.modelled_gain());
   }
+  if (group.has_modelled_gain_over_stock()) {
+    out.gauge("tempod_group_modelled_gain_over_stock_ratio",
+              "The share of expert time saved over an engine without replicas, modelled.",
+              group.modelled_gain_over_stock());
+  }
   if (!group.has_model()) return;
   double makespan_us = 0;
   for (const v1::LayerModel& layer : group.model().layers()) makespan_us += layer.makespan_us();

@@ -26,8 +26,9 @@ void check_batch(Policy policy, const Placement& placement, const Cluster& clust
   cluster.validate(placement.ranks());
 }
 
-Answer solve_tempo(const Placement& placement, const Cluster& cluster,
+Answer solve_tempo(const Placement& placement, const Cluster& given,
                    std::span<const Count> counts) {
+  const Cluster cluster = given.for_batch(counts);
   const Problem problem(placement, cluster, counts);
   const Bracket bracket = bracket_optimum(problem);
   Answer answer{problem.dispatch_of(bracket.split()), bracket.makespan(), bracket.makespan()};
@@ -45,9 +46,10 @@ Answer solve_tempo(const Placement& placement, const Cluster& cluster,
 
 }  // namespace
 
-Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster& cluster,
+Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster& given,
                         std::span<const Count> counts) {
-  check_batch(policy, placement, cluster, counts);
+  check_batch(policy, placement, given, counts);
+  const Cluster cluster = given.delta_sways_dispatch() ? given.for_batch(counts) : given;
   if (policy == Policy::kTempo) return solve_tempo(placement, cluster, counts).tokens;
   if (policy == Policy::kUniform) return dispatch_uniform(placement, counts);
   if (policy == Policy::kStatic) return dispatch_static(placement, counts);
@@ -66,7 +68,7 @@ Answer solve_batch(Policy policy, const Placement& placement, const Cluster& clu
   }
   Answer answer{.tokens = dispatch_batch(policy, placement, cluster, counts)};
   answer.makespan_us = makespan(placement, cluster, answer.tokens);
-  answer.lower_bound_us = Problem(placement, cluster, counts).fixed_makespan();
+  answer.lower_bound_us = Problem(placement, cluster.for_batch(counts), counts).fixed_makespan();
   return answer;
 }
 

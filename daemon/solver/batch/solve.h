@@ -15,7 +15,7 @@ struct Answer {
 };
 
 // `counts` is [experts]. Refuses `nearest`, which needs to know where tokens start.
-Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster& cluster,
+Dispatch dispatch_batch(Policy policy, const Placement& placement, const Cluster& given,
                         std::span<const Count> counts);
 
 // The same, with its makespan and a bound. `tempo` searches for a tight one; the other policies

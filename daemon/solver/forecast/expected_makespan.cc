@@ -51,6 +51,10 @@ Shares merged_within_ranks(const Placement& placement, Shares shares) {
   return shares;
 }
 
+Cluster for_mean_batch(const Cluster& cluster, const Window& window) {
+  return cluster.delta_sways_dispatch() ? cluster.for_batch(window.mean_picks()) : cluster;
+}
+
 }  // namespace
 
 Shares fit_expected(const Placement& placement, const Cluster& cluster, const Window& window,
@@ -61,8 +65,9 @@ Shares fit_expected(const Placement& placement, const Cluster& cluster, const Wi
                           mean_batch_shares(Policy::kMetro, placement, cluster, window),
                           mean_batch_shares(Policy::kTokenLp, placement, cluster, window), uniform};
   const Rates rates(window, simd);
-  SoftMakespan soft(placement, cluster, rates,
-                    1 / temperature_us(placement, cluster, rates, starts[0]), simd);
+  const Cluster loaded = for_mean_batch(cluster, window);
+  SoftMakespan soft(placement, loaded, rates,
+                    1 / temperature_us(placement, loaded, rates, starts[0]), simd);
   Shares best;
   double best_us = 0;
   for (const Shares& start : starts) {
@@ -81,8 +86,9 @@ Shares refit_expected(const Placement& placement, const Cluster& cluster, const 
                       const Shares& earlier, Simd simd) {
   if (placement.replicated().empty()) return earlier;
   const Rates rates(window, simd);
-  SoftMakespan soft(placement, cluster, rates,
-                    1 / temperature_us(placement, cluster, rates, earlier), simd);
+  const Cluster loaded = for_mean_batch(cluster, window);
+  SoftMakespan soft(placement, loaded, rates, 1 / temperature_us(placement, loaded, rates, earlier),
+                    simd);
   soft.load(merged_within_ranks(placement, earlier));
   const bool shifted = window.size() < window.history.size();
   const int phase =

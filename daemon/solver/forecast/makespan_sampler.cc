@@ -52,6 +52,7 @@ std::vector<ReplicaDraw> replica_draws(const Placement& placement, const Shares&
 struct alignas(64) RankDraws {
   DrawLanes memory_us;
   DrawLanes tokens;
+  float delta_us;
 };
 
 void draw_dispatches(std::span<const ReplicaDraw> draws, std::span<const Count> counts,
@@ -88,7 +89,7 @@ double mean_of_slowest(const Cluster& cluster, std::span<const RankDraws> ranks)
 #pragma omp simd
     for (int i = 0; i < kDraws; ++i) {
       const float time = rank_time<float>(cost, load.memory_us[i], load.tokens[i]);
-      slowest[i] = greater(slowest[i], slowness * time);
+      slowest[i] = greater(slowest[i], slowness * (time + load.delta_us));
     }
   }
   return std::accumulate(slowest.begin(), slowest.end(), 0.0) / kDraws;
@@ -131,10 +132,13 @@ void MakespanSampler::dispatch_each(const Shares& shares, Visit visit) const {
   const std::vector<ReplicaDraw> draws = replica_draws(placement_, shares);
   const std::int64_t oldest = window_.history.recorded() - window_.history.size() + window_.first;
   std::vector<RankDraws> ranks(placement_.ranks());
+  const double delta = cluster_.cost.delta;
   for (int batch = 0; batch < window_.size(); ++batch) {
+    const float delta_us = delta > 0 ? delta * window_.picks(batch) : 0;
     vectorised(simd_, [&] {
       for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
         ranks[rank].memory_us.fill(fixed_memory_us_[batch * ranks.size() + rank]);
+        ranks[rank].delta_us = delta_us;
         ranks[rank].tokens.fill(fixed_tokens_[batch * ranks.size() + rank]);
       }
       draw_dispatches(draws, window_.batch(batch), (oldest + batch) * kMaxSlots,

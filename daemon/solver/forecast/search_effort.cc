@@ -1,7 +1,6 @@
 #include "daemon/solver/forecast/search_effort.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "daemon/model/launch_time.h"
@@ -41,6 +40,11 @@ void SearchEffort::update(const Placement& placement, const Cluster& cluster,
                           const History& history, const Shares& table) {
   const Window fresh = Window::since(history, std::exchange(timed_through_, history.recorded()));
   if (fresh.size() == 0 || !can_search(placement)) return;
+  if (cluster.delta_sways_dispatch()) {
+    constexpr double kWorthResending = 0.25;
+    const double picks = Window::all(history).mean_picks();
+    if (std::abs(picks - usual_picks_) > kWorthResending * picks) usual_picks_ = picks;
+  }
   add_batches(placement, cluster, Window::newest(history, std::min(fresh.size(), kMostBatches)),
               table);
 
@@ -66,11 +70,11 @@ void SearchEffort::add_batches(const Placement& placement, const Cluster& cluste
   const auto baseline_us =
       sampler.band_makespans(uniform_shares(placement.replicas(), placement.slots()));
   const auto table_us = sampler.band_makespans(table);
-  const auto band = band_of(cluster);
   SameStepSearch search(placement, costs_to_send(cluster), table);
   for (int batch = 0; batch < window.size(); ++batch) {
     const auto counts = window.batch(batch);
-    const double picks = std::accumulate(counts.begin(), counts.end(), 0.0);
+    const double picks = window.picks(batch);
+    const auto band = band_of(cluster.for_batch(picks));
     sums_.batches = kKept * sums_.batches + 1;
     add_to(sums_.baseline_us, baseline_us[batch], kKept);
     sums_.table.add(table_us[batch], table_launch_us(picks));

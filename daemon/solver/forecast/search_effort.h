@@ -23,10 +23,11 @@ class SearchEffort {
   std::optional<int> rounds() const;
   // The costs that the kernel searches under.
   Cluster costs_to_send(const Cluster& cluster) const {
-    return with_tokens_costing(cluster, token_factor_);
+    return with_tokens_costing(cluster.for_batch(usual_picks_), token_factor_);
   }
   bool sends_the_same_as(const SearchEffort& other) const {
-    return rounds() == other.rounds() && (!rounds() || token_factor_ == other.token_factor_);
+    return rounds() == other.rounds() && (!rounds() || (token_factor_ == other.token_factor_ &&
+                                                        usual_picks_ == other.usual_picks_));
   }
   // Modelled means on recent batches, while there are rounds().
   double makespan_us() const {
@@ -58,6 +59,7 @@ class SearchEffort {
 
   Sums sums_;
   double token_factor_ = 1;
+  double usual_picks_ = 0;  // of a batch, where delta sways the search: the kernel has no such term
   std::optional<int> chosen_;
   std::int64_t timed_through_ = 0;
   std::int64_t next_factor_at_ = 0;  // the History::recorded() from which it may be chosen again

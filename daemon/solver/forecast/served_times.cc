@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/model/stock.h"
 #include "daemon/solver/batch/same_step.h"
 
 namespace tempod::inline solver {
@@ -36,7 +37,9 @@ void ServedTimes::add(const Placement& placement, const Cluster& cluster, Baseli
   } else if (plan != nullptr && !plan->is_baseline) {
     served_us = sampler.makespans(as_routed(plan->table.shares, own_split, cluster));
   }
+  const StockEngine stock(placement.ranks(), placement.experts());
   for (int batch = 0; batch < window.size(); ++batch) {
+    stock_us_ = kKept * stock_us_ + stock.makespan_us(cluster, window.batch(batch));
     batches_ = kKept * batches_ + 1;
     served_us_ = kKept * served_us_ + served_us[batch];
     baseline_us_ = kKept * baseline_us_ + baseline_us[batch];

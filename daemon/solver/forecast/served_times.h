@@ -18,9 +18,10 @@ class ServedTimes {
   // Modelled means over about the last 16 batches, and 0 before the first.
   double served_us() const { return batches_ > 0 ? served_us_ / batches_ : 0; }
   double baseline_us() const { return batches_ > 0 ? baseline_us_ / batches_ : 0; }
+  double stock_us() const { return batches_ > 0 ? stock_us_ / batches_ : 0; }
 
  private:
-  double batches_ = 0, served_us_ = 0, baseline_us_ = 0;  // sums that fade
+  double batches_ = 0, served_us_ = 0, baseline_us_ = 0, stock_us_ = 0;  // sums that fade
   std::int64_t timed_through_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include "daemon/model/history.h"
 
@@ -25,6 +26,14 @@ struct Window {
 
   int size() const { return last - first; }
   std::span<const Count> batch(int index) const { return history.batch(first + index); }
+  double picks(int index) const {
+    return std::accumulate(batch(index).begin(), batch(index).end(), 0.0);
+  }
+  double mean_picks() const {
+    double sum = 0;
+    for (int index = 0; index < size(); ++index) sum += picks(index);
+    return sum / size();
+  }
 };
 
 }  // namespace tempod::inline solver

@@ -25,6 +25,25 @@ std::vector<Timing> with_noise(std::vector<Timing> timings, double most, unsigne
 
 }  // namespace
 
+TEST_CASE("whole-layer timings give delta, if they are of two numbers of ranks") {
+  Cost cost = kDecodeCost;
+  cost.delta = 0.02;
+  std::vector<Timing> timings;
+  for (const int ranks : {4, 16}) {
+    for (Timing timing : timings_of(cost)) {
+      timing.batch_picks = ranks * timing.tokens;
+      timing.time_us = timing.modelled_us(cost);
+      timings.push_back(timing);
+    }
+  }
+  const Fit fit = fit_experts(timings);
+  CHECK(fit.cost.delta == Approx(cost.delta).epsilon(0.01));
+  CHECK(fit.cost.beta == Approx(cost.beta).epsilon(0.02));
+  CHECK(fit.warnings.empty());
+  timings.resize(timings.size() / 2);
+  CHECK_THAT(warnings_of(fit_experts(timings)), Contains("delta from beta"));
+}
+
 TEST_CASE("the fit's design matrix gives the cost model's times") {
   const Cost& cost = kDecodeCost;
   const TwoLines lines = lines_of(cost);

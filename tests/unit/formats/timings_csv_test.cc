@@ -12,7 +12,7 @@ using Catch::Contains;
 
 std::vector<LayoutTimings> read(const std::string& text) {
   const ScratchFolder folder;
-  return read_expert_timings(folder.write("t.csv", text));
+  return read_expert_timings(folder.write("t.csv", text)).layouts;
 }
 
 std::vector<LayoutTimings> read_rows(const std::string& rows) {
@@ -36,7 +36,30 @@ TEST_CASE("layouts are kept apart, with masked first") {
   const std::string header = "layout,active_experts,tokens,time_us\n";
   CHECK(read(header + "Contiguous,1,1,9\nmasked,1,2,8\n") ==
         std::vector<LayoutTimings>{{"masked", {{1, 2, 8}}}, {"contiguous", {{1, 1, 9}}}});
-  CHECK_THROWS_WITH(read(header + "decode,1,1,9\n"), Contains("masked or contiguous"));
+  CHECK_THROWS_WITH(read(header + "decode,1,1,9\n"), Contains("masked, contiguous or"));
+}
+
+TEST_CASE("whole-layer rows carry their batch, and stand alone") {
+  const std::string header = "layout,group_tokens,top_k,active_experts,tokens,time_us\n";
+  CHECK(read(header + "whole-layer,16,8,2,4,9\n") ==
+        std::vector<LayoutTimings>{{"whole-layer", {{2, 4, 9, 128}}}});
+  CHECK_THROWS_WITH(read(header + "whole-layer,1,2,2,4,9\n"), Contains("more than group_tokens"));
+  CHECK_THROWS_WITH(read(header + "whole-layer,16,8,2,4,9\nmasked,1,1,1,1,9\n"), Contains("apart"));
+  CHECK_THROWS_WITH(read("layout,active_experts,tokens,time_us\nwhole-layer,1,1,9\n"),
+                    Contains("add the columns"));
+}
+
+TEST_CASE("columns that name the hardware choose the rows, and fill in the rest") {
+  const ScratchFolder folder;
+  const std::string path = folder.write("t.csv",
+                                        "gpu,kernel,hidden,ffn,active_experts,tokens,time_us\n"
+                                        "H200,triton,64,32,1,1,9\nGB200,triton,64,32,1,1,5\n");
+  const ExpertTimings timed = read_expert_timings(path, {.gpu = "NVIDIA GB200", .dtype = "fp8"});
+  CHECK(timed.hardware == Hardware{"NVIDIA GB200", "fp8", "triton", 64, 32});
+  CHECK(timed.layouts == std::vector<LayoutTimings>{{"", {{1, 1, 5}}}});
+  CHECK_THROWS_WITH(read_expert_timings(path), Contains("line 3") && Contains("choose one with"));
+  CHECK_THROWS_WITH(read_expert_timings(path, {.gpu = "GB200", .hidden = 8, .ffn = 8}),
+                    Contains("line 3, is for experts of 64 x 32, not 8 x 8"));
 }
 
 TEST_CASE("bad timings are refused with their line and cause") {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "daemon/model/cluster.h"
+#include "daemon/model/stock.h"
 
 namespace tempod {
 
@@ -33,6 +34,7 @@ TEST_CASE("each row of the table of terms names a member of its own, on the line
     CHECK(compute_line(cost, 1) == (term.line == CostLine::kCompute));
     CHECK(traffic_line(cost, 1) == (term.line == CostLine::kTraffic));
     CHECK((cost.without_traffic() == cost) == (term.line != CostLine::kTraffic));
+    CHECK((cost.for_group(false) == cost) == (term.line != CostLine::kAll));
     cost.*term.time_us = -1;
     CHECK_THROWS_WITH(cost.validate(),
                       Catch::Contains(std::string("cost.") + term.name + " is -1"));
@@ -46,6 +48,26 @@ TEST_CASE("the makespan counts tiles by slot and divides by each rank's speed") 
   CHECK(makespan(placement, cluster, tokens) == Approx(24));
   cluster.speeds = {1, 0.25};
   CHECK(makespan(placement, cluster, tokens) == Approx(40));
+}
+
+TEST_CASE("every rank pays delta for the whole batch, at its own speed") {
+  const Placement placement(2, 3, {0, 1, 2, 0});
+  Cluster cluster{.cost = {.b = 10, .delta = 0.5}};
+  const Dispatch tokens{9, 1, 0, 0};
+  CHECK(makespan(placement, cluster, tokens) == Approx(20 + 5));
+  CHECK(makespan(placement, cluster.for_batch(tokens), tokens) == Approx(20 + 5));
+  cluster.speeds = {1, 0.1};
+  CHECK(makespan(placement, cluster, tokens) == Approx(50));  // the idle rank
+}
+
+TEST_CASE("replicas cost only with more slots than the stock engine has") {
+  const Cluster stock{.cost = {.a = 1, .b = 10, .c = 2, .c2 = 3}, .replicas_us = 8};
+  CHECK(stock.for_slots(4, 10, 12).cost == stock.cost);  // three a rank, as without replicas
+  const Cluster wider = stock.for_slots(4, 12, 16);
+  CHECK(wider.cost == Cost{.a = 9, .b = 10, .c = 10, .c2 = 3});
+  CHECK(wider.for_slots(4, 12, 20).cost == wider.cost);
+  CHECK(wider.for_slots(4, 12, 12).cost == stock.cost);
+  CHECK(StockEngine(4, 12).makespan_us(wider, std::vector<Count>(12, 1)) == 31);
 }
 
 TEST_CASE("a bad cost or speed is refused by name") {

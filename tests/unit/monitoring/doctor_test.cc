@@ -66,6 +66,16 @@ TEST_CASE_METHOD(DoctorFixture, "doctor finds a tempod that was not restarted af
   CHECK(first().problem == "tempod is version 1.2.3, and this tempoctl is 1.3.0");
 }
 
+TEST_CASE_METHOD(DoctorFixture, "doctor warns of replicas that lose to the stock engine") {
+  group.set_modelled_gain_over_stock(-0.005);
+  CHECK(found().empty());
+  group.set_modelled_gain_over_stock(-0.08);
+  CHECK(found() == "warning costly_replicas");
+  CHECK_THAT(first().problem, Contains("8.0% longer"));
+  group.set_health("learning");
+  CHECK(found() == "note learning");
+}
+
 TEST_CASE_METHOD(DoctorFixture, "doctor checks the dates of certificates") {
   const auto with = [&](double start, double end) {
     probe.certificates = {{"tls.crt", start, end}};

@@ -67,6 +67,7 @@ TEST_CASE("metrics give the status in base units") {
            {R"(tempod_group_table_version{group="g"})", 70},
            {R"(tempod_group_table_age_seconds{group="g"})", 0.25},
            {R"(tempod_group_modelled_gain_ratio{group="g"})", 0.07},
+           {R"(tempod_group_modelled_gain_over_stock_ratio{group="g"})", 0.02},
            {R"(tempod_group_modelled_makespan_seconds{group="g"})", 1045e-6},
            {R"(tempod_group_gap_to_bound_ratio{group="g"})", 0.02}}) {
     INFO(series);
@@ -78,11 +79,12 @@ TEST_CASE("a group has 30 series and one for each rank, and none for what is unk
   v1::Status status;
   CHECK(samples_of(status).size() == 2);
   v1::GroupStatus& group = add_healthy_group(status, "g", 320);
-  CHECK(samples_of(status).size() == 2 + 30 + 320);
+  CHECK(samples_of(status).size() == 2 + 31 + 320);
   group.clear_model();
   group.clear_modelled_gain();
+  group.clear_modelled_gain_over_stock();
   group.clear_table_age_ms();
-  CHECK(samples_of(status).size() == 2 + 30 + 320 - 4);
+  CHECK(samples_of(status).size() == 2 + 31 + 320 - 5);
 }
 
 TEST_CASE("of the launches with one name, metrics show one that is connected") {

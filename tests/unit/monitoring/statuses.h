@@ -30,6 +30,7 @@ inline v1::GroupStatus& add_healthy_group(v1::Status& status, const std::string&
   group.set_table_version(70);
   group.set_table_age_ms(250);
   group.set_modelled_gain(0.07);
+  group.set_modelled_gain_over_stock(0.02);
   group.set_solve_us_mean(150);
   v1::Model& model = *group.mutable_model();
   model.set_gap_to_bound(0.02);

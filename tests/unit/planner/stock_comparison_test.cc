@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "daemon/model/launch_time.h"
-#include "daemon/planner/replay/stock.h"
+#include "daemon/model/stock.h"
 
 namespace tempod {
 namespace {

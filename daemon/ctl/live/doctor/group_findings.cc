@@ -6,6 +6,8 @@
 #include <set>
 
 #include "daemon/ctl/live/doctor/findings.h"
+#include "daemon/ctl/live/stock_gain.h"
+#include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/shell_quote.h"
 
 namespace tempod::inline ctl {
@@ -68,6 +70,15 @@ Verdict replicas(const Group& group) {
                  fmt::format("{} experts in {} slots leave no replica, so there is nothing to win",
                              group.experts(), group.slots()),
                  "Launch the engine with redundant experts. `tempoctl advise` says how many pay."};
+}
+
+Verdict costly_replicas(const Group& group) {
+  if (!is_faster_without_replicas(group)) return {};
+  return Finding{Level::kWarning, "costly_replicas",
+                 "the experts take " + percent(-group.modelled_gain_over_stock()) +
+                     " longer than with no replicas at all (modelled)",
+                 "Launch the engine without redundant experts, unless `tempoctl advise " +
+                     group_flag(group) + "` finds a placement that pays."};
 }
 
 Verdict mode(const Group& group) {
@@ -194,8 +205,8 @@ Verdict sampling(const Group& group) {
 Findings findings_of(const Group& group) {
   Findings findings;
   for (const auto check :
-       {health, replicas, mode, frozen, experiment, same_step, profile, dropped_steps, fallbacks,
-        lagging_ranks, versions, slow_solves, sampling}) {
+       {health, replicas, costly_replicas, mode, frozen, experiment, same_step, profile,
+        dropped_steps, fallbacks, lagging_ranks, versions, slow_solves, sampling}) {
     if (Verdict finding = check(group)) {
       finding->group = group.name();
       finding->launch = group.launch();

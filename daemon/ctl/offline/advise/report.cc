@@ -68,6 +68,8 @@ std::string AdviceReport::json() const {
   ordered_json object{{"regime", name_of(advice.regime)},
                       {"gain", advice.gain},
                       {"end_to_end_gain", advice.gain * options.tradeoff.expert_share},
+                      {"gain_over_stock", gain_over_stock()},
+                      {"faster_without_replicas", advice.gain_without_replicas.has_value()},
                       {"expert_share", options.tradeoff.expert_share},
                       {"limit", kLimitNames[static_cast<int>(advice.limit)]},
                       {"next_step", choice_json(*this, advice.best)},
@@ -83,7 +85,8 @@ std::string AdviceReport::json() const {
                                {"baseline_us", size.baseline_us},
                                {"tempo_us", size.tempo_us},
                                {"any_dispatch_us", size.any_dispatch_us},
-                               {"even_us", size.even_us}});
+                               {"even_us", size.even_us},
+                               {"stock_us", size.stock_us}});
   }
   for (const Alternative& choice : advice.choices) {
     object["choices"].push_back(choice_json(*this, choice));

@@ -25,6 +25,8 @@ struct AdviceReport {
 
   // "3.1%" or "2.2 to 4.1%", for a gain in the experts' time.
   std::string end_to_end(double gain) const;
+  // Of tempod on the current placement, over the stock engine.
+  double gain_over_stock() const { return 1 - (1 - advice.gain) / (1 - advice.stock_gain); }
   double gigabytes(const Alternative& choice) const {
     return choice.extra_slots_per_rank * options.tradeoff.slot_gigabytes;
   }

@@ -49,6 +49,12 @@ std::string sizes_that_pay(const AdviceReport& report) {
   return fmt::format(" It would pay if most steps had {} tokens a rank.", fmt::join(sizes, " or "));
 }
 
+std::string without_replicas(const Advice& advice) {
+  if (!advice.gain_without_replicas) return "";
+  return fmt::format(" You would be faster without these replicas: having none saves {}.",
+                     percent(*advice.gain_without_replicas));
+}
+
 }  // namespace
 
 std::string AdviceReport::end_to_end(double gain) const {
@@ -65,9 +71,9 @@ std::string AdviceReport::regime_words() const {
 std::string AdviceReport::gain_words() const {
   return fmt::format(
       "With nothing else changed, tempod saves {:.1f}% of the experts' time over the {} split, "
-      "which "
-      "is {} of a step. These are modelled times.",
-      in_percent(advice.gain), name_of(policy_of(chosen.baseline)), end_to_end(advice.gain));
+      "which is {} of a step. Over the stock engine it saves {}.{} These are modelled times.",
+      in_percent(advice.gain), name_of(policy_of(chosen.baseline)), end_to_end(advice.gain),
+      percent(gain_over_stock()), without_replicas(advice));
 }
 
 std::string AdviceReport::limit_words() const {

@@ -61,15 +61,18 @@ std::string terms_text(const Cost& cost, std::initializer_list<CostLine> lines) 
 
 LogChart experts_chart(const FittedTimings& part) {
   const Cost& cost = part.fit.cost;
-  LogChart chart{.title = title_of(part),
-                 .subtitle = terms_text(cost, {CostLine::kMemory, CostLine::kCompute}),
-                 .x_label = "tokens an expert",
-                 .y_label = "time (microseconds)",
-                 .legend_title = "active experts"};
+  LogChart chart{
+      .title = title_of(part),
+      .subtitle = terms_text(cost, {CostLine::kMemory, CostLine::kCompute}),
+      .x_label = "tokens an expert",
+      .y_label = cost.delta > 0 ? "time less delta's (microseconds)" : "time (microseconds)",
+      .legend_title = "active experts"};
   // Most experts first, as their lines lie from top to bottom.
   std::map<std::int64_t, std::vector<ChartPoint>, std::greater<>> dots_by_active;
-  for (const Timing& timing : part.timings)
+  for (Timing timing : part.timings) {
+    timing.time_us -= cost.delta * timing.batch_picks;  // which no axis shows
     dots_by_active[timing.active].push_back(point_of(timing));
+  }
   const std::size_t stride = (dots_by_active.size() + kMaxNamedSeries - 1) / kMaxNamedSeries;
   for (const auto& [active, dots] : dots_by_active) {
     if (chart.series.size() % stride == 0) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "daemon/ctl/offline/fit/chart.h"
@@ -11,6 +12,7 @@
 #include "daemon/formats/timings_csv.h"
 #include "daemon/model/data_type.h"
 #include "daemon/model/estimate.h"
+#include "daemon/model/rounding.h"
 #include "proto/base/error.h"
 
 namespace tempod::inline ctl {
@@ -24,25 +26,39 @@ void gather_warnings(const FittedTimings& part, std::vector<std::string>& warnin
 
 // Sets c2 and gamma in each of the profile's costs, and records their origin in its `source`.
 void add_traffic(const FitOptions& options, FitReport& report) {
-  Cost traffic;
-  std::string& source = report.profile.source;
+  LinkCost link{.source = "The all-to-all is left out."};
   if (!options.traffic_file.empty()) {
     const std::vector<Timing> timings = read_traffic_timings(options.traffic_file);
     report.traffic = {"all-to-all", timings, fit_traffic(timings)};
     gather_warnings(*report.traffic, report.warnings);
-    traffic = report.traffic->fit.cost;
-    source += fmt::format(" c2 and gamma are fitted to {} of the all-to-all.", timings.size());
-  } else if (const std::optional<double> link = options.link_gigabytes_per_s) {
-    traffic.c2 = kDefaultCost.c2;
-    traffic.gamma = to_four_digits(traffic_per_token_us(options.hardware, *link));
-    source += fmt::format(" gamma is from a stated link of {} GB/s, and c2 is assumed.", *link);
-  } else {
-    source += " The all-to-all is left out.";
+    link = {
+        .c2 = report.traffic->fit.cost.c2,
+        .gamma = report.traffic->fit.cost.gamma,
+        .source = fmt::format("c2 and gamma are fitted to {} of the all-to-all.", timings.size())};
+  } else if (const std::optional<double> speed = options.link_gigabytes_per_s) {
+    if (!report.profile.hardware.has_shape()) {
+      refuse("--link-gigabytes-per-s needs a token's size; add --model");
+    }
+    link = stated_link(report.profile.hardware, *speed);
   }
-  for (SizedCost& entry : report.profile.costs) {
-    entry.cost.c2 = traffic.c2;
-    entry.cost.gamma = traffic.gamma;
-  }
+  link.apply_to(report.profile);
+}
+
+// A profile's cost is for the stock engine's slots, so a price that was timed comes out of it.
+void price_replicas(SizedCost& masked, bool was_timed) {
+  Cost& cost = masked.cost;
+  masked.replicas_us = masked_replicas_us(cost.b);
+  if (!was_timed) return;
+  masked.replicas_us = std::min(masked.replicas_us, cost.a);
+  cost.a = to_four_digits(cost.a - masked.replicas_us);
+  cost.c = to_four_digits(std::max(cost.c - masked.replicas_us, 0.0));
+}
+
+// Nine normal errors in ten are within twice their mean size, and two lines can each be off.
+double cost_error_after(double fit_error) {
+  constexpr double kBandOverMean = 3;
+  return std::clamp(to_four_digits(1 + kBandOverMean * fit_error), kOwnCostError,
+                    kUnknownCostError);
 }
 
 }  // namespace
@@ -76,8 +92,6 @@ void FitOptions::read_model() {
 }
 
 void FitOptions::validate() const {
-  constexpr double kSlowestLink = 0.1;
-  constexpr double kFastestLink = 1e5;
   hardware.validate();
   require_class_start("--prefill-from", prefill_from);
   for (const std::string& input : {timings_file, traffic_file, model_config_file(model_file)}) {
@@ -87,31 +101,31 @@ void FitOptions::validate() const {
   refuse_overwriting(svg_file, output_file);
   if (!link_gigabytes_per_s) return;
   if (!traffic_file.empty()) refuse("give either --traffic or --link-gigabytes-per-s, not both");
-  if (!(*link_gigabytes_per_s >= kSlowestLink && *link_gigabytes_per_s <= kFastestLink)) {
-    refuse("--link-gigabytes-per-s is ", *link_gigabytes_per_s, "; it must be ", kSlowestLink,
-           " to ", kFastestLink);
-  }
-  if (!hardware.has_shape()) refuse("--link-gigabytes-per-s needs a token's size; add --model");
+  require_link_speed(*link_gigabytes_per_s);
 }
 
 FitReport fit_profile(const FitOptions& options) {
   options.validate();
   check_output(options.output_file);
   check_output(options.svg_file);
+  const ExpertTimings timed = read_expert_timings(options.timings_file, options.hardware);
   FitReport report;
   Profile& profile = report.profile;
   profile = {.name = profile_name_for(options.output_file.empty() ? options.timings_file
                                                                   : options.output_file),
              .origin = Origin::kMeasured,
-             .hardware = options.hardware,
+             .hardware = timed.hardware,
              .costs = {}};
-  profile.hardware.dtype = data_type_name(options.hardware.dtype);
+  profile.hardware.dtype = data_type_name(timed.hardware.dtype);
 
   std::size_t count = 0;
   double error_sum = 0;
-  for (const auto& [layout, timings] : read_expert_timings(options.timings_file)) {
+  for (const auto& [layout, timings] : timed.layouts) {
     const Fit fit = fit_experts(timings);
     profile.costs.push_back({profile.costs.empty() ? 0 : options.prefill_from, fit.cost});
+    if (layout == "masked" && kernel_name(timed.hardware.kernel) == "deepgemm") {
+      price_replicas(profile.costs.back(), options.timed_spare_slots);
+    }
     report.layouts.push_back({layout, timings, fit});
     gather_warnings(report.layouts.back(), report.warnings);
     count += timings.size();
@@ -120,6 +134,8 @@ FitReport fit_profile(const FitOptions& options) {
   profile.fit_error = to_four_digits(error_sum / count);
   profile.source = fmt::format("Fitted to the {} timings in {}.", count,
                                std::filesystem::path(options.timings_file).filename().string());
+  if (profile.costs.front().replicas_us > 0) profile.source += " replicas_us is from an H200.";
+  profile.cost_error = cost_error_after(*profile.fit_error);
   add_traffic(options, report);
   profile.validate();
 

@@ -20,7 +20,8 @@ struct FitOptions {
   std::string model_override = {};
   std::string model_file = {};
   Hardware hardware = {};
-  std::string output_file = {};  // empty for none, as is svg_file
+  bool timed_spare_slots = false;  // the rank had more slots than it would without replicas
+  std::string output_file = {};    // empty for none, as is svg_file
   std::string svg_file = {};
 
   // The flags that fit and calibrate share.
@@ -36,7 +37,7 @@ struct FitOptions {
 };
 
 struct FittedTimings {
-  std::string label;  // "masked", "contiguous", "all-to-all", or empty for the only layout
+  std::string label;  // a layout, "all-to-all", or empty for the only layout
   std::vector<Timing> timings;
   Fit fit;
 };

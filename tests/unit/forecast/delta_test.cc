@@ -1,0 +1,52 @@
+// delta, which ranks that hold the same tokens pay for the whole batch, through the solvers.
+#include <catch2/catch.hpp>
+
+#include "daemon/solver/batch/solve.h"
+#include "daemon/solver/forecast/makespan_sampler.h"
+#include "daemon/solver/forecast/served_times.h"
+
+namespace tempod {
+namespace {
+
+// Both ranks hold the one expert. The second is half as fast, and delta alone takes it 100 us.
+struct SlowSecondRank {
+  const Placement placement{2, 1, {0, 0}};
+  const Cluster cluster{.cost = {.beta = 1, .delta = 50.0 / 60}, .speeds = {1, 0.5}};
+  const std::vector<Count> counts{60};
+  History history{1};
+
+  SlowSecondRank() {
+    for (int batch = 0; batch < kHistoryBatches; ++batch) history.record(counts);
+  }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(SlowSecondRank, "delta moves tokens off a slow rank") {
+  // Without delta the best split is 40 to 20.
+  const Answer answer = solve_batch(Policy::kTempo, placement, cluster, counts);
+  CHECK(answer.tokens == Dispatch{57, 3});
+  CHECK(answer.makespan_us == Approx(107));
+  CHECK(answer.lower_bound_us > 100);
+  CHECK(dispatch_batch(Policy::kSameStep, placement, cluster, counts)[0] > 50);
+  CHECK(fit_shares(Policy::kTempo, placement, cluster, history)[0] > 0.9);
+
+  SearchEffort effort;
+  effort.update(placement, cluster, history, {0.5, 0.5});
+  CHECK(effort.costs_to_send(cluster).cost.c == Approx(50));
+}
+
+TEST_CASE_METHOD(SlowSecondRank, "modelled times include delta, and stock's no replicas' price") {
+  const MakespanSampler sampler(placement, cluster, Window::all(history));
+  CHECK(sampler.mean_makespan({1, 0}) == Approx(110));
+  CHECK(sampler.mean_rank_times({1, 0})[1] == Approx(100));
+
+  const Placement wider(2, 1, {0, kEmptySlot, kEmptySlot, kEmptySlot});
+  const Cluster priced{.cost = cluster.cost, .replicas_us = 7};
+  ServedTimes times;
+  times.add(wider, priced.for_slots(wider), Baseline::kUniform, history, nullptr, false);
+  CHECK(times.served_us() == Approx(117));
+  CHECK(times.stock_us() == Approx(110));
+}
+
+}  // namespace tempod
