@@ -18,6 +18,8 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
+constexpr double kGainWorthALine = 0.01;
+
 struct StatusFlags {
   std::string socket;
   std::string group;
@@ -85,6 +87,11 @@ std::string summary_of(const v1::GroupStatus& group) {
     rows.push_back({"gain", fmt::format("{} of the experts' time over {} (modelled{})",
                                         percent(group.modelled_gain()), group.baseline(),
                                         group.mode() == "on" ? "" : ", if the mode were on")});
+  }
+  if (group.has_least_modelled_gain() &&
+      group.least_modelled_gain() < group.modelled_gain() - kGainWorthALine) {
+    rows.push_back({"at worst", percent(group.least_modelled_gain()) +
+                                    ", if the profile is off by its whole error"});
   }
   if (group.has_modelled_gain_over_stock()) {
     rows.push_back({"over stock", percent(group.modelled_gain_over_stock()) +
@@ -164,7 +171,7 @@ Command status_command() {
           .summary = "Shows each group's health, tables and modelled gain.",
           .example = "tempoctl status --ranks",
           .options = {{"--group", "Only the group of this name", &flags->group},
-{"--ranks", "List every rank too", &flags->ranks},
+                      {"--ranks", "List every rank too", &flags->ranks},
                       {"--counts", "With --json, add each expert's tokens so far", &flags->counts},
                       {"--socket", kSocketHelp, &flags->socket},
                       {"--json", "Print one JSON object", &flags->json}},

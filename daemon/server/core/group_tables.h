@@ -118,6 +118,7 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   void start_trials(int size_class, int layer);
   bool is_in_force(const Cell& cell, int layer) const;
   void serve(Cell& cell, int layer);
+  double least_gain() const;
   void describe_layer(int size_class, int layer, Times times, v1::SizeClassStatus& shown) const;
 
   const GroupShape shape_;

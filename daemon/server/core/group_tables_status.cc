@@ -41,6 +41,22 @@ void GroupTables::describe_layer(int size_class, int layer, Times times,
   }
 }
 
+double GroupTables::least_gain() const {
+  double least = 1;
+  for (int point = 0; point < kBandPoints; ++point) {
+    double served_us = 0, baseline_us = 0;
+    for (const SizeClass& size_class : classes_) {
+      for (const Cell& cell : size_class.cells) {
+        if (!cell.served) continue;
+        served_us += size_class.recent_weight * cell.served_times.served_us(point);
+        baseline_us += size_class.recent_weight * cell.served_times.baseline_us(point);
+      }
+    }
+    least = std::min(least, baseline_us > 0 ? 1 - served_us / baseline_us : 0);
+  }
+  return least;
+}
+
 GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times) const {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
@@ -90,7 +106,10 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times)
   status.set_solves_pending(pending);
   status.set_solves_dropped(static_cast<double>(solves_dropped_));
   if (solves > 0) status.set_solve_us_mean(solve_us / solves);
-  if (weighted_baseline_us > 0) status.set_modelled_gain(1 - weighted_us / weighted_baseline_us);
+  if (weighted_baseline_us > 0) {
+    status.set_modelled_gain(1 - weighted_us / weighted_baseline_us);
+    status.set_least_modelled_gain(least_gain());
+  }
   if (weighted_stock_us > 0) {
     status.set_modelled_gain_over_stock(1 - weighted_us / weighted_stock_us);
   }

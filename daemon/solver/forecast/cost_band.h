@@ -2,6 +2,7 @@
 // baseline under any of them, so it is timed at five points from one end of the band to the other.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <span>
@@ -31,6 +32,18 @@ inline std::array<Cluster, kBandPoints> band_of(const Cluster& cluster) {
     band[point] = with_tokens_costing(cluster, std::pow(cluster.cost_error, power));
   }
   return band;
+}
+
+inline BandTimes band_makespans(const Placement& placement, std::span<const Cluster> band,
+                                const Dispatch& tokens) {
+  BandTimes slowest{};
+  for (int rank = 0; rank < placement.ranks(); ++rank) {
+    const RankLoad load = rank_load(placement, band[kGivenCost].cost, tokens, rank);
+    for (int point = 0; point < kBandPoints; ++point) {
+      slowest[point] = std::max(slowest[point], band[point].time(rank, load));
+    }
+  }
+  return slowest;
 }
 
 inline void add_to(BandTimes& sums, const BandTimes& times, double kept = 1) {

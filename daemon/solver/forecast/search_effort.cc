@@ -17,18 +17,6 @@ constexpr int kMostBatches = 8;
 // A change sends the ranks a new row, so it must be worth something.
 constexpr double kMarginUs = 0.1;
 
-BandTimes band_makespans(const Placement& placement, std::span<const Cluster> band,
-                         const Dispatch& tokens) {
-  BandTimes slowest{};
-  for (int rank = 0; rank < placement.ranks(); ++rank) {
-    const RankLoad load = rank_load(placement, band[kGivenCost].cost, tokens, rank);
-    for (int point = 0; point < kBandPoints; ++point) {
-      slowest[point] = std::max(slowest[point], band[point].time(rank, load));
-    }
-  }
-  return slowest;
-}
-
 }  // namespace
 
 void SearchEffort::Times::add(const BandTimes& makespan, double launch) {

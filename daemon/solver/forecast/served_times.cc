@@ -11,13 +11,14 @@ namespace {
 
 constexpr double kKept = 1 - 1.0 / 16;
 
-std::vector<double> searched_makespans(const Placement& placement, const Cluster& cluster,
-                                       const Window& window, const Plan& plan) {
+std::vector<BandTimes> searched_makespans(const Placement& placement, const Cluster& cluster,
+                                          const Window& window, const Plan& plan) {
   SameStepSearch search(placement, plan.search.costs_to_send(cluster), plan.table.shares);
-  std::vector<double> times(window.size());
+  const auto band = band_of(cluster);
+  std::vector<BandTimes> times(window.size());
   for (int batch = 0; batch < window.size(); ++batch) {
-    times[batch] =
-        makespan(placement, cluster, search.dispatch(window.batch(batch), *plan.search.rounds()));
+    times[batch] = band_makespans(placement, band,
+                                  search.dispatch(window.batch(batch), *plan.search.rounds()));
   }
   return times;
 }
@@ -30,19 +31,19 @@ void ServedTimes::add(const Placement& placement, const Cluster& cluster, Baseli
   if (window.size() == 0) return;
   const MakespanSampler sampler(placement, cluster, window);
   const Shares own_split = fit_shares(policy_of(baseline), placement, cluster, history);
-  const std::vector<double> baseline_us = sampler.makespans(own_split);
-  std::vector<double> served_us = baseline_us;
+  const std::vector<BandTimes> baseline_us = sampler.band_makespans(own_split);
+  std::vector<BandTimes> served_us = baseline_us;
   if (plan != nullptr && searched && plan->search.rounds()) {
     served_us = searched_makespans(placement, cluster, window, *plan);
   } else if (plan != nullptr && !plan->is_baseline) {
-    served_us = sampler.makespans(as_routed(plan->table.shares, own_split, cluster));
+    served_us = sampler.band_makespans(as_routed(plan->table.shares, own_split, cluster));
   }
   const StockEngine stock(placement.ranks(), placement.experts());
   for (int batch = 0; batch < window.size(); ++batch) {
     stock_us_ = kKept * stock_us_ + stock.makespan_us(cluster, window.batch(batch));
     batches_ = kKept * batches_ + 1;
-    served_us_ = kKept * served_us_ + served_us[batch];
-    baseline_us_ = kKept * baseline_us_ + baseline_us[batch];
+    add_to(served_us_, served_us[batch], kKept);
+    add_to(baseline_us_, baseline_us[batch], kKept);
   }
 }
 

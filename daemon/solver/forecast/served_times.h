@@ -16,12 +16,16 @@ class ServedTimes {
   void restart_after(std::int64_t recorded) { (*this = {}).timed_through_ = recorded; }
 
   // Modelled means over about the last 16 batches, and 0 before the first.
-  double served_us() const { return batches_ > 0 ? served_us_ / batches_ : 0; }
-  double baseline_us() const { return batches_ > 0 ? baseline_us_ / batches_ : 0; }
-  double stock_us() const { return batches_ > 0 ? stock_us_ / batches_ : 0; }
+  double served_us(int point = kGivenCost) const { return mean(served_us_[point]); }
+  double baseline_us(int point = kGivenCost) const { return mean(baseline_us_[point]); }
+  double stock_us() const { return mean(stock_us_); }
 
  private:
-  double batches_ = 0, served_us_ = 0, baseline_us_ = 0, stock_us_ = 0;  // sums that fade
+  double mean(double sum) const { return batches_ > 0 ? sum / batches_ : 0; }
+
+  // Sums that fade.
+  double batches_ = 0, stock_us_ = 0;
+  BandTimes served_us_ = {}, baseline_us_ = {};
   std::int64_t timed_through_ = 0;
 };
 

@@ -30,6 +30,18 @@ TEST_CASE("a slow rank's speed lowers its share") {
   CHECK(four.group().modelled_gain() > 0.5);
 }
 
+TEST_CASE("status gives the gain that is left if tokens cost more than the profile says") {
+  Config config;
+  config.policy = Policy::kStatic;
+  config.profile =
+      Profile{.name = "unsure", .costs = {{0, {.b = 100, .beta = 0.2}}}, .cost_error = 2};
+  FourRanks four(config);
+  four.play(128, 250, 1000);
+  // Rank 0 has 1,004 tokens, and two active slots as every rank has under the uniform split.
+  CHECK(four.group().modelled_gain() == Approx(1 - 200.8 / 200).margin(0.002));
+  CHECK(four.group().least_modelled_gain() == Approx(1 - 401.6 / 200).margin(0.002));
+}
+
 TEST_CASE("each size class is solved under its own cost") {
   Config config;
   config.policy = Policy::kTempoFast;
