@@ -8,9 +8,9 @@ namespace {
 
 void check_timings(const std::vector<Timing>& timings, int least_active, int most_active) {
   EXPECT(!timings.empty());
-  for (const auto& [active, tokens, time_us] : timings) {
+  for (const auto& [active, tokens, time_us, batch_picks] : timings) {
     EXPECT(active >= least_active && active <= most_active && tokens >= active);
-    EXPECT(time_us > 0 && time_us <= 1e8);
+    EXPECT(time_us > 0 && time_us <= 1e8 && batch_picks >= 0);
   }
 }
 

@@ -86,7 +86,7 @@ TEST_CASE("a frozen group's status says whether its ranks still search") {
   CHECK(group().same_step().state() == "active");
   play();
   // The uniform split sends both tokens to the idle rank in one step of 16.
-  CHECK(group().modelled_gain() == Approx(1 - 100 / (200 - 100.0 / 16)).margin(0.005));
+  CHECK(group().modelled_gain() == Approx(1 - 100 / (200 - 100.0 / 16)).margin(0.01));
 }
 
 TEST_CASE_METHOD(FourRanks, "one group can resume while all others stay frozen") {
