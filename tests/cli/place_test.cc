@@ -3,6 +3,7 @@
 #include "daemon/ctl/process/scratch_folder.h"
 #include "daemon/formats/placement_file.h"
 #include "tests/cli/tempoctl.h"
+#include "tests/support/npy_bytes.h"
 
 namespace tempod {
 namespace {
@@ -122,13 +123,47 @@ TEST_CASE_METHOD(Placing, "place can replace the current placement, which keeps 
   CHECK(fs::status(folder.path("old.json")).permissions() == fs::perms::owner_all);
 }
 
+TEST_CASE_METHOD(Placing, "place adds slots to the current placement, and says how to launch") {
+  const json result = report({from(Rows(3, {0, 1, 2, 3, 4, 5, 6, 7})), "--slots=12"});
+  CHECK(result["slots"] == 12);
+  CHECK(result["gain"] > 0.2);
+  CHECK(placements_of_layers(written(), {false, false, false}, 4, 8)[1].replicas().of(0).size() >
+        1);
+  CHECK_THAT(result["launch"].dump(), Contains("--ep-num-redundant-experts 4") &&
+                                          Contains("--eplb-config.num_redundant_experts 4"));
+}
+
+TEST_CASE_METHOD(Placing, "place orders a trace's experts, and keeps the model's groups whole") {
+  // A token's two experts are neighbours, and so share a rank in the stock engine.
+  const auto id = [](int token, int, int pick) { return token * 7 % 4 * 2 + pick; };
+  const std::string trace = folder.write("trace.npy", npy_bytes({256, 2, 2}, id));
+  const std::string cost = folder.write("cost.json", R"({"a": 0, "b": 10, "c": 0, "beta": 0})");
+  const auto place = [&](const std::string& flag) {
+    return json::parse(
+        tempoctl({"place", "--counts", trace, "--cost", cost, "--ranks=2", flag, "--same-tokens",
+                  "--batch-tokens=1", "--json", "--slots=8", "--output", folder.path("new.json")})
+            .output);
+  };
+  const json free = place("--experts=8");
+  CHECK(free["replaces"] == "stock");
+  CHECK(free["judged_on"] == "other-blocks");
+  CHECK(free["gain"].get<double>() == Approx(0.5));
+  CHECK_THAT(free["launch"].dump(), Contains("tempoctl reorder") && !Contains("TEMPOD"));
+
+  const json grouped = place("--model=" + folder.write("config.json", R"({"num_experts": 8,
+      "num_experts_per_tok": 2, "hidden_size": 64, "moe_intermediate_size": 64, "dtype": "fp8",
+      "num_hidden_layers": 2, "n_group": 2, "topk_group": 1})"));
+  CHECK(grouped["layers_kept"] == 2);
+  CHECK(written().rows == Rows(2, {0, 1, 2, 3, 4, 5, 6, 7}));
+}
+
 TEST_CASE_METHOD(Placing, "place refuses with the cause, and writes nothing") {
   check_refused(run({"--slots=4"}), "4 slots cannot hold 8 experts");
   check_refused(run({"--max-moves=3"}), "name it with --from");
   check_refused(run({"--format=vllm"}), "sglang, vllm-ascend or trtllm");
   check_refused(run({"--groups=3"}), "do not divide into 3 groups");
   check_refused(run({from(Rows(5, kPoorRow))}), "has 5 layers");
-  check_refused(run({from(Rows(3, kPoorRow)), "--slots=16"}), "the placement has 12");
+  check_refused(run({from(Rows(3, kPoorRow)), "--slots=8"}), "the placement has 12");
   check_refused(run({}, "nowhere/new.json"), "no such folder");
   check_refused(run({}, "counts.json"), "would destroy");
   check_refused(run({"--cost", folder.write("cost.json", "{}")}, "cost.json"), "would destroy");

@@ -1,4 +1,4 @@
-// tempoctl place: a placement for dispatch, written for an engine.
+// tempoctl place: an order or a placement with replicas, written for an engine.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +7,8 @@
 
 #include "daemon/ctl/offline/commands.h"
 #include "daemon/ctl/offline/place/report.h"
+#include "daemon/ctl/offline/size_flags.h"
+#include "daemon/ctl/text/progress_bar.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/formats/output_file.h"
 
@@ -15,7 +17,9 @@ namespace {
 
 struct PlaceFlags {
   SetupFlags setup;
-  ReplaceOptions replace = {.sizes = {}};
+  SizeFlags sizes;
+  std::optional<int> max_moves;
+  std::optional<int> groups;
   std::string output;
   std::string format;
   bool json = false;
@@ -27,7 +31,7 @@ void check(const PlaceFlags& flags) {
     refuse("give the routing data with --counts FILE, or --group NAME");
   if (flags.output.empty()) refuse("--output is empty; name a file");
   flags.setup.check_output(flags.output);
-  require_range("--max-moves", flags.replace.max_moves.value_or(0), 0, INT_MAX);
+  require_range("--max-moves", flags.max_moves.value_or(0), 0, INT_MAX);
 }
 
 PlacementFormat format_of(const PlaceFlags& flags) {
@@ -43,50 +47,72 @@ PlacementFormat format_of(const PlaceFlags& flags) {
 }
 
 ReplaceOptions options_of(const PlaceFlags& flags, ChosenSetup& chosen) {
-  ReplaceOptions options = flags.replace;
-  options.baseline = chosen.baseline;
+  ReplaceOptions options{.sizes = flags.sizes.sizes_for(chosen),
+                         .slots = flags.setup.scenario.slots,
+                         .max_moves = flags.max_moves,
+                         .baseline = chosen.baseline,
+                         .is_serving = !flags.setup.group.name.empty()};
   if (!chosen.silent_layers.empty()) {
     refuse("layer ", chosen.silent_layers.front(),
            " has experts but sends no counts, so it cannot be placed; see `tempoctl status`");
   }
-  if (options.max_moves && chosen.setup.is_eplb) {
+  if (options.max_moves && (chosen.setup.is_eplb || chosen.setup.is_stock)) {
     refuse("--max-moves counts from the current placement; name it with --from FILE");
   }
-  if (options.sizes.empty()) options.sizes = chosen.sizes;
-  if (options.sizes.empty()) {
-    options.sizes = ReplaceOptions().sizes;
-    chosen.setup.assumed.push_back(fmt::format("steps of {} tokens a rank (--tokens-per-rank)",
-                                               fmt::join(options.sizes, ", ")));
+  const bool is_order = makes_order(chosen.setup, options);
+  options.groups =
+      flags.groups.value_or(is_order && chosen.model ? chosen.model->router_groups : 1);
+  if (is_order && !chosen.model && !flags.groups) {
+    chosen.setup.assumed.emplace_back("that the router has no groups (--model or --groups)");
   }
   if (!chosen.setup.cluster.speeds.empty()) {
-    chosen.setup.assumed.emplace_back("equal GPUs in the search, though not in the times below");
+    chosen.setup.assumed.emplace_back(
+        is_order ? "equal GPUs" : "equal GPUs in the search, though not in the times below");
   }
   return options;
 }
 
-void check_for_sglang(const ChosenSetup& chosen) {
-  const std::string reason = chosen.model->why_sglang_cannot_place(chosen.setup.slots());
+void check_for_sglang(const ModelConfig& model, int slots) {
+  const std::string reason = model.why_sglang_cannot_place(slots);
   if (!reason.empty()) {
     refuse("SGLang cannot take this placement: ", reason, ", or give another engine's --format");
   }
 }
 
+Replacement search(const Setup& setup, ReplaceOptions options) {
+  ProgressBar bar("Placing");
+  options.progress = [&](int done, int total) { bar.show(done, total); };
+  return replace_placement(setup, options);
+}
+
+bool keeps_router_groups(const ChosenSetup& chosen, const Replacement& result) {
+  return !chosen.model || std::ranges::all_of(result.placements, [&](const Placement& layer) {
+    return keeps_groups_whole(layer, chosen.model->router_groups);
+  });
+}
+
 int run(const PlaceFlags& flags) {
   check(flags);
   const PlacementFormat format = format_of(flags);
-  ChosenSetup chosen = flags.setup.choose();
+  ChosenSetup chosen = flags.sizes.choose(flags.setup);
   const ReplaceOptions options = options_of(flags, chosen);
   const std::vector<bool>& dense = chosen.setup.routing.dense;
+  const int slots = options.slots.value_or(chosen.setup.slots());
+  check_layer_shape(chosen.setup.ranks(), chosen.setup.routing.experts(), slots);
   std::optional<PlacementFile> old;
   if (const std::string& path = flags.setup.scenario.placement_file; !path.empty()) {
     old = read_placement_file(path);
+    for (auto& row : old->rows) row.resize(slots, kEmptySlot);
   }
   const bool numbers_layers = format != PlacementFormat::kAscend && !(old && old->format == format);
   if (!chosen.model && numbers_layers && std::ranges::count(dense, true) == 0) {
     chosen.setup.assumed.emplace_back("that the model has no dense layers (--model)");
   }
 
-  if (chosen.model && format == PlacementFormat::kSglang) check_for_sglang(chosen);
+  // An order in SGLang's format is also what `tempoctl reorder` reads.
+  if (chosen.model && format == PlacementFormat::kSglang && !makes_order(chosen.setup, options)) {
+    check_for_sglang(*chosen.model, slots);
+  }
   const auto file_of = [&](const std::vector<Placement>& placements) {
     const PlacementFile* from = old ? &*old : nullptr;
     return chosen.model ? file_for_model(format, placements, dense, from, chosen.model->dense)
@@ -94,9 +120,15 @@ int run(const PlaceFlags& flags) {
   };
   file_of(chosen.setup.placements);  // so that a refusal comes before the search
 
-  const Replacement result = replace_placement(chosen.setup, options);
+  const Replacement result = search(chosen.setup, options);
   write_atomically(flags.output, placement_text(file_of(result.placements)));
-  const PlaceReport report{chosen, options, result, format, flags.output};
+  const bool keeps_groups =
+      slots > chosen.setup.routing.experts() || keeps_router_groups(chosen, result);
+  const PlaceReport report{
+      chosen,
+      options,
+      result,
+      {flags.output, format, slots, keeps_groups, flags.setup.profile.model_file}};
   print_report(flags.json ? report.json() : report.text());
   return 0;
 }
@@ -120,29 +152,31 @@ Command place_command() {
   const auto flags = std::make_shared<PlaceFlags>();
   flags->setup.scenario.judged_steps = 16;
   flags->setup.scenario.needs_own_routing = true;
+  flags->setup.scenario.unplaced = Unplaced::kStockWithoutReplicas;
+  flags->setup.scenario.may_add_slots = true;
   std::vector<Option> options = shared_options(flags->setup);
-  options.insert(options.end(),
-                 {{"--tokens-per-rank",
-                   "The batch sizes that you serve (default: a group's, else 8,32,128,512)",
-                   &flags->replace.sizes},
-                  {"--max-moves", "With --from: the most slots to rewrite, over all layers",
-                   &flags->replace.max_moves},
-                  {"--groups", "Expert groups (the model's n_group), each to stay within a node",
-                   &flags->replace.groups},
-                  {"--output", "Where to write the placement", &flags->output, true},
-                  {"--format",
-                   "sglang, vllm-ascend or trtllm (default: trtllm for a .yaml, else sglang)",
-                   &flags->format,
-                   false,
-                   {"sglang", "vllm-ascend", "trtllm"}},
-                  {"--json", "Print one JSON object", &flags->json}});
-  return {
-      .name = "place",
-      .summary = "Chooses which experts to replicate and where, for the least time after dispatch.",
-      .example = "tempoctl place --counts dump.pt --ranks 32 --slots 320 --output placed.json",
-      .options = options,
-      .run = [flags] { return run(*flags); },
-      .to_shrink = "fewer --ranks, --slots, --steps or batch sizes"};
+  std::ranges::copy(flags->sizes.options(), std::back_inserter(options));
+  options.insert(
+      options.end(),
+      {{"--max-moves", "With --from: the most slots to rewrite, over all layers",
+        &flags->max_moves},
+       {"--groups",
+        "Expert groups: each stays in a node, or in an order whole (default there: --model's)",
+        &flags->groups},
+       {"--output", "Where to write the placement", &flags->output, true},
+       {"--format",
+        "sglang, vllm-ascend or trtllm (default: trtllm for a .yaml, else sglang)",
+        &flags->format,
+        false,
+        {"sglang", "vllm-ascend", "trtllm"}},
+       {"--json", "Print one JSON object", &flags->json}});
+  return {.name = "place",
+          .summary =
+              "Orders the experts, or with spare slots chooses replicas too, for the least time.",
+          .example = "tempoctl place --counts dump.pt --ranks 32 --slots 320 --output placed.json",
+          .options = options,
+          .run = [flags] { return run(*flags); },
+          .to_shrink = "fewer --ranks, --slots, --steps or batch sizes"};
 }
 
 }  // namespace tempod::inline ctl

@@ -39,6 +39,7 @@ ScenarioOptions options_of(const SetupFlags& flags, const std::optional<ModelCon
   options.same_tokens =
       flags.batch && flags.batch->has_same_tokens(group && group->shape.has_same_tokens());
   options.drift = flags.drift.value_or(options.drift);
+  options.drift_is_assumed = !flags.drift;
   options.model = model;
   return options;
 }
@@ -185,6 +186,7 @@ void ChosenSetup::describe(nlohmann::ordered_json& object) const {
   object["experts"] = setup.routing.experts();
   object["top_k"] = setup.routing.top_k;
   object["ranks"] = setup.ranks();
+  object["same_tokens"] = setup.same_tokens;
   object["ranks_per_node"] = setup.cluster.ranks_per_node;
   object["slots"] = setup.slots();
   object["drift"] = setup.drift;

@@ -64,7 +64,9 @@ void match_to_model(const ScenarioOptions& options, Setup& setup) {
 }
 
 void place_from_file(const ScenarioOptions& options, const PlacementFile& file, Setup& setup) {
-  require_agreement("--slots", options.slots, "placement", file.slots());
+  if (!options.may_add_slots || options.slots < file.slots()) {
+    require_agreement("--slots", options.slots, "placement", file.slots());
+  }
   setup.placements = naming(options.placement_file, [&] {
     if (const int held = std::ranges::max(file.rows.front()) + 1; held > setup.routing.experts()) {
       refuse("it places ", held, " experts, and the model or routing data has ",
@@ -93,10 +95,31 @@ void place_as_eplb(const ScenarioOptions& options, Setup& setup) {
   if (!options.slots) setup.assumed.push_back(fmt::format("{} slots", slots));
   require_range("layers times slots", std::int64_t{routing.layers()} * slots, 1, kMaxLayerSlots);
   setup.placements =
-      eplb_placements(before_drift(routing.totals, options.drift), options.ranks, slots);
+      eplb_placements(before_drift(routing.totals, setup.drift), options.ranks, slots);
   setup.is_eplb = true;
   setup.placed = "placed as EPLB would";
-  if (options.drift > 0) setup.placed += fmt::format(" before a drift of {}", options.drift);
+  if (setup.drift > 0) setup.placed += fmt::format(" before a drift of {}", setup.drift);
+}
+
+bool runs_stock(const ScenarioOptions& options, int experts) {
+  if (!options.slots) return options.unplaced == Unplaced::kStockByDefault;
+  return options.unplaced != Unplaced::kEplb && options.slots == experts;
+}
+
+// If the experts do not divide among the ranks, the first ranks hold one more each.
+void place_as_stock(const ScenarioOptions& options, Setup& setup) {
+  const int ranks = options.ranks;
+  const int experts = setup.routing.experts();
+  const int width = (experts + ranks - 1) / ranks;
+  check_layer_shape(ranks, experts, options.slots.value_or(ranks * width));
+  std::vector<std::int32_t> phy2log(ranks * width, kEmptySlot);
+  for (int rank = 0, expert = 0; rank < ranks; ++rank) {
+    const int held = experts / ranks + (rank < experts % ranks ? 1 : 0);
+    for (int place = 0; place < held; ++place) phy2log[rank * width + place] = expert++;
+  }
+  setup.placements.assign(setup.routing.layers(), {ranks, experts, std::move(phy2log)});
+  setup.is_stock = true;
+  setup.placed = "in order, as in the stock engine";
 }
 
 void check_replicas(const Placement& placement) {
@@ -186,11 +209,14 @@ Setup make_setup(const ScenarioOptions& options) {
   require_agreement("--top-k", options.top_k, "routing data", setup.routing.top_k);
   require_agreement("--experts", options.experts, "routing data", setup.routing.experts());
   if (options.model) match_to_model(options, setup);
+  if (options.drift_is_assumed && !setup.routing.held_out.empty()) setup.drift = 0;
   if (file) {
     place_from_file(options, *file, setup);
   } else if (has_fitting_placements(options)) {
     setup.placements = options.placements;
     setup.placed = "placed as in the engine";
+  } else if (runs_stock(options, setup.routing.experts())) {
+    place_as_stock(options, setup);
   } else {
     place_as_eplb(options, setup);
   }

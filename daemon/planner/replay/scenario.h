@@ -18,6 +18,13 @@ namespace tempod::inline planner {
 // drift within one real trace (about 0.1) and that between different workloads (0.3 to 0.5).
 inline constexpr double kAssumedDrift = 0.2;
 
+// What the engine is taken to run, where no file or real group says.
+enum class Unplaced {
+  kEplb,
+  kStockWithoutReplicas,  // the stock engine if `slots` leaves no room for replicas, else EPLB
+  kStockByDefault,        // the same, and the stock engine if `slots` is not given
+};
+
 struct ScenarioOptions {
   std::string file = {};                     // routing data; empty for synthetic
   std::vector<std::string> more_files = {};  // joined to it
@@ -31,8 +38,11 @@ struct ScenarioOptions {
   int judged_steps = kDefaultJudgedSteps;
   std::string placement_file = {};  // empty for EPLB's placement
   double drift = 0;                 // of traffic since EPLB placed it; see before_drift
-  int dense_layers = 0;             // of the model, before those that the routing data has
-  int synthetic_layers = 58;        // DeepSeek-V3's shape
+  bool drift_is_assumed = false;    // it is then dropped for a trace that holds tokens out
+  Unplaced unplaced = Unplaced::kEplb;
+  bool may_add_slots = false;  // `slots` is what the placement may grow to, not what it has
+  int dense_layers = 0;        // of the model, before those that the routing data has
+  int synthetic_layers = 58;   // DeepSeek-V3's shape
   int synthetic_experts = 256;
   // It tells what the routing data does not, shapes synthetic routing, and must fit the rest.
   std::optional<ModelConfig> model = {};
@@ -58,7 +68,8 @@ struct Setup {
   Routing routing = {};
   std::vector<Placement> placements = {};  // [layers]
   std::string placed = {};                 // how, to follow "288 slots": "placed as EPLB would"
-  bool is_eplb = false;                    // the placement is not the user's
+  bool is_eplb = false;                    // the placement is not the user's, but EPLB's
+  bool is_stock = false;                   // or the stock engine's
   double drift = 0;                        // of traffic since any placement of ours was made
   Cluster cluster = {};
   std::optional<Profile> profile = {};  // if there is one, it replaces the cluster's cost

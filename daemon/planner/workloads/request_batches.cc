@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "daemon/model/batch_kind.h"
 #include "daemon/solver/math/random.h"
 
 namespace tempod::inline planner {

@@ -9,9 +9,6 @@
 
 namespace tempod::inline planner {
 
-// A rank's batch of this many tokens or more is taken to be prefill.
-inline constexpr int kLeastPrefillTokens = 512;
-
 class RequestBatches {
  public:
   // Of the requests that are held out, or of the others. There must be some.

@@ -46,9 +46,12 @@ Routing request_routing(const std::shared_ptr<const Trace>& trace) {
   return {.totals = totals,
           .dense = trace->dense(),
           .top_k = trace->top_k(),
-          .play = [trace, totals](const Excerpt& excerpt) {
-            return std::make_unique<RequestWorkload>(trace, totals, excerpt);
-          }};
+          .play =
+              [trace, totals](const Excerpt& excerpt) {
+                return std::make_unique<RequestWorkload>(trace, totals, excerpt);
+              },
+          .trace = trace,
+          .held_out = held_out};
 }
 
 }  // namespace tempod::inline planner

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/planner/workloads/trace.h"
 #include "daemon/planner/workloads/workload.h"
 
 namespace tempod::inline planner {
@@ -30,6 +31,9 @@ struct Routing {
   std::vector<bool> dense = {};  // [layers of the source]: true for those that `totals` leaves out
   int top_k = 0;
   std::function<std::unique_ptr<Workload>(const Excerpt&)> play = {};
+  std::shared_ptr<const Trace> trace = {};  // null if only totals are known
+  // The trace's tokens that are played, if `totals` leaves them out.
+  std::vector<TokenRange> held_out = {};
 
   int layers() const { return static_cast<int>(totals.size()); }
   int experts() const { return static_cast<int>(totals.front().size()); }

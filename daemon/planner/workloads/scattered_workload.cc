@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "daemon/planner/workloads/request_batches.h"
+#include "daemon/model/batch_kind.h"
 #include "daemon/planner/workloads/trace_runs.h"
 #include "daemon/solver/math/random.h"
 #include "proto/base/error.h"
@@ -14,14 +14,13 @@ namespace {
 
 using Totals = std::vector<std::vector<double>>;
 
-constexpr int kRunTokens = 256;
 constexpr int kLeastBlocks = 8;
 constexpr int kRunStartStream = -3;
 
 // The odd blocks of a trace, numbered as if they were joined.
 struct HeldOut {
   explicit HeldOut(const Trace& trace)
-      : block(std::clamp<std::int64_t>(trace.tokens() / kLeastBlocks, 1, kRunTokens)),
+      : block(std::clamp<std::int64_t>(trace.tokens() / kLeastBlocks, 1, kPrefillRunTokens)),
         tokens(trace.tokens() / (2 * block) * block) {}
 
   // In the trace: `most` tokens from `first` on, or up to the end of their block.
@@ -34,12 +33,12 @@ struct HeldOut {
   std::int64_t tokens;
 };
 
-Totals totals_without(const Trace& trace, const HeldOut& held_out) {
+std::vector<TokenRange> blocks_of(const HeldOut& held_out) {
   std::vector<TokenRange> blocks;
   for (std::int64_t first = 0; first < held_out.tokens; first += held_out.block) {
     blocks.push_back(held_out.range(first, held_out.block));
   }
-  return trace.totals_without(blocks);
+  return blocks;
 }
 
 class ScatteredWorkload final : public TraceRuns {
@@ -48,7 +47,7 @@ class ScatteredWorkload final : public TraceRuns {
                     const Excerpt& excerpt)
       : TraceRuns(trace, excerpt),
         held_out_(*trace),
-        run_tokens_(tokens_per_rank() < kLeastPrefillTokens ? 1 : kRunTokens) {
+        run_tokens_(tokens_per_rank() < kLeastPrefillTokens ? 1 : kPrefillRunTokens) {
     define(of_layers(totals, excerpt.layers), trace->top_k(), describe());
   }
 
@@ -78,13 +77,17 @@ class ScatteredWorkload final : public TraceRuns {
 
 Routing scattered_routing(const std::shared_ptr<const Trace>& trace) {
   if (trace->tokens() < 2) refuse("it holds one token, which leaves none to play; record more");
-  const Totals totals = totals_without(*trace, HeldOut(*trace));
+  const std::vector<TokenRange> held_out = blocks_of(HeldOut(*trace));
+  const Totals totals = trace->totals_without(held_out);
   return {.totals = totals,
           .dense = trace->dense(),
           .top_k = trace->top_k(),
-          .play = [trace, totals](const Excerpt& excerpt) {
-            return std::make_unique<ScatteredWorkload>(trace, totals, excerpt);
-          }};
+          .play =
+              [trace, totals](const Excerpt& excerpt) {
+                return std::make_unique<ScatteredWorkload>(trace, totals, excerpt);
+              },
+          .trace = trace,
+          .held_out = held_out};
 }
 
 }  // namespace tempod::inline planner

@@ -68,9 +68,11 @@ Routing trace_routing(const std::shared_ptr<const Trace>& trace) {
   return {.totals = trace->totals(),
           .dense = trace->dense(),
           .top_k = trace->top_k(),
-          .play = [trace](const Excerpt& excerpt) {
-            return std::make_unique<TraceWorkload>(trace, excerpt);
-          }};
+          .play =
+              [trace](const Excerpt& excerpt) {
+                return std::make_unique<TraceWorkload>(trace, excerpt);
+              },
+          .trace = trace};
 }
 
 }  // namespace tempod::inline planner

@@ -21,4 +21,10 @@ std::vector<double> expected_fractions(std::span<const double> load, double stre
   return fractions;
 }
 
+std::vector<double> drifted_fractions(std::span<const double> load, Random& random) {
+  std::vector<double> fractions = expected_fractions(load, 1);
+  for (double& part : fractions) part *= drift_factor(random.normal(), 1);
+  return fractions;
+}
+
 }  // namespace tempod::inline solver

@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "daemon/solver/math/random.h"
+
 namespace tempod::inline solver {
 
 inline constexpr double kDriftSigma = 0.35;
@@ -19,5 +21,7 @@ inline double drift_factor(double normal, double strength) {
 
 // [experts], adding up to 1: each expert's expected fraction of the picks. `load` is in any unit.
 std::vector<double> expected_fractions(std::span<const double> load, double strength);
+// One draw of them, at a strength of 1. They add up to 1 only on average.
+std::vector<double> drifted_fractions(std::span<const double> load, Random& random);
 
 }  // namespace tempod::inline solver

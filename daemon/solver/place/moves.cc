@@ -24,6 +24,16 @@ Placement aligned(const Placement& next, const Placement& current) {
   return {next.ranks(), next.experts(), std::move(phy2log)};
 }
 
+Placement widened(const Placement& placement, int slots) {
+  const int width = placement.slots_per_rank();
+  std::vector<std::int32_t> phy2log(slots, kEmptySlot);
+  for (int rank = 0; rank < placement.ranks(); ++rank) {
+    std::ranges::copy(placement.phy2log().subspan(rank * width, width),
+                      phy2log.begin() + rank * (slots / placement.ranks()));
+  }
+  return {placement.ranks(), placement.experts(), std::move(phy2log)};
+}
+
 int count_moves(const Placement& current, const Placement& next) {
   int moves = 0;
   for (int slot = 0; slot < next.slots(); ++slot) {

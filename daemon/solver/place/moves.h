@@ -21,6 +21,9 @@ inline double min_gain_per_move(int slots) { return 0.04 / slots; }
 // `next`, with each rank's slots in the order that leaves the most as they are in `current`.
 Placement aligned(const Placement& next, const Placement& current);
 
+// The same, with empty slots added to each rank up to `slots` in all.
+Placement widened(const Placement& placement, int slots);
+
 int count_moves(const Placement& current, const Placement& next);
 
 // Chooses one rearrangement for each layer, within `max_moves` in all. It starts from each layer's

@@ -6,6 +6,7 @@
 #include "daemon/solver/place/anneal.h"
 #include "daemon/solver/place/drift.h"
 #include "daemon/solver/place/initial_layout.h"
+#include "daemon/solver/place/pair_search.h"
 #include "daemon/solver/place/zones.h"
 
 namespace tempod::inline solver {
@@ -72,9 +73,17 @@ const char* violation_of(const Placement& placement, const PlaceGoal& goal) {
   return keeps_groups(placement, goal) ? nullptr : "has a group on several nodes";
 }
 
-Placement place_experts(std::span<const double> load, const PlaceGoal& goal) {
+Placement place_experts(std::span<const double> load, const PlaceGoal& goal,
+                        const TokenIds* trace) {
   goal.validate(static_cast<int>(load.size()));
-  return PlacementSearch(load, goal).from_scratch(goal.effort);
+  const auto pair_costs = [&] { return PairCosts(picks_of(load, goal.top_k, trace), goal); };
+  if (goal.same_tokens) {
+    const Layout packed = packed_layout(expected_fractions(load, 0), goal, kExponents[0]);
+    return separate_pairs(pair_costs(), goal, packed.placement(), MeanLoads::kEven);
+  }
+  Placement annealed = PlacementSearch(load, goal).from_scratch(goal.effort);
+  if (trace == nullptr) return annealed;
+  return separate_pairs(pair_costs(), goal, annealed, MeanLoads::kHeld);
 }
 
 std::vector<Rearrangement> rearrangements(std::span<const double> load, const PlaceGoal& goal,

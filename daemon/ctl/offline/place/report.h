@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "daemon/ctl/offline/setup_flags.h"
-#include "daemon/formats/placement_file.h"
+#include "daemon/ctl/offline/launch_lines.h"
 #include "daemon/planner/advice/replacement.h"
 
 namespace tempod::inline ctl {
@@ -12,8 +11,7 @@ struct PlaceReport {
   const ChosenSetup& chosen;
   const ReplaceOptions& options;
   const Replacement& result;
-  PlacementFormat format;
-  const std::string& output;
+  PlacementOutput output;
 
   std::string text() const;
   std::string json() const;

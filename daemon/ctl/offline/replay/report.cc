@@ -71,7 +71,6 @@ std::string ReplayReport::json() const {
   if (slot_gigabytes)
     object["replicas"]["bytes_per_gpu"] = std::llround(1e9 * replica_gigabytes(*this));
   object["workload"] = workload.description();
-  object["same_tokens"] = workload.has_same_tokens();
   const std::int64_t batch_tokens = std::int64_t{workload.ranks()} * workload.tokens_per_rank();
   object["batch_tokens"] = batch_tokens;
   object["tokens_per_rank"] = workload.tokens_per_rank();
