@@ -38,7 +38,11 @@ TEST_CASE("advise predicts a gain for Qwen3-235B, and next to none when communic
   const std::vector<std::string> flags{"--ranks=16", "--slots=160", "--json"};
   const json paper = report_of(advise(25, 0.1, flags));
   CHECK(paper["end_to_end_gain"].get<double>() > 0.02);
-  CHECK(paper["next_step"]["deploy"].get<bool>());
+  // In small batches an order does nearly as well, so the verdict turns on the sizes, and says so.
+  CHECK_THAT(paper["words"]["next_step"].get<std::string>(), Contains("the batch sizes"));
+  const json large =
+      report_of(advise(25, 0.1, {"--ranks=16", "--slots=160", "--tokens-per-rank=512", "--json"}));
+  CHECK(large["next_step"]["deploy"].get<bool>());
 
   const json slow = report_of(advise(2000, 0.1, flags));
   CHECK(slow["gain"].get<double>() < 0.01);
@@ -71,8 +75,8 @@ TEST_CASE("advise says when replicas cost more than they gain") {
                        {"name", "mine"},
                        {"origin", "measured"},
                        {"costs", json::array({{{"cost", cost}, {"replicas_us", replicas_us}}})}};
-    return report_of(tempoctl({"advise", "--layers=2", "--tokens-per-rank=128", "--json", "--model",
-                               folder.write("config.json", kQwen3), "--cost",
+    return report_of(tempoctl({"advise", "--layers=2", "--tokens-per-rank=128", "--slots=144",
+                               "--json", "--model", folder.write("config.json", kQwen3), "--cost",
                                folder.write("mine.json", profile.dump())}));
   };
   const json cheap = with_price(0), dear = with_price(200);
@@ -90,16 +94,49 @@ TEST_CASE("advise answers in words, names what it assumed, and fits 80 columns")
   std::string flowed;
   std::istringstream words(run.output);
   for (std::string word; words >> word;) flowed += word + " ";
-  for (const char* part : {"Regime It is", "Gain With", "Limit ", "Next ", "modelled", "144 slots;",
-                           "8 ranks;", "a drift of 0.2", "27 to 51%", "8, 32, 128, 512 tokens"}) {
+  for (const char* part : {"Regime It is", "Gain Of the stock", "Limit ", "Next ", "modelled",
+                           "tempoctl capture", "depends on what was assumed", "8 ranks;",
+                           "a drift of 0.2", "27 to 51%", "8, 32, 128, 512 tokens"}) {
     CHECK_THAT(flowed, Contains(part));
   }
   std::istringstream lines(run.output);
   for (std::string line; std::getline(lines, line);) CHECK(line.size() <= 80);
 }
 
+TEST_CASE("advise starts from the stock engine, and prices each rung") {
+  const json report = report_of(advise(0, 0, {"--same-tokens", "--batch-tokens=16", "--json"}));
+  CHECK(report["slots"] == 128);
+  CHECK(report["sizes"][0]["baseline_us"].get<double>() ==
+        Approx(report["sizes"][0]["stock_us"].get<double>()));
+  CHECK_THAT(report["assumed"].dump(), !Contains("EPLB") && !Contains("slots"));
+  const json& rungs = report["rungs"];
+  REQUIRE(rungs.size() == 3);
+  CHECK(rungs[0]["rung"] == "order");
+  CHECK(rungs[0]["extra_gb_per_rank"] == 0);
+  CHECK(rungs[0]["gain_over_stock"] > 0);
+  CHECK(rungs[2]["extra_gb_per_rank"] > 1);
+  CHECK(rungs[2]["gain_over_stock"] > rungs[1]["gain_over_stock"]);
+}
+
+TEST_CASE("advise orders the experts where the engine takes no replicas, and gives the commands") {
+  const ScratchFolder folder;
+  const std::string model =
+      folder.write("config.json", R"({"model_type": "gpt_oss", "dtype": "bf16",
+      "num_local_experts": 128, "num_experts_per_tok": 4, "hidden_size": 2880,
+      "intermediate_size": 2880, "num_hidden_layers": 4})");
+  const json report = report_of(tempoctl({"advise", "--model", model, "--gpu=H200", "--engine=vllm",
+                                          "--tokens-per-rank=4096", "--json"}));
+  CHECK(report["next_step"]["placement"] == "order");
+  CHECK(report["rungs"][0]["engines"]["vLLM"]["allowed"] == true);
+  CHECK(report["rungs"][1]["engines"]["vLLM"]["allowed"] == false);
+  CHECK_THAT(report["commands"].dump(),
+             Contains("--gpu H200 --ranks 8 --slots 128 --tokens-per-rank 4096") &&
+                 Contains("tempoctl reorder") && !Contains("sglang"));
+}
+
 TEST_CASE("advise names the cause of a bad flag") {
   check_refused(tempoctl({"advise"}), "--model");
+  check_refused(advise(25, 0.1, {"--engine=tgi"}), "sglang or vllm");
   check_refused(advise(25, 0.1, {"--expert-share=40"}), "--expert-share is 40");
   check_refused(advise(25, 0.1, {"--tokens-per-rank=8,0"}), "--tokens-per-rank is 0");
   check_refused(advise(25, 0.1, {"--slots=64"}), "cannot hold 128 experts");

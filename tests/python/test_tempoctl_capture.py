@@ -303,6 +303,16 @@ def test_every_command_reads_several_captures_as_one(start):
         assert parts == whole
 
 
+@pytest.mark.parametrize("slots", [16, 20])
+def test_a_placement_is_judged_on_other_requests(start, slots):
+    session = start(sglang)
+    session.summary(output="all")
+    flags = [f"--slots={slots}", "--same-tokens", "--batch-tokens=2,512", "--output=placed.json"]
+    placed = report(session.run("place", "--counts=all", *flags, *QUICK))
+    assert placed["judged_on"] == "other-requests"
+    assert placed["replaces"] == ("stock" if slots == 16 else "eplb")
+
+
 def test_several_traces_or_totals_are_joined(tempoctl, tmp_path):
     def replay(*files):
         return run([tempoctl, "replay", *files, "--tokens-per-rank=8", *QUICK], tmp_path)

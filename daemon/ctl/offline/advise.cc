@@ -1,11 +1,14 @@
-// tempoctl advise: what tempod would gain, before it is deployed.
+// tempoctl advise: what an order, replicas and tempod would each gain, and how to get it.
 #include <fmt/format.h>
 
 #include <memory>
 
+#include "daemon/ctl/offline/advise/commands.h"
 #include "daemon/ctl/offline/advise/report.h"
 #include "daemon/ctl/offline/commands.h"
+#include "daemon/ctl/offline/size_flags.h"
 #include "daemon/ctl/text/text_table.h"
+#include "daemon/formats/input_file.h"
 #include "proto/base/error.h"
 
 namespace tempod::inline ctl {
@@ -13,11 +16,20 @@ namespace {
 
 struct AdviseFlags {
   SetupFlags setup;
-  std::vector<int> sizes;
+  SizeFlags sizes;
+  std::string engine;
   std::optional<double> expert_share;
   std::optional<int> layers;
   bool json = false;
 };
+
+std::vector<ServingEngine> engines_named(const std::string& name) {
+  if (name.empty()) return {kServingEngines.begin(), kServingEngines.end()};
+  if (name != "sglang" && name != "vllm") {
+    refuse("--engine is ", excerpt(name), "; it must be sglang or vllm");
+  }
+  return {name == "sglang" ? ServingEngine::kSglang : ServingEngine::kVllm};
+}
 
 AdviceOptions options_of(const AdviseFlags& flags, ChosenSetup& chosen) {
   AdviceOptions options{.baseline = chosen.baseline, .layers = flags.layers};
@@ -27,17 +39,17 @@ AdviceOptions options_of(const AdviseFlags& flags, ChosenSetup& chosen) {
     assumed.emplace(assumed.begin(),
                     "synthetic routing, as uneven as DeepSeek-V3's (give yours as FILE)");
   }
-  if (chosen.setup.is_eplb) assumed.emplace_back("EPLB's placement (--placement)");
-  if (flags.sizes.empty() && !chosen.sizes.empty()) {
-    options.sizes = chosen.sizes;
-    std::ranges::sort(options.sizes);
-  } else if (flags.sizes.empty()) {
-    assumed.push_back(
-        fmt::format("steps of {} tokens a rank, which count alike (--tokens-per-rank)",
-                    fmt::join(options.sizes, ", ")));
-  } else {
-    options.sizes = flags.sizes;
+  if (const Routing& routing = chosen.setup.routing;
+      !routing.held_out.empty() && routing.trace->requests().empty()) {
+    assumed.emplace_back("that new requests are like the trace's own, which flatters every gain");
   }
+  if (chosen.setup.is_eplb) assumed.emplace_back("EPLB's placement (--placement)");
+  options.sizes = flags.sizes.sizes_for(chosen);
+  if (chosen.model) options.router_groups = chosen.model->router_groups;
+  const auto takes_replicas = [&](ServingEngine engine) {
+    return support_for(engine, chosen, chosen.setup.routing.experts() + 1).allowed;
+  };
+  options.engine_takes_replicas = std::ranges::any_of(engines_named(flags.engine), takes_replicas);
   if (flags.expert_share) {
     options.tradeoff.expert_share = *flags.expert_share;
   } else {
@@ -55,10 +67,16 @@ int run(const AdviseFlags& flags) {
   if (const double share = flags.expert_share.value_or(1); !(share > 0 && share <= 1)) {
     refuse("--expert-share is ", share, "; it must be above 0 and at most 1, as in 0.4");
   }
-  ChosenSetup chosen = flags.setup.choose();
+  ChosenSetup chosen = flags.sizes.choose(flags.setup);
   const AdviceOptions options = options_of(flags, chosen);
-  const AdviceReport report{chosen, options, flags.expert_share.has_value(),
-                            advise(chosen.setup, options)};
+  AdviceReport report{.chosen = chosen,
+                      .options = options,
+                      .knows_share = flags.expert_share.has_value(),
+                      .advice = advise(chosen.setup, options),
+                      .knows_sizes = !flags.sizes.are_assumed(chosen),
+                      .knows_routing = flags.setup.names_routing(),
+                      .engines = engines_named(flags.engine)};
+  report.commands = commands_for(report.advice.best, flags.setup, chosen, options, report.engines);
   print_report(flags.json ? report.json() : report.text());
   return 0;
 }
@@ -68,20 +86,27 @@ int run(const AdviseFlags& flags) {
 Command advise_command() {
   const auto flags = std::make_shared<AdviseFlags>();
   flags->setup.scenario.drift = kAssumedDrift;
-  return {
-      .name = "advise",
-      .summary = "Says what tempod would gain for a model, and what to do next. Needs no daemon.",
-      .example = "tempoctl advise dump.pt --model config.json --gpu H200 --ranks 32 --slots 320",
-      .options = flags->setup.options(
-          {{"--tokens-per-rank",
-            "The batch sizes that you serve (default: a group's own, else 8,32,128,512)",
-            &flags->sizes},
-           {"--expert-share", "The experts' part of a step (default: 0.27 to 0.51)",
-            &flags->expert_share},
-           {"--layers", "Layers to play (default: what fits in a few seconds)", &flags->layers},
-           {"--json", "Print one JSON object", &flags->json}}),
-      .run = [flags] { return run(*flags); },
-      .to_shrink = "fewer --layers, --ranks, --slots or --steps"};
+  flags->setup.scenario.unplaced = Unplaced::kStockByDefault;
+  std::vector<Option> options = flags->setup.options(flags->sizes.options());
+  std::ranges::find(options, "--slots", &Option::name)->help =
+      "That you run now, over all ranks (default: the stock engine, with no replicas)";
+  options.insert(
+      options.end(),
+      {{"--engine",
+        "That you run: sglang or vllm (default: either)",
+        &flags->engine,
+        false,
+        {"sglang", "vllm"}},
+       {"--expert-share", "The experts' part of a step (default: 0.27 to 0.51)",
+        &flags->expert_share},
+       {"--layers", "Layers to play (default: what fits in a few seconds)", &flags->layers},
+       {"--json", "Print one JSON object", &flags->json}});
+  return {.name = "advise",
+          .summary = "Says what an order, replicas and tempod would gain, and what to run next.",
+          .example = "tempoctl advise routing/ --model MODEL --gpu H200 --ranks 8 --same-tokens",
+          .options = options,
+          .run = [flags] { return run(*flags); },
+          .to_shrink = "fewer --layers, --ranks, --slots or --steps"};
 }
 
 }  // namespace tempod::inline ctl

@@ -70,9 +70,10 @@ LaunchLine sglang_line(const ChosenSetup& chosen, const PlacementOutput& output)
   LaunchLine line{title_of(ServingEngine::kSglang), {}, support.note};
   if (!support.allowed) return line;
   const int redundant = output.slots - chosen.setup.routing.experts();
-  line.command = {redundant > 0 ? "TEMPOD=on sglang serve ..." : "sglang serve ...",
-                  fmt::format("--tp-size {0} --ep-size {0}", chosen.setup.ranks()),
-                  "--init-expert-location " + shell_quote(output.file)};
+  line.command = {
+      redundant > 0 && output.with_tempod ? "TEMPOD=on sglang serve ..." : "sglang serve ...",
+      fmt::format("--tp-size {0} --ep-size {0}", chosen.setup.ranks()),
+      "--init-expert-location " + shell_quote(output.file)};
   if (redundant > 0) {
     line.command.push_back(fmt::format("--ep-num-redundant-experts {}", redundant));
   } else if (line.note.empty()) {
@@ -85,6 +86,8 @@ LaunchLine sglang_line(const ChosenSetup& chosen, const PlacementOutput& output)
 LaunchLine vllm_line(const ChosenSetup& chosen, const PlacementOutput& output) {
   const EngineSupport support = support_for(ServingEngine::kVllm, chosen, output.slots);
   if (!support.allowed) return {title_of(ServingEngine::kVllm), {}, support.note};
+  if (!output.with_tempod)
+    return {title_of(ServingEngine::kVllm), {}, "it reads no placement file"};
   return {title_of(ServingEngine::kVllm),
           {"TEMPOD=on TEMPOD_PLACE=1 vllm serve ...", "--enable-expert-parallel", "--enable-eplb",
            fmt::format("--eplb-config.num_redundant_experts {}",
@@ -137,7 +140,7 @@ std::string launch_text(const std::vector<LaunchLine>& lines) {
       continue;
     }
     const std::string remark = note.empty() ? "" : " (" + note + ")";
-    if (!engine.empty()) text += paragraph("", fmt::format("For {}{}:", engine, remark));
+    text += paragraph("", fmt::format("For {}{}:", engine, remark));
     text += command_text(command);
   }
   return text;

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 namespace tempod::inline ctl {
 
 enum class ServingEngine { kSglang, kVllm };
+inline constexpr std::array kServingEngines{ServingEngine::kSglang, ServingEngine::kVllm};
 
 inline const char* title_of(ServingEngine engine) {
   return engine == ServingEngine::kSglang ? "SGLang" : "vLLM";
@@ -37,7 +39,8 @@ struct PlacementOutput {
   PlacementFormat format = PlacementFormat::kSglang;
   int slots = 0;
   bool keeps_router_groups = true;
-  std::string model = {};  // as --model gave it
+  std::string model = {};   // as --model gave it
+  bool with_tempod = true;  // if there are replicas
 };
 
 // In the launch lines, "..." stands for the user's own flags.

@@ -1,8 +1,10 @@
 #include "daemon/planner/advice/advice.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "daemon/planner/advice/headroom.h"
+#include "daemon/planner/advice/replacement.h"
 #include "daemon/planner/replay/evaluate.h"
 #include "daemon/planner/replay/stock_comparison.h"
 #include "daemon/solver/place/goal.h"
@@ -43,7 +45,86 @@ std::optional<double> gain_without_replicas(const Advice& advice, const Setup& s
   return gain > advice.gain ? std::optional(gain) : std::nullopt;
 }
 
+// Positions among the policies played. The last is the one that tempod would run.
+enum PlayedPolicy { kEngineSplit, kWithTables };
+
+struct PlayedSize {
+  StockComparison stock;                           // only for its time and launches
+  std::vector<std::vector<PolicyResult>> results;  // [placements][policies]
+};
+
+// `choices` has each placement without tempod, and then with it.
+std::vector<Alternative> with_gains(std::vector<Alternative> choices,
+                                    std::span<const PlayedSize> sizes) {
+  for (const auto& [stock, results] : sizes) {
+    const double today_us = results[0][kEngineSplit].makespan_us;
+    for (std::size_t at = 0; at < choices.size(); ++at) {
+      const PolicyResult& result = at % 2 == 0 ? results[at / 2].front() : results[at / 2].back();
+      choices[at].gain += gain_over(today_us, result.makespan_us) / sizes.size();
+      if (today_us > 0) choices[at].launch += stock.launch_us(result) / today_us / sizes.size();
+    }
+  }
+  return choices;
+}
+
+Alternative best_allowed(std::vector<Alternative> choices, const AdviceOptions& options,
+                         double expert_share) {
+  std::erase_if(choices, [&](const Alternative& choice) {
+    return !options.engine_takes_replicas &&
+           (choice.with_tempod ||
+            (choice.placer != Placer::kCurrent && choice.placer != Placer::kOrder));
+  });
+  return best_of(choices, {expert_share, options.tradeoff.slot_gigabytes});
+}
+
+void choose_best(std::span<const PlayedSize> sizes, const AdviceOptions& options, Advice& advice) {
+  const std::vector<Alternative> unplayed = advice.choices;
+  const double share = options.tradeoff.expert_share;
+  advice.choices = with_gains(unplayed, sizes);
+  advice.best = best_allowed(advice.choices, options, share);
+  const auto kind_of = [](const Alternative& choice) {
+    return std::tuple(choice.with_tempod, choice.placer == Placer::kCurrent,
+                      choice.placer == Placer::kOrder);
+  };
+  for (const PlayedSize& size : sizes) {
+    const Alternative best = best_allowed(with_gains(unplayed, {&size, 1}), options, share);
+    advice.turns_on_sizes |= kind_of(best) != kind_of(advice.best);
+  }
+  for (const double end : {kLowExpertShare, kHighExpertShare}) {
+    advice.turns_on_share |=
+        kind_of(best_allowed(advice.choices, options, end)) != kind_of(advice.best);
+  }
+}
+
+std::vector<Rung> rungs_of(std::span<const PlayedSize> sizes, std::span<const Alternative> choices,
+                           int experts, const Tradeoff& tradeoff) {
+  std::vector<Rung> rungs;
+  const auto add = [&](RungKind kind, const Alternative& choice, int policy) {
+    const auto placement = (std::ranges::find(choices, choice) - choices.begin()) / 2;
+    Rung& rung = rungs.emplace_back(Rung{kind, choice.slots});
+    for (const auto& [stock, results] : sizes) {
+      rung.by_size.push_back(stock.net_gain(results[placement][policy]));
+    }
+  };
+  std::vector<Alternative> replicated;
+  for (const Alternative& choice : choices) {
+    if (choice.with_tempod && choice.slots > experts) replicated.push_back(choice);
+    if (!choice.with_tempod && choice.placer == Placer::kOrder) {
+      add(RungKind::kOrder, choice, kEngineSplit);
+    }
+  }
+  if (replicated.empty()) return rungs;
+  const Alternative best = best_of(replicated, tradeoff);
+  add(RungKind::kTables, best, kWithTables);
+  if (sizes.front().results.front().back().policy == Policy::kSameStep) {
+    add(RungKind::kSameStep, best, kWithTables + 1);
+  }
+  return rungs;
+}
+
 }  // namespace
+
+double Rung::gain() const { return std::reduce(by_size.begin(), by_size.end()) / by_size.size(); }
 
 Advice advise(const Setup& setup, const AdviceOptions& options) {
   require_range("the number of batch sizes", std::ssize(options.sizes), 1, kMaxBatchSizes);
@@ -59,15 +140,21 @@ Advice advise(const Setup& setup, const AdviceOptions& options) {
   Advice advice{.layers_played = static_cast<int>(layers.size())};
   const auto largest = std::ranges::max_element(options.sizes) - options.sizes.begin();
   advice.workload = scenarios[largest].workload->description();
-  const std::array policies{policy_of(options.baseline), Policy::kTempo};
   std::vector<std::vector<Placement>> candidates;
-  for (Alternative choice : placements_to_try(setup)) {
-    candidates.push_back(placements_for(choice, setup, layers, options.sizes));
-    advice.choices.push_back(choice);  // one for each of `policies`
+  for (Alternative choice : placements_to_try(setup, options.router_groups)) {
+    candidates.push_back(
+        placements_for(choice, setup, layers, options.sizes, options.router_groups));
+    advice.choices.push_back(choice);
     choice.with_tempod = true;
     advice.choices.push_back(choice);
   }
 
+  std::vector policies{policy_of(options.baseline), Policy::kTempo};
+  const auto is_searched = [&](const std::vector<Placement>& placements) {
+    return default_policy(setup, placements.front()) == Policy::kSameStep;
+  };
+  if (std::ranges::any_of(candidates, is_searched)) policies.push_back(Policy::kSameStep);
+  std::vector<PlayedSize> played;
   ByResource bound_by{};
   for (const Scenario& scenario : scenarios) {
     Headroom headroom(scenario);
@@ -82,21 +169,22 @@ Advice advise(const Setup& setup, const AdviceOptions& options) {
     const auto part = [&](double time_us) {
       return gain_over(today.makespan_us, time_us) / scenarios.size();
     };
-    for (std::size_t at = 0; at < advice.choices.size(); ++at) {
-      advice.choices[at].gain += part(results[at / 2][at % 2].makespan_us);
-    }
-    advice.gain += part(results[0][1].makespan_us);
+    const double picks = 1.0 * scenario.workload->tokens_per_rank() * setup.routing.top_k;
+    played.push_back(
+        {{.baseline = options.baseline, .picks = picks, .stock_us = stock_us}, results});
+    advice.gain += part(results[0].back().makespan_us);
     advice.any_dispatch_gain += part(headroom.any_dispatch_us());
     advice.even_gain += part(headroom.even_us());
     advice.stock_gain += part(stock_us);
     std::ranges::transform(bound_by, today.bound_by, bound_by.begin(), std::plus());
     advice.sizes.push_back({scenario.workload->tokens_per_rank(), regime_of(today.bound_by),
-                            today.makespan_us, results[0][1].makespan_us,
+                            today.makespan_us, results[0].back().makespan_us,
                             headroom.any_dispatch_us(), headroom.even_us(), stock_us});
   }
   advice.regime = regime_of(bound_by);
   advice.limit = limit_of(advice, setup, bound_by, options.tradeoff);
-  advice.best = best_of(advice.choices, options.tradeoff);
+  choose_best(played, options, advice);
+  advice.rungs = rungs_of(played, advice.choices, setup.routing.experts(), options.tradeoff);
   advice.gain_without_replicas = gain_without_replicas(advice, setup);
   return advice;
 }

@@ -12,9 +12,11 @@ namespace tempod::inline planner {
 
 struct AdviceOptions {
   Baseline baseline = Baseline::kUniform;
-  std::vector<int> sizes = {8, 32, 128, 512};  // tokens a rank; each counts the same
+  std::vector<int> sizes = {8, 32, 128, 512};  // as the setup takes them; each counts the same
   Tradeoff tradeoff = {};
   std::optional<int> layers = {};  // to play; by default, as many as take a few seconds
+  int router_groups = 1;
+  bool engine_takes_replicas = true;  // if not, they are played but never advised
 };
 
 // Modelled makespans on the current placement, in descending order but for noise.
@@ -38,6 +40,17 @@ enum class Limit {
   kCommunication,
 };
 
+enum class RungKind { kOrder, kTables, kSameStep };
+
+// A step up from the stock engine.
+struct Rung {
+  RungKind kind = RungKind::kOrder;
+  int slots = 0;
+  std::vector<double> by_size = {};  // parts of the stock engine's time, net of tempod's launch
+
+  double gain() const;
+};
+
 struct Advice {
   int layers_played = 0;
   std::string workload = {};  // describes the largest size's, which reuses most tokens
@@ -51,6 +64,11 @@ struct Advice {
   Limit limit = Limit::kPlacement;
   std::vector<Alternative> choices = {};  // the first changes nothing
   Alternative best = {};
+  // Whether another kind of step is best at one of the sizes, or for experts with a share of a step
+  // at either end of the usual range.
+  bool turns_on_sizes = false;
+  bool turns_on_share = false;
+  std::vector<Rung> rungs = {};  // those that the group can have; replicas on their best placement
   // The most that an engine without replicas saves, if that is more than tempod does with them.
   std::optional<double> gain_without_replicas = {};
 };

@@ -8,15 +8,17 @@
 
 namespace tempod::inline planner {
 
-enum class Placer { kCurrent, kEplb, kSearch };
+enum class Placer { kCurrent, kEplb, kSearch, kOrder };  // kOrder keeps the router's groups whole
 
 struct Alternative {
   Placer placer = Placer::kCurrent;
   int slots = 0;
   int extra_slots_per_rank = 0;  // over the current placement's; may be negative
   bool with_tempod = false;
-  double gain = 0;  // the part of today's expert time that it saves
+  double gain = 0;    // the part of today's expert time that it saves
+  double launch = 0;  // the part that tempod's launch takes back
 
+  double net_gain() const { return gain - launch; }
   bool operator==(const Alternative&) const = default;
 };
 
@@ -34,12 +36,13 @@ struct Tradeoff {
 };
 
 // The placements worth trying, the current one first, all without tempod and with no gain yet.
-std::vector<Alternative> placements_to_try(const Setup& setup);
+std::vector<Alternative> placements_to_try(const Setup& setup, int router_groups);
 
 // [layers]: a choice's placement of some of the set-up's layers. A new one is as stale as the
-// set-up's drift says.
+// set-up's drift says, and is made from no token that a replay holds out.
 std::vector<Placement> placements_for(const Alternative& choice, const Setup& setup,
-                                      std::span<const int> layers, std::span<const int> sizes);
+                                      std::span<const int> layers, std::span<const int> sizes,
+                                      int router_groups);
 
 // The alternative whose gain most exceeds its thresholds; the first among equals.
 Alternative best_of(std::span<const Alternative> choices, const Tradeoff& tradeoff);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "daemon/ctl/offline/size_flags.h"
 #include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/formats/output_file.h"
@@ -15,11 +16,11 @@ using nlohmann::ordered_json;
 
 constexpr std::array kLimitNames{"no-replicas", "placement", "chance",
                                  "memory",      "compute",   "communication"};
-constexpr std::array kPlacerNames{"current", "eplb", "place"};
+constexpr std::array kPlacerNames{"current", "eplb", "place", "order"};
 
 std::string sizes_table(const AdviceReport& report) {
   std::vector<std::vector<std::string>> rows{
-      {"tokens a rank", "regime", "now (us)", "tempod (us)", "saved", "of a step"}};
+      {size_unit(report.chosen.setup), "regime", "now (us)", "tempod (us)", "saved", "of a step"}};
   for (const SizeAdvice& size : report.advice.sizes) {
     const double gain = gain_over(size.baseline_us, size.tempo_us);
     rows.push_back({std::to_string(size.tokens_per_rank), std::string(name_of(size.regime)),
@@ -30,7 +31,7 @@ std::string sizes_table(const AdviceReport& report) {
 }
 
 std::string choices_table(const AdviceReport& report) {
-  constexpr std::array kPlacers{"as now", "EPLB", "tempoctl place"};
+  constexpr std::array kPlacers{"as now", "EPLB", "tempoctl place", "an order"};
   std::vector<std::vector<std::string>> rows{
       {"placement", "slots", "GB a GPU", "saved without tempod", "with tempod"}};
   for (const Alternative& choice : report.advice.choices) {
@@ -38,7 +39,7 @@ std::string choices_table(const AdviceReport& report) {
       rows.push_back({kPlacers[static_cast<int>(choice.placer)], std::to_string(choice.slots),
                       fmt::format("{:+.1f}", report.gigabytes(choice))});
     }
-    rows.back().push_back((choice == report.advice.best ? "-> " : "") + percent(choice.gain));
+    rows.back().push_back((choice == report.advice.best ? "-> " : "") + percent(choice.net_gain()));
   }
   return text_table(rows);
 }
@@ -49,19 +50,23 @@ ordered_json choice_json(const AdviceReport& report, const Alternative& choice) 
           {"slots", choice.slots},
           {"extra_gb_per_rank", report.gigabytes(choice)},
           {"gain", choice.gain},
+          {"net_gain", choice.net_gain()},
           {"end_to_end_gain", choice.gain * report.options.tradeoff.expert_share}};
 }
 
 }  // namespace
 
 std::string AdviceReport::text() const {
+  const std::string over_today =
+      chosen.setup.is_stock ? "" : sizes_table(*this) + "\n" + choices_table(*this) + "\n";
   return paragraph("Regime    ", regime_words()) + paragraph("Gain      ", gain_words()) +
          paragraph("Limit     ", limit_words()) + paragraph("Next      ", next_step_words()) +
-         "\n" + sizes_table(*this) + "\n" + choices_table(*this) + "\n" +
+         "\n" + rungs_text() + over_today +
          paragraph("Model     ",
                    fmt::format("{}; {} layers played", chosen.model_text(), advice.layers_played)) +
          paragraph("Group     ", chosen.group_text()) + paragraph("Workload  ", advice.workload) +
-         assumed_paragraph(chosen.setup.assumed);
+         assumed_paragraph(chosen.setup.assumed) +
+         (commands.empty() ? "" : "\n" + launch_text(commands));
 }
 
 std::string AdviceReport::json() const {
@@ -79,18 +84,21 @@ std::string AdviceReport::json() const {
                         {"limit", limit_words()},
                         {"next_step", next_step_words()}}}};
   for (const SizeAdvice& size : advice.sizes) {
-    object["sizes"].push_back({{"tokens_per_rank", size.tokens_per_rank},
-                               {"regime", name_of(size.regime)},
-                               {"gain", gain_over(size.baseline_us, size.tempo_us)},
-                               {"baseline_us", size.baseline_us},
-                               {"tempo_us", size.tempo_us},
-                               {"any_dispatch_us", size.any_dispatch_us},
-                               {"even_us", size.even_us},
-                               {"stock_us", size.stock_us}});
+    ordered_json entry = size_json(chosen.setup, size.tokens_per_rank);
+    entry.update({{"regime", name_of(size.regime)},
+                  {"gain", gain_over(size.baseline_us, size.tempo_us)},
+                  {"baseline_us", size.baseline_us},
+                  {"tempo_us", size.tempo_us},
+                  {"any_dispatch_us", size.any_dispatch_us},
+                  {"even_us", size.even_us},
+                  {"stock_us", size.stock_us}});
+    object["sizes"].push_back(entry);
   }
   for (const Alternative& choice : advice.choices) {
     object["choices"].push_back(choice_json(*this, choice));
   }
+  object["rungs"] = rungs_json();
+  object["commands"] = launch_json(commands);
   object["workload"] = advice.workload;
   object["layers_played"] = advice.layers_played;
   chosen.describe(object);

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "daemon/ctl/offline/setup_flags.h"
+#include "daemon/ctl/offline/launch_lines.h"
 #include "daemon/planner/advice/advice.h"
 
 namespace tempod::inline ctl {
@@ -13,6 +13,10 @@ struct AdviceReport {
   const AdviceOptions& options;
   bool knows_share;  // if not, gains end to end are given as a range
   Advice advice;
+  bool knows_sizes;
+  bool knows_routing;
+  std::vector<ServingEngine> engines;  // that the user may run
+  std::vector<LaunchLine> commands = {};
 
   std::string text() const;
   std::string json() const;
@@ -22,6 +26,10 @@ struct AdviceReport {
   std::string gain_words() const;
   std::string limit_words() const;
   std::string next_step_words() const;
+  std::string rung_words() const;
+
+  std::string rungs_text() const;
+  nlohmann::ordered_json rungs_json() const;
 
   // "3.1%" or "2.2 to 4.1%", for a gain in the experts' time.
   std::string end_to_end(double gain) const;

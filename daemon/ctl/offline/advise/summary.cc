@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "daemon/ctl/offline/advise/report.h"
+#include "daemon/ctl/offline/size_flags.h"
 #include "daemon/ctl/text/percent.h"
 #include "daemon/ctl/text/text_table.h"
 #include "daemon/planner/replay/evaluate.h"
@@ -46,7 +47,8 @@ std::string sizes_that_pay(const AdviceReport& report) {
     }
   }
   if (sizes.empty()) return "";
-  return fmt::format(" It would pay if most steps had {} tokens a rank.", fmt::join(sizes, " or "));
+  return fmt::format(" It would pay if most steps had {} {}.", fmt::join(sizes, " or "),
+                     size_unit(report.chosen.setup));
 }
 
 std::string without_replicas(const Advice& advice) {
@@ -69,6 +71,7 @@ std::string AdviceReport::regime_words() const {
 }
 
 std::string AdviceReport::gain_words() const {
+  if (chosen.setup.is_stock && !advice.rungs.empty()) return rung_words();
   return fmt::format(
       "With nothing else changed, tempod saves {:.1f}% of the experts' time over the {} split, "
       "which is {} of a step. Over the stock engine it saves {}.{} These are modelled times.",
@@ -108,20 +111,42 @@ std::string AdviceReport::limit_words() const {
   }
 }
 
-std::string AdviceReport::next_step_words() const {
-  const Alternative& best = advice.best;
-  const std::string saving = fmt::format("saves {:.1f}% of the experts' time, or {} of a step",
-                                         in_percent(best.gain), end_to_end(best.gain));
+namespace {
+
+std::string step_words(const AdviceReport& report) {
+  const Alternative& best = report.advice.best;
+  const std::string saving =
+      fmt::format("saves {:.1f}% of the experts' time, or {} of a step",
+                  in_percent(best.net_gain()), report.end_to_end(best.net_gain()));
+  if (best.placer == Placer::kOrder) {
+    return fmt::format("Reorder the experts, with no replicas and no plugin. That {}.", saving);
+  }
   if (best.placer == Placer::kCurrent) {
     if (best.with_tempod) return "Deploy tempod as you are. No other placement adds enough.";
     return "No gain here: do not deploy. No choice below saves enough to be worth it." +
-           sizes_that_pay(*this);
+           sizes_that_pay(report);
   }
   if (best.with_tempod) {
-    return fmt::format("Deploy tempod, and {}. Together that {}.", placing(*this, best), saving);
+    return fmt::format("Deploy tempod, and {}. Together that {}.", placing(report, best), saving);
   }
   return fmt::format("Do not deploy, but {}. That alone {}, and tempod would add too little.",
-                     placing(*this, best), saving);
+                     placing(report, best), saving);
+}
+
+}  // namespace
+
+std::string AdviceReport::next_step_words() const {
+  std::vector<std::string> guesses;
+  if (!knows_routing) guesses.emplace_back("the synthetic routing");
+  if (!knows_sizes && advice.turns_on_sizes) {
+    guesses.push_back(fmt::format("the batch sizes ({})", size_flag(chosen.setup)));
+  }
+  if (!knows_share && advice.turns_on_share) {
+    guesses.emplace_back("the experts' share of a step (--expert-share)");
+  }
+  if (guesses.empty()) return step_words(*this);
+  return fmt::format("{} This depends on what was assumed: {}.", step_words(*this),
+                     fmt::join(guesses, "; "));
 }
 
 }  // namespace tempod::inline ctl
