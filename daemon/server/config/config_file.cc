@@ -112,9 +112,9 @@ Config config_from(const Json& root, const Folder& folder) {
   if (whole("version", kConfigVersion, 1, 1 << 30) != kConfigVersion) {
     refuse("this tempod reads version ", kConfigVersion, " of the format; use a newer one");
   }
-  require_table(root, {"version", "socket", "state", "log_level", "solver_threads", "memory_mb", "refresh_ms",
-                       "lease_ms", "policy", "mode", "cost", "profile", "profiles", "metrics",
-                       "tcp", "access", "groups"});
+  require_table(root, {"version", "socket", "state", "log_level", "solver_threads", "memory_mb",
+                       "refresh_ms", "lease_ms", "policy", "mode", "cost", "profile", "profiles",
+                       "metrics", "tcp", "access", "groups"});
   Config config;
   if (root.contains("socket")) config.socket = text_of(root["socket"], "socket");
   if (root.contains("state")) config.state = folder / text_of(root["state"], "state");

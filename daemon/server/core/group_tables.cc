@@ -31,7 +31,11 @@ double microseconds_since(Clock::time_point start) {
 
 GroupTables::GroupTables(const GroupShape& shape, std::shared_ptr<const GroupCosts> costs,
                          SolverPool& pool, std::shared_ptr<MemoryBudget> budget)
-    : shape_(shape), pool_(pool), memory_(std::move(budget), shape), costs_(std::move(costs)), placements_(shape.layers) {
+    : shape_(shape),
+      pool_(pool),
+      memory_(std::move(budget), shape),
+      costs_(std::move(costs)),
+      placements_(shape.layers) {
   for (SizeClass& size_class : classes_) size_class.cells.resize(shape.layers);
 }
 
@@ -93,7 +97,8 @@ void GroupTables::begin_experiment(const std::array<Policy, 2>& policies) {
     refuse("the group's mode is ", name_of(settings_.mode), "; run `tempoctl mode on` first");
   }
   if (has_placements() && !has_replicas()) {
-    refuse("no expert of the group has a replica, so all policies route alike; see `tempoctl advise`");
+    refuse(
+        "no expert of the group has a replica, so all policies route alike; see `tempoctl advise`");
   }
   experiment_policies_ = policies;
   request_all_solves();

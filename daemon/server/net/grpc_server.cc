@@ -87,7 +87,9 @@ struct GrpcServer::PerUserServer {
   ~PerUserServer() { server->Shutdown(std::chrono::system_clock::now()); }
 
   bool is_limited() const { return caller.uid && !caller.is_operator(); }
-  bool is_unused() const { return std::ranges::all_of(sockets, [](const auto& each) { return each.second.is_closed(); }); }
+  bool is_unused() const {
+    return std::ranges::all_of(sockets, [](const auto& each) { return each.second.is_closed(); });
+  }
 
   const Caller caller;
   std::optional<PeerCredentials> peer;  // none over TCP

@@ -87,7 +87,8 @@ void Listener::admit(Fd accepted) {
   }
   const int fd = accepted.get();
   watch(fd);
-  connections_.emplace(fd, Connection{Clock::now() + kHelloTimeout, peer, caller, std::move(accepted)});
+  connections_.emplace(fd,
+                       Connection{Clock::now() + kHelloTimeout, peer, caller, std::move(accepted)});
 }
 
 bool Listener::on_readable(int fd, Connection& connection) {
@@ -97,8 +98,8 @@ bool Listener::on_readable(int fd, Connection& connection) {
     if (size <= 0) return size < 0 && errno == EAGAIN;
     if (first != shm::kMagic[0]) {
       ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
-      or_note_refusal(registry_,
-                      [&] { grpc_.serve(std::move(connection.undecided), connection.credentials); });
+      or_note_refusal(
+          registry_, [&] { grpc_.serve(std::move(connection.undecided), connection.credentials); });
       return false;
     }
     connection.peer =

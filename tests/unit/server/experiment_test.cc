@@ -120,8 +120,8 @@ TEST_CASE("a step that ends after its period still counts in it") {
   Experimented group;
   SolverPool pool(1, [] {});
   const Hello hello = hello_of(0);
-  const auto tables =
-      std::make_shared<GroupTables>(hello.shape, group.running->tables().costs(), pool, budget_of(1));
+  const auto tables = std::make_shared<GroupTables>(hello.shape, group.running->tables().costs(),
+                                                    pool, budget_of(1));
   Experiment experiment(group.request, hello, *tables, group);
   const auto start = Clock::now();
   experiment.advance(start);
