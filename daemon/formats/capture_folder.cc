@@ -38,10 +38,15 @@ CaptureHeader read_header(const std::string& folder) {
       refuse("it is of version ", version, ", and this program reads ", kVersion,
              "; upgrade tempod");
     }
-    return CaptureHeader{.model = text_of(required_member(json, "model", "it"), "model"),
+    CaptureHeader header{.model = text_of(required_member(json, "model", "it"), "model"),
                          .experts = number_in(json, "experts", 1, kMaxExperts),
                          .layers = number_in(json, "layers", 1, kMaxLayers),
                          .top_k = number_in(json, "top_k", 1, kMaxTopK)};
+    if (json.contains("order")) header.order = text_of(json["order"], "order");
+    if (json.contains("max_tokens")) {
+      header.max_tokens = number_in(json, "max_tokens", 0, kLargestNumber);
+    }
+    return header;
   });
 }
 
@@ -126,6 +131,14 @@ CaptureFolder read_capture(const std::string& folder) {
                                   .is_signed = true})};
 }
 
+void require_same_order(const std::string& folder, const std::string& model) {
+  if (!fs::exists(path_in(folder, kHeaderFile))) return;  // read_capture refuses it
+  if (naming(folder, [&] { return read_header(folder); }).order != order_identity(model)) {
+    refuse(folder, " was captured with the experts in another order than ", model,
+           " has; give the --model that it was captured with, or capture again");
+  }
+}
+
 CaptureWriter::CaptureWriter(const std::string& folder) : folder_(folder) {
   std::error_code error;
   fs::create_directories(folder, error);
@@ -145,10 +158,20 @@ CaptureWriter::CaptureWriter(const std::string& folder) : folder_(folder) {
   });
 }
 
-void CaptureWriter::require_model(const std::string& model) const {
-  if (header_ && header_->model != model) {
+void CaptureWriter::require_settings(const std::string& model, const std::string& order,
+                                     int max_tokens) const {
+  if (!header_) return;
+  if (header_->model != model) {
     refuse(folder_, " holds the routing of ", header_->model, ", and the server runs ", model,
            "; name another folder");
+  }
+  if (header_->order != order) {
+    refuse(folder_, " was captured with the experts in another order than --model has; ",
+           "name another folder");
+  }
+  if (header_->max_tokens != 0 && header_->max_tokens != max_tokens) {
+    refuse(folder_, " was captured with --max-tokens ", header_->max_tokens,
+           "; give that again, or name another folder");
   }
 }
 
@@ -159,7 +182,9 @@ void CaptureWriter::append(const CaptureHeader& header, const CapturedRequest& r
                                                                {"model", header.model},
                                                                {"experts", header.experts},
                                                                {"layers", header.layers},
-                                                               {"top_k", header.top_k}},
+                                                               {"top_k", header.top_k},
+                                                               {"order", header.order},
+                                                               {"max_tokens", header.max_tokens}},
                                                               2));
     header_ = header;
   }

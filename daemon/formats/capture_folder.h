@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/formats/order_record.h"
 #include "daemon/formats/routed_experts.h"
 
 namespace tempod::inline formats {
@@ -21,6 +22,8 @@ struct CaptureHeader {
   int experts = 0;
   int layers = 0;  // as the server gave them: all, or only those with experts
   int top_k = 0;
+  std::string order = kNoOrder;  // the model's order_identity
+  int max_tokens = 0;            // --max-tokens; 0 if it is not known
 };
 
 struct CapturedRequest {
@@ -42,14 +45,17 @@ std::array<std::string, 3> files_of_capture(const std::string& folder);
 // Refusals do not name the folder. One with no requests is refused.
 CaptureFolder read_capture(const std::string& folder);
 
+// Refuses a capture whose ids are in another order than those of `model`, a folder or config.json.
+void require_same_order(const std::string& folder, const std::string& model);
+
 class CaptureWriter {
  public:
   // Makes the folder, or goes on with it. Refuses one that holds other files or is being written.
   explicit CaptureWriter(const std::string& folder);
 
   const std::vector<CapturedRequest>& requests() const { return requests_; }
-  // Refuses if the folder holds another model's routing.
-  void require_model(const std::string& model) const;
+  // Refuses if the folder holds routing of another model, order or limit on tokens.
+  void require_settings(const std::string& model, const std::string& order, int max_tokens) const;
   // `ids` is [the request's tokens][header.layers][header.top_k].
   void append(const CaptureHeader& header, const CapturedRequest& request,
               std::span<const std::int32_t> ids);

@@ -84,6 +84,10 @@ int count_matrices(const ModelKeys& keys) {
 }
 
 int count_router_groups(const ModelKeys& keys) {
+  // Intern-S1-Pro picks as many experts from each group. It has -1 for none.
+  if (const int each = keys.whole({"router_n_groups"}, -1, kMaxExperts).value_or(0); each > 0) {
+    return each;
+  }
   const int groups = keys.whole({"num_expert_group", "n_group"}, 0, kMaxExperts)
                          .value_or(keys.traits().router_groups);
   return groups > keys.whole({"topk_group"}, 0, kMaxExperts).value_or(0) ? groups : 1;
@@ -159,6 +163,10 @@ void read_dtype(const ModelKeys& keys, const std::string& file, ModelConfig& mod
   try {
     const Json quantisation = quantisation_of(keys, file);
     model.quant_method = quantisation_method(quantisation);
+    if (const fs::path path(file); path.filename() != "config.json" &&
+                                   fs::exists(path.parent_path() / "hf_quant_config.json")) {
+      refuse("the hf_quant_config.json beside it may be another model's");
+    }
     const std::string name = dtype_name(keys, quantisation, model);
     if (find_data_type(name) == nullptr) refuse("there is no cost for ", excerpt(name));
     model.dtype = data_type_name(name);

@@ -3,6 +3,8 @@
 import base64
 import io
 import json
+import shutil
+import socket
 import ssl
 import subprocess
 import threading
@@ -47,6 +49,7 @@ def vllm(request, change=lambda ids: ids):
 class Session:
     def __init__(self, tempoctl, folder, engine):
         self.tempoctl, self.folder, self.engine = tempoctl, folder, engine
+        self.model, self.max_tokens = TOY_MODEL, 5
         self.write([{"prompt": text} for text in TEXTS])
 
     def write(self, lines):
@@ -54,8 +57,14 @@ class Session:
 
     def command(self, *flags, output="routing", suffix=""):
         return [
-            *(self.tempoctl, "capture", "--url", self.engine.url + suffix, "--model", TOY_MODEL),
-            *("--prompts=prompts.jsonl", "--output", output, "--max-tokens=5", *flags),
+            *(self.tempoctl, "capture", "--url", self.engine.url + suffix, "--model", self.model),
+            *(
+                "--prompts=prompts.jsonl",
+                "--output",
+                output,
+                f"--max-tokens={self.max_tokens}",
+                *flags,
+            ),
         ]
 
     def capture(self, *flags, output="routing", suffix="", **variables):
@@ -229,6 +238,75 @@ def test_a_folder_is_never_mixed_or_overwritten(start):
     assert session.saved() == toy_requests(TEXTS, 5)
 
 
+def test_routing_of_two_orders_is_never_mixed(start, tmp_path):
+    ids = list(range(16))
+    for name, row in (("same", ids), ("reversed", ids[::-1]), ("turned", [*ids[1:], 0])):
+        (tmp_path / name).mkdir()
+        shutil.copy(TOY_MODEL, tmp_path / name / "config.json")
+        record = {"physical_to_logical_map": [ids, row, row]}
+        (tmp_path / name / "tempod_order.json").write_text(json.dumps(record))
+    session = start(vllm)
+    session.summary(output="before")
+    session.model = "reversed"
+    assert "another order" in refusal(session.capture(output="before"))
+    session.summary(output="after")
+    assert session.summary(output="after")["resumed"] == 12
+    session.model = "turned"
+    assert "another order" in refusal(session.capture(output="after"))
+
+    assert "another order" in refusal(session.run("replay", "before", "after", *QUICK))
+    for words in (["replay"], ["advise"], ["place", "--output=placed.json", "--counts"]):
+        for folder, model in (("before", "reversed"), ("after", "same"), ("after", "turned")):
+            line = refusal(session.run(*words, folder, "--model", model, "--gpu=H200", *QUICK))
+            assert "another order" in line
+    for folder, model in (("before", "same"), ("after", "reversed/config.json")):
+        report(session.run("replay", folder, "--model", model, "--gpu=H200", *QUICK))
+
+
+def test_resuming_needs_the_same_limit_on_tokens(start):
+    session = start(vllm)
+    session.summary()
+    session.max_tokens = 6
+    assert "captured with --max-tokens 5" in refusal(session.capture())
+
+
+def test_a_timeout_fails_one_prompt_and_is_not_tried_again(start):
+    ended = threading.Event()
+
+    def answer(request):
+        if text_in(request) != TEXTS[0]:
+            return vllm(request)
+        ended.wait(PATIENCE_S)
+        return 0, {}
+
+    session = start(answer)
+    finished = session.capture("--timeout=2")
+    ended.set()
+    assert "line 1: no answer in 2 s; raise --timeout" in finished.stdout
+    assert len(session.engine.requests) == 12
+    assert session.saved() == toy_requests(TEXTS[1:], 5)
+
+
+@pytest.mark.parametrize(
+    "body", [lambda error: {"message": str([error])}, lambda error: {"detail": [error]}]
+)
+def test_a_prompt_that_the_server_echoes_is_not_shown(start, body):
+    finished = start(lambda request: (400, body({"msg": "Required", "input": request}))).capture()
+    assert "Required" in finished.stdout
+    assert "secret" not in finished.stdout + finished.stderr
+
+
+def test_an_ipv6_address_may_have_letters(start):
+    session, host = start(vllm), "::ffff:7f00:1"  # the mock's 127.0.0.1
+    port = int(session.engine.url.rpartition(":")[2])
+    try:
+        socket.create_connection((host, port), PATIENCE_S).close()
+    except OSError:
+        pytest.skip("needs IPv6")
+    session.engine.url = f"http://[{host}]:{port}"
+    assert session.summary()["captured"] == 12
+
+
 def test_the_forms_of_a_prompt(start):
     session = start(vllm)
     chat = [{"role": "user", "content": "chat"}]
@@ -237,6 +315,7 @@ def test_the_forms_of_a_prompt(start):
             {"messages": chat, "stream": True, "n": 3, "id": 7, "temperature": 0},
             {"custom_id": "1", "body": {"model": "gpt", "prompt": "batch", "max_tokens": 2}},
             {"messages": None, "prompt": chat},
+            {"prompt": "newer key", "max_completion_tokens": 3},
         ]
     )
     session.summary("--concurrency=1", suffix="/v1/")
@@ -245,6 +324,7 @@ def test_the_forms_of_a_prompt(start):
         {**always, "messages": chat, "temperature": 0},
         {**always, "prompt": "batch", "max_tokens": 2},
         {**always, "messages": chat},
+        {**always, "prompt": "newer key", "max_tokens": 3},
     ]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -45,6 +46,13 @@ def test_a_model_is_read_rightly(report, name):
     read = report("profile", "--model", INPUTS / "models" / name, "--gpu=H200")["model"]
     del read["dense_layers"]
     assert read == RIGHT[name]
+
+
+def test_a_renamed_config_beside_a_quantisers_file_needs_a_type(report, refused, tmp_path):
+    folder = shutil.copytree(INPUTS / "models/nvfp4-beside", tmp_path / "model")
+    words = ["profile", "--gpu=B200", "--model", (folder / "config.json").rename(folder / "a.json")]
+    assert re.search("hf_quant_config.json.*--dtype", refused(*words))
+    assert report(*words, "--dtype=fp4")["model"]["dtype"] == "fp4"
 
 
 def test_an_expert_of_two_matrices_costs_what_its_weights_do(report):

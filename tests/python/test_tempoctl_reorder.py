@@ -224,6 +224,8 @@ def test_a_missing_tensor(refused, tmp_path, name, cause):
         ({"n_group": 2, "topk_group": 1}, ORDER, "2 groups"),
         ({"num_expert_group": 2}, ORDER, "2 groups"),
         ({"model_type": "deepseek_v3", "num_experts": 16}, shuffled(3, 16), "8 groups"),
+        ({"router_n_groups": 2, "topk_group": 2}, ORDER, "2 groups"),
+        ({"model_type": "kimi_k2", "num_experts": 16}, shuffled(3, 16), "8 groups"),
         ({}, ORDER[:1], "3 layers"),
         ({}, [[*row, 0] for row in ORDER], "--slots 8"),
         ({}, [[0, *range(7)]] * LAYERS, "twice"),
@@ -235,7 +237,7 @@ def test_an_order_that_does_not_fit_the_model(refused, tmp_path, settings, order
 
 
 def test_a_router_that_picks_from_all_its_groups_takes_any_order(reorder, tmp_path):
-    reorder(save(tmp_path / "model", weights(), n_group=2, topk_group=2))
+    reorder(save(tmp_path / "model", weights(), n_group=2, topk_group=2, router_n_groups=-1))
 
 
 @pytest.mark.parametrize(
@@ -255,6 +257,33 @@ def test_settings_that_single_experts_out(refused, source, lists):
 def test_settings_that_treat_experts_alike(reorder, tmp_path):
     ignore = [f"{BLOCK}.experts.{e}.w1" for e in range(8)] + [r"re:.*experts\.\d+\.w2", "*.experts"]
     reorder(save(tmp_path / "model", weights(), quantization_config={"ignore": ignore}))
+
+
+def test_what_is_not_copied_is_named_with_what_to_do(tempoctl, source, tmp_path):
+    (source / "mm_projector.bin").touch()
+    command = reorder_command(tempoctl, source, ORDER, tmp_path / "out")
+    command.remove("--json")
+    text = subprocess.check_output(command, text=True)
+    assert "Not copied" in text
+    assert "mm_projector.bin. Copy any that hold no experts" in text
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_nothing_is_more_readable_than_its_source(reorder, source, tmp_path, exists):
+    (source / "notes").mkdir()
+    for name in ("notes/mine", "open"):
+        (source / name).touch()
+    closed = {".": 0o700, "notes": 0o700, "notes/mine": 0o600, "config.json": 0o600}
+    closed["model-0.safetensors"] = 0o600
+    for name, mode in closed.items():
+        (source / name).chmod(mode)
+    if exists:
+        (tmp_path / "out").mkdir()
+    output, _ = reorder(source)
+    # That shard takes experts from the closed one.
+    closed |= {"model-1.safetensors": 0o600, "tempod_order.json": 0o600}
+    assert {name: (output / name).stat().st_mode & 0o777 for name in closed} == closed
+    assert (output / "open").stat().st_mode == (source / "open").stat().st_mode
 
 
 def test_other_files_are_copied_and_other_weights_left_out(reorder, source):

@@ -38,8 +38,12 @@ Json request_for(const Prompt& prompt, const CaptureSettings& settings) {
   Json request = prompt.body;
   request["model"] = settings.served_name;
   request["return_routed_experts"] = true;  // for SGLang; vLLM ignores it
-  if (!request.contains("max_completion_tokens"))
+  if (!request.contains("max_completion_tokens")) {
     request.emplace("max_tokens", settings.max_tokens);
+  } else if (!prompt.is_chat()) {  // only the chat endpoint knows that key
+    request["max_tokens"] = prompt.body["max_completion_tokens"];
+    request.erase("max_completion_tokens");
+  }
   return request;
 }
 
@@ -87,7 +91,8 @@ class Run {
 
   void save(const std::string& digest, const RequestIds& request) {
     const std::lock_guard lock(mutex_);
-    folder_.append({settings_.served_name, model_.experts, request.layers, request.top_k},
+    folder_.append({settings_.served_name, model_.experts, request.layers, request.top_k,
+                    settings_.order, settings_.max_tokens},
                    {digest, request.prompt_tokens, request.decoded_tokens}, request.ids);
     outcome_.zero_tokens += request.zero_tokens;
     if (++outcome_.captured == 1 || request.zero_layers < outcome_.zero_layers) {

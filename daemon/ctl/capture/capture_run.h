@@ -13,6 +13,7 @@ namespace tempod::inline ctl {
 
 struct CaptureSettings {
   std::string served_name;
+  std::string order;  // the model's order_identity
   int max_tokens = 256;
   int concurrency = 16;
 };

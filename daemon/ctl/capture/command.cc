@@ -80,9 +80,10 @@ int capture(const CaptureFlags& flags) {
   const ModelConfig model = read_model_config(flags.model, flags.overrides);
   const std::vector<Prompt> prompts = read_prompts(flags.prompts);
   CaptureSettings settings = flags.settings;
+  settings.order = order_identity(flags.model);
   if (settings.served_name.empty()) settings.served_name = server.served_model();
   CaptureWriter folder(flags.output);
-  folder.require_model(settings.served_name);
+  folder.require_settings(settings.served_name, settings.order, settings.max_tokens);
 
   CaptureOutcome outcome;
   try {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <memory>
 #include <thread>
 
 #include "proto/base/error.h"
@@ -38,7 +39,7 @@ std::string why_no_answer(httplib::Error error) {
     case httplib::Error::SSLConnection:
       return "TLS failed; if the server has none, start --url with http://";
     case httplib::Error::Read:
-      return "it closed the connection, or took longer than --timeout";
+      return "it closed the connection";
     default:
       return "no answer: " + httplib::to_string(error);
   }
@@ -59,7 +60,9 @@ EngineServer::EngineServer(std::string url, int timeout_seconds)
   origin_ = url.substr(0, url.find('/', url.find("//") + 2));
   prefix_ = url.substr(origin_.size());
   if (!prefix_.ends_with("/v1")) prefix_ += "/v1";
-  // The library would take a port that it cannot read for 80.
+  // The library's own parser takes a port that it cannot read for 80, and misreads IPv6 addresses.
+  host_ = origin_.substr(origin_.find("//") + 2);
+  port_ = origin_.starts_with("https") ? 443 : 80;
   if (const std::size_t colon = origin_.rfind(':');
       colon != origin_.find(':') && !origin_.ends_with(']')) {
     const std::string port = origin_.substr(colon + 1);
@@ -67,8 +70,12 @@ EngineServer::EngineServer(std::string url, int timeout_seconds)
         port.find_first_not_of("0123456789") != std::string::npos) {
       refuse("--url's port must be a number, as in http://127.0.0.1:8000");
     }
-    require_range("--url's port", std::stoi(port), 1, 65535);
+    port_ = std::stoi(port);
+    require_range("--url's port", port_, 1, 65535);
+    host_.resize(host_.size() - port.size() - 1);
   }
+  if (host_.starts_with('[') && host_.ends_with(']')) host_ = host_.substr(1, host_.size() - 2);
+  if (host_.empty()) refuse("--url must name a host, as in http://127.0.0.1:8000");
 
   if (const char* key = std::getenv(kApiKeyVariable)) key_ = key;
   if (!is_graphic(key_)) {
@@ -77,13 +84,20 @@ EngineServer::EngineServer(std::string url, int timeout_seconds)
 }
 
 EngineServer::Reply EngineServer::send(const std::string& path, const std::string& body) const {
-  httplib::Client client(origin_);
-  client.set_connection_timeout(kConnectSeconds);
-  client.set_read_timeout(timeout_seconds_);
-  client.set_write_timeout(timeout_seconds_);
-  if (!key_.empty()) client.set_bearer_token_auth(key_);
-  httplib::Result result = body.empty() ? client.Get(prefix_ + path)
-                                        : client.Post(prefix_ + path, body, "application/json");
+  const std::unique_ptr<httplib::ClientImpl> client =
+      origin_.starts_with("https") ? std::make_unique<httplib::SSLClient>(host_, port_)
+                                   : std::make_unique<httplib::ClientImpl>(host_, port_);
+  client->set_connection_timeout(kConnectSeconds);
+  client->set_read_timeout(timeout_seconds_);
+  client->set_write_timeout(timeout_seconds_);
+  if (!key_.empty()) client->set_bearer_token_auth(key_);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(timeout_seconds_);
+  httplib::Result result = body.empty() ? client->Get(prefix_ + path)
+                                        : client->Post(prefix_ + path, body, "application/json");
+  if (result.error() == httplib::Error::Read && std::chrono::steady_clock::now() >= deadline) {
+    return {.text = fmt::format("no answer in {} s; raise --timeout", timeout_seconds_),
+            .timed_out = true};
+  }
   if (!result) return {.text = why_no_answer(result.error())};
   return {.status = result->status, .text = std::move(result->body)};
 }
@@ -96,6 +110,8 @@ std::string EngineServer::complaint_in(const Reply& reply) const {
       text = json[at].get<std::string>();
     }
   }
+  // Validation errors go on to echo the prompt, as Python or as JSON.
+  text.resize(std::min({text.size(), text.find("'input'"), text.find(R"("input")")}));
   if (!key_.empty()) boost::replace_all(text, key_, "[the API key]");
   return fmt::format("status {}: {}", reply.status, text.substr(0, kLongestComplaint));
 }
@@ -131,10 +147,11 @@ Json EngineServer::complete(const Json& request, bool is_chat) const {
   const std::string path = is_chat ? "/chat/completions" : "/completions";
   const std::string body = request.dump(-1, ' ', false, Json::error_handler_t::replace);
   Reply reply = send(path, body);
-  for (int retry = 0; retry < kRetries && may_pass(reply.status); ++retry) {
+  for (int retry = 0; retry < kRetries && !reply.timed_out && may_pass(reply.status); ++retry) {
     std::this_thread::sleep_for(kFirstPause * (1 << retry));
     reply = send(path, body);
   }
+  if (reply.timed_out) throw PromptFailed(reply.text);
   if (blames_the_request(reply.status)) throw PromptFailed(complaint_in(reply));
   return json_of(reply, path);
 }

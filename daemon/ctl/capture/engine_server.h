@@ -23,13 +23,14 @@ class EngineServer {
 
   // The name of the one model that it serves.
   std::string served_model() const;
-  // Tries again a few times while the server is busy or out of reach.
+  // Tries again a few times while the server is busy or out of reach, but not after a timeout.
   Json complete(const Json& request, bool is_chat) const;
 
  private:
   struct Reply {
     int status = 0;    // 0 if there was no answer
     std::string text;  // the body, or else why there is none
+    bool timed_out = false;
   };
 
   // A GET if `body` is empty.
@@ -40,6 +41,8 @@ class EngineServer {
 
   std::string origin_;  // "http://host:port"
   std::string prefix_;  // of every path; it ends in "/v1"
+  std::string host_;    // an IPv6 address has no brackets
+  int port_ = 0;
   std::string key_;
   int timeout_seconds_;
 };

@@ -39,7 +39,8 @@ double with_progress(const char* label, std::int64_t total, Stage stage) {
 std::string notes_on(const ReorderPlan& plan) {
   std::string notes;
   if (!plan.source.left_out.empty()) {
-    notes += printable(fmt::format("Left out, as other formats of the weights: {}.",
+    notes += printable(fmt::format("Not copied, since they may hold experts in the old order: {}. "
+                                   "Copy any that hold no experts yourself.",
                                    fmt::join(plan.source.left_out, ", "))) +
              "\n";
   }

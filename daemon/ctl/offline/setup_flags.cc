@@ -111,6 +111,10 @@ ChosenSetup SetupFlags::choose() const {
     }
   }
   const std::optional<ModelConfig> model = profile.read_model();
+  for (const std::string& input : scenario.files()) {
+    if (model && std::filesystem::is_directory(input))
+      require_same_order(input, profile.model_file);
+  }
   const auto real = group.observe(
       scenario.file, scenario.top_k || !model ? scenario.top_k : model->computed_top_k());
   Baseline engine_split = real ? real->shape.baseline : Baseline::kUniform;

@@ -1,4 +1,4 @@
-// An order of each layer's experts, and the record of it in a reordered checkpoint.
+// An order of each layer's experts.
 #pragma once
 
 #include <string>
@@ -8,9 +8,6 @@
 #include "daemon/formats/placement_file.h"
 
 namespace tempod::inline planner {
-
-// A placement in SGLang's format: each expert's id before any reordering.
-inline constexpr const char* kOrderRecordFile = "tempod_order.json";
 
 // [layers][experts]: the expert that takes each id. A dense layer's are in order.
 using ExpertOrder = std::vector<std::vector<std::int32_t>>;

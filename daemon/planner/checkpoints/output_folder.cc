@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <set>
 
@@ -21,6 +23,56 @@ bool begins_record(const fs::path& path, const std::string& record) {
   return record.starts_with(read_until(input, EOF, record.size()));
 }
 
+struct stat status_of(const fs::path& path) {
+  struct stat status = {};
+  checked(::stat(path.c_str(), &status), "cannot read " + path.string());
+  return status;
+}
+
+// The permissions that would let more users read a copy in `group` than can read all `sources`.
+mode_t denied_by(const std::set<fs::path>& sources, gid_t group) {
+  mode_t denied = 0;
+  for (const fs::path& source : sources) {
+    const struct stat status = status_of(source);
+    denied |= ~status.st_mode & 0055;
+    if (status.st_gid != group) denied |= (~status.st_mode & 0005) << 3;
+  }
+  return denied | ((denied & 0044) >> 1);  // who may not read may not write
+}
+
+// Makes a file or a folder that is no more readable than `sources`, or narrows the one there.
+void make_as_private(const fs::path& path, mode_t mode, const std::set<fs::path>& sources) {
+  const std::string failure = "cannot write " + path.string();
+  if (!fs::exists(path)) {
+    const struct stat parent = status_of(path.parent_path());
+    const gid_t group = (parent.st_mode & S_ISGID) != 0 ? parent.st_gid : ::getegid();
+    const mode_t allowed = mode & 0777 & ~denied_by(sources, group);
+    if (S_ISDIR(mode)) {
+      checked(::mkdir(path.c_str(), allowed), failure);
+    } else {
+      const Fd file(checked(
+          ::open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, allowed), failure));
+    }
+  }
+  const struct stat status = status_of(path);
+  if (const mode_t excess = status.st_mode & denied_by(sources, status.st_gid); excess != 0) {
+    checked(::chmod(path.c_str(), status.st_mode & 07777 & ~excess),
+            "cannot make " + path.string() + " as private as its source");
+  }
+}
+
+// A shard may take experts from others. The order's record goes by config.json.
+std::set<fs::path> sources_of(const PlannedFile& file, const SourceFolder& source) {
+  const fs::path own = source.path / file.name;
+  std::set<int> others;
+  for (const FilePiece& piece : file.pieces) {
+    if (!piece.content) others.insert(piece.source);
+  }
+  std::set<fs::path> sources{fs::exists(own) ? own : source.path / kConfigFile};
+  for (const int other : others) sources.insert(source.path / source.files[other].name);
+  return sources;
+}
+
 }  // namespace
 
 OutputFolder::OutputFolder(const ReorderPlan& plan, const std::string& path)
@@ -34,7 +86,7 @@ OutputFolder::OutputFolder(const ReorderPlan& plan, const std::string& path)
   }
   if (!fs::exists(path_)) {
     require_space(path_.parent_path());
-    fs::create_directory(path_);
+    make_as_private(path_, S_IFDIR | 0777, {plan.source.path});
   }
   lock();
   if (!fs::is_empty(path_)) resume();
@@ -91,8 +143,14 @@ void OutputFolder::require_space(const fs::path& disk) const {
 }
 
 void OutputFolder::write(const Advance& advance) {
+  make_as_private(path_, S_IFDIR | 0777, {plan_.source.path});
   for (const PlannedFile& file : plan_.files) {
-    fs::create_directories((path_ / file.name).parent_path());
+    fs::path folder;
+    for (const fs::path& part : fs::path(file.name).parent_path()) {
+      folder /= part;
+      make_as_private(path_ / folder, S_IFDIR | 0777, {plan_.source.path / folder});
+    }
+    make_as_private(partial_path(file), S_IFREG | 0666, sources_of(file, plan_.source));
     PieceCopier(plan_.source, file, partial_path(file), advance).write();
   }
 }

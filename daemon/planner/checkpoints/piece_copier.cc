@@ -20,8 +20,7 @@ PieceCopier::PieceCopier(const SourceFolder& source, const PlannedFile& file,
       file_(file),
       failure_("cannot write " + path),
       advance_(std::move(advance)),
-      output_(
-          checked(::open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666), failure_)),
+      output_(checked(::open(path.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC), failure_)),
       buffer_(kBufferBytes, '\0') {}
 
 int PieceCopier::source_of(const FilePiece& piece) {

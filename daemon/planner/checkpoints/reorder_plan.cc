@@ -4,6 +4,7 @@
 
 #include "daemon/formats/input_file.h"
 #include "daemon/formats/model_keys.h"
+#include "daemon/formats/order_record.h"
 #include "daemon/planner/checkpoints/expert_order.h"
 #include "daemon/planner/checkpoints/expert_settings.h"
 #include "daemon/planner/checkpoints/weight_moves.h"

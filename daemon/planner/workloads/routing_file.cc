@@ -143,7 +143,12 @@ class RoutingFiles {
     if (const int first = captured_experts_.value_or(experts); first != experts) {
       refuse("it has ", experts, " experts, and the first ", first, "; give captures of one model");
     }
+    if (captured_experts_ && captured_order_ != capture.header.order) {
+      refuse("it was captured with the experts in another order than the first; ",
+             "give captures of one checkpoint");
+    }
     captured_experts_ = experts;
+    captured_order_ = capture.header.order;
     std::int64_t begin = ids_.tokens();
     ids_.append(std::move(capture.ids));
     for (const CapturedRequest& request : capture.requests) {
@@ -172,6 +177,7 @@ class RoutingFiles {
   std::optional<LogicalCount> totals_;
   JoinedExperts ids_;
   std::optional<int> captured_experts_;
+  std::string captured_order_;
   std::map<std::string, std::vector<TraceRequest>> by_prompt_;
 };
 

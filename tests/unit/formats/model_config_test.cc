@@ -135,6 +135,8 @@ TEST_CASE_METHOD(ModelFolder, "a quantiser's own file counts beside a config.jso
   folder.write("hf_quant_config.json", R"({"quantization": {"quant_algo": "NVFP4"}})");
   CHECK(dtype(R"("quant_method": "fp8")") == "fp4");
   std::filesystem::rename(folder.path("config.json"), folder.path("other.json"));
+  CHECK(read_model_config(folder.path("other.json")).dtype.empty());
+  std::filesystem::remove(folder.path("hf_quant_config.json"));
   CHECK(read_model_config(folder.path("other.json")).dtype == "fp8");
 }
 
