@@ -94,6 +94,11 @@ void account_for(const FittedKernel& fitted, const Gpu& gpu, const Hardware& rep
   profile.cost_error = guesses.empty() && dtype == fitted.dtype
                            ? std::min(to_four_digits(error), kUnknownCostError)
                            : kUnknownCostError;
+  // A quantisation's name may hide weights of 4 bits, which load nearly four times as fast.
+  constexpr double kUnknownWeightsError = 4;
+  if (!reported.dtype.empty() && find_data_type(reported.dtype) == nullptr) {
+    profile.cost_error = kUnknownWeightsError;
+  }
 }
 
 }  // namespace

@@ -132,6 +132,17 @@ ProfileChoice choose_profile(std::span<const Profile> known, const Hardware& rep
               kFix};
 }
 
+void add_missing_traffic(Profile& profile, const Hardware& reported, const Topology& topology) {
+  const auto has_traffic = [](const SizedCost& each) { return each.cost.gamma > 0; };
+  if (profile.origin != Origin::kMeasured || topology.same_tokens || topology.ranks == 1 ||
+      std::ranges::any_of(profile.costs, has_traffic)) {
+    return;
+  }
+  const Hardware& hardware = profile.hardware.has_shape() ? profile.hardware : reported;
+  const Cost estimate = choose_profile({}, hardware, topology).profile.cost_for(0);
+  LinkCost{estimate.c2, estimate.gamma, true, "The all-to-all is estimated."}.apply_to(profile);
+}
+
 std::string differences(const Hardware& ours, const Hardware& theirs) {
   const Comparison match(ours, theirs);
   std::string list;

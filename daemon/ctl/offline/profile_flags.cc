@@ -113,6 +113,7 @@ ChosenProfile ProfileFlags::choose(const std::optional<ModelConfig>& model, Topo
   ChosenProfile chosen;
   if (!cost_file.empty()) {
     chosen = from_file(cost_file, wanted);
+    if (!link_gigabytes_per_s) add_missing_traffic(chosen.profile, wanted, topology);
   } else if (served != nullptr && !names_hardware()) {
     chosen = from_group(*served);
   } else if (model || names_hardware()) {

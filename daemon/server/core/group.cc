@@ -14,6 +14,8 @@ namespace {
 constexpr std::chrono::seconds kLagTime{1};
 // A rank that comes and goes would otherwise bring tables back just in time for its next absence.
 constexpr std::chrono::milliseconds kTimeToTrustAgain{150};
+// Ranks apply a rebalance at slightly different times.
+constexpr std::chrono::milliseconds kTimeToFollowPlacement{300};
 constexpr std::size_t kMaxRecordings = 4;
 
 void fill(v1::Placement& message, int layer, const Placement& placement) {
@@ -71,7 +73,8 @@ void Group::join(const Hello& hello, const Caller& caller, std::string transport
       ConnectedRank{.hello = hello,
                     .transport = std::move(transport),
                     .last_heard = now,
-                    .trusted_from = has_left_[hello.rank] ? now + kTimeToTrustAgain : now};
+                    .trusted_from = has_left_[hello.rank] ? now + kTimeToTrustAgain : now,
+                    .last_held_placements = now};
   ++reporters_;
   owners_.add(caller);
   count_ranks_off_table(now);
@@ -100,13 +103,19 @@ bool Group::is_lagging(const ConnectedRank& rank, Clock::time_point now) const {
   return rank.steps_behind == lag_steps() && now - rank.behind_since > kLagTime;
 }
 
-// Ranks that are absent, cut off or stuck go on sending tokens, by their engine's own split.
+// Ranks that are absent, cut off, stuck or on another placement go on sending tokens, by their
+// engine's own split.
 void Group::count_ranks_off_table(Clock::time_point now) {
   if (is_empty()) return;
   int on_table = 0;
   for (int rank = 0; rank < shape_.ranks; ++rank) {
-    const auto& state = connected_[rank];
-    if (state && now >= state->trusted_from && !is_lagging(*state, now) &&
+    auto& state = connected_[rank];
+    if (!state) continue;
+    if (std::ranges::all_of(placements_, [rank](auto& each) { return each.is_held_by(rank); })) {
+      state->last_held_placements = now;
+    }
+    if (now >= state->trusted_from && !is_lagging(*state, now) &&
+        now - state->last_held_placements <= kTimeToFollowPlacement &&
         last_report_ - state->last_heard <= kLagTime) {
       on_table += shape_.ranks_behind(rank);
     }
@@ -206,7 +215,7 @@ TableUpdate Group::renewal(std::uint64_t version, std::chrono::milliseconds leas
 TableUpdate Group::with_lease(TableUpdate update, std::chrono::milliseconds lease) const {
   const std::lock_guard lock(mutex_);
   // A lease of 0 withdraws tables that have not been checked against the traffic for a long time.
-  update.lease_ms = assembler_.has_lost_track() || solves_are_stalled_ ? 0 : lease.count();
+  update.lease_ms = withholds_lease() ? 0 : lease.count();
   update.sample_every = sampler_.sample_every();
   update.wants_times = experiment_.has_value();
   return update;

@@ -77,6 +77,7 @@ class Group {
     Clock::time_point behind_since = {};
     Clock::time_point last_heard = {};  // by a step or an acknowledgement
     Clock::time_point trusted_from = {};
+    Clock::time_point last_held_placements = {};  // those of the majority, in every layer
   };
 
   TableUpdate with_lease(TableUpdate update, std::chrono::milliseconds lease) const;
@@ -84,6 +85,7 @@ class Group {
   void follow_majority(int layer);
   v1::Snapshot snapshot_locked() const;
   bool is_empty() const { return reporters_ == 0; }
+  bool withholds_lease() const { return assembler_.has_lost_track() || solves_are_stalled_; }
   void abort_experiment(const std::string& reason);
   // A rank counts as lagging after this many steps on old tables, and some time. Time alone would
   // flag an idle rank.

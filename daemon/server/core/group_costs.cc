@@ -13,6 +13,7 @@ std::shared_ptr<const GroupCosts> costs_for(const Hello& hello, const Config& co
                          : choose_profile(config.known_profiles, hello.hardware, topology);
   costs->speeds = own.speeds;
   Profile& profile = costs->choice.profile;
+  add_missing_traffic(profile, hello.hardware, topology);
   for (SizedCost& each : profile.costs) each.cost = each.cost.for_group(topology.same_tokens);
   for (int index = 0; index < kSizeClasses; ++index) {
     Cluster& cluster = costs->clusters[index];

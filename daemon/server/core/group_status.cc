@@ -46,6 +46,11 @@ void Group::describe(v1::GroupStatus& status, const v1::StatusRequest& request) 
       .stepping = now - last_report_ < kIdleAfter + sampler_.sample_every() * kSlowStep,
       .drop_reason = assembler_.drop_reason(),
       .lagging_rank = {}};
+  if (withholds_lease() && status.has_modelled_gain()) {  // ranks route by the baseline
+    status.set_modelled_gain(0);
+    status.set_least_modelled_gain(0);
+    status.clear_modelled_gain_over_stock();
+  }
   describe_ranks(status, inputs);
   if (request.with_counts()) traffic_.describe_totals(status);
   if (shape_.has_same_tokens()) describe_same_step(first_, inputs.tables, status);

@@ -119,6 +119,7 @@ class GroupTables : public std::enable_shared_from_this<GroupTables> {
   bool is_in_force(const Cell& cell, int layer) const;
   void serve(Cell& cell, int layer);
   double least_gain() const;
+  double launch_us(int size_class) const;
   void describe_layer(int size_class, int layer, Times times, v1::SizeClassStatus& shown) const;
 
   const GroupShape shape_;

@@ -1,6 +1,7 @@
 // The parts of GroupTables that fill in the group's status.
 #include <algorithm>
 
+#include "daemon/model/launch_time.h"
 #include "daemon/server/core/group_tables.h"
 
 namespace tempod::inline server {
@@ -41,6 +42,18 @@ void GroupTables::describe_layer(int size_class, int layer, Times times,
   }
 }
 
+// What tempod's kernel adds to a step, which a stock engine does not run.
+double GroupTables::launch_us(int size_class) const {
+  double us = 0;
+  for (const Cell& cell : classes_[size_class].cells) {
+    if (!cell.served) continue;
+    const double picks = cell.served_times.picks() * shape_.ranks_per_source / shape_.ranks;
+    const auto rounds = cell.served->plan.search.rounds();
+    us += rounds ? search_launch_us(picks, *rounds) : table_launch_us(picks);
+  }
+  return us;
+}
+
 double GroupTables::least_gain() const {
   double least = 1;
   for (int point = 0; point < kBandPoints; ++point) {
@@ -67,7 +80,7 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times)
                   .agreement = agreement_};
 
   double weighted_us = 0, weighted_baseline_us = 0, weighted_stock_us = 0;
-  double solve_us = 0, most_weight = 0;
+  double weighted_launch_us = 0, solve_us = 0, most_weight = 0;
   int solves = 0, pending = 0;
   for (int index = 0; index < kSizeClasses; ++index) {
     const SizeClass& size_class = classes_[index];
@@ -92,6 +105,7 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times)
     }
     weighted_us += size_class.recent_weight * shown.makespan_us();
     weighted_baseline_us += size_class.recent_weight * shown.baseline_us();
+    weighted_launch_us += size_class.recent_weight * launch_us(index);
     weighted_stock_us += size_class.recent_weight * shown.stock_us();
   }
 
@@ -111,7 +125,7 @@ GroupTables::Summary GroupTables::describe(v1::GroupStatus& status, Times times)
     status.set_least_modelled_gain(least_gain());
   }
   if (weighted_stock_us > 0) {
-    status.set_modelled_gain_over_stock(1 - weighted_us / weighted_stock_us);
+    status.set_modelled_gain_over_stock(1 - (weighted_us + weighted_launch_us) / weighted_stock_us);
   }
   if (last_solve_) {
     status.set_table_age_ms(std::chrono::duration<double, std::milli>(now - *last_solve_).count());

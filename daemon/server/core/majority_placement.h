@@ -39,6 +39,8 @@ class MajorityPlacement {
     if (by_rank_[rank] != nullptr) move_rank(rank, nullptr);
   }
 
+  bool is_held_by(int rank) const { return by_rank_[rank] == majority_.get(); }
+
   // Null until a rank has set a placement. A tie keeps the current majority.
   const SharedPlacement& majority() const { return majority_; }
 

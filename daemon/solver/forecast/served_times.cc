@@ -39,7 +39,9 @@ void ServedTimes::add(const Placement& placement, const Cluster& cluster, Baseli
     served_us = sampler.band_makespans(as_routed(plan->table.shares, own_split, cluster));
   }
   const StockEngine stock(placement.ranks(), placement.experts());
+  const double picks = window.mean_picks();
   for (int batch = 0; batch < window.size(); ++batch) {
+    picks_ = kKept * picks_ + picks;
     stock_us_ = kKept * stock_us_ + stock.makespan_us(cluster, window.batch(batch));
     batches_ = kKept * batches_ + 1;
     add_to(served_us_, served_us[batch], kKept);

@@ -19,12 +19,13 @@ class ServedTimes {
   double served_us(int point = kGivenCost) const { return mean(served_us_[point]); }
   double baseline_us(int point = kGivenCost) const { return mean(baseline_us_[point]); }
   double stock_us() const { return mean(stock_us_); }
+  double picks() const { return mean(picks_); }
 
  private:
   double mean(double sum) const { return batches_ > 0 ? sum / batches_ : 0; }
 
   // Sums that fade.
-  double batches_ = 0, stock_us_ = 0;
+  double batches_ = 0, stock_us_ = 0, picks_ = 0;
   BandTimes served_us_ = {}, baseline_us_ = {};
   std::int64_t timed_through_ = 0;
 };

@@ -69,6 +69,7 @@ TEST_CASE("an estimate scales by the data sheets, and each guess widens its erro
                                 v3("H100", "int4", "triton"), v3("Z9", "fp8", "triton")}) {
     CHECK(estimate_profile(guess).cost_error == kUnknownCostError);
   }
+  CHECK(estimate_profile(v3("H100", "compressed-tensors", "triton")).cost_error == 4);
   CHECK_THAT(estimate_profile(v3("Z9", "")).source,
              Contains("Z9 is unknown") && Contains("bf16 is assumed"));
 }

@@ -1,5 +1,6 @@
 #include <spdlog/spdlog.h>
 
+#include "daemon/model/launch_time.h"
 #include "tests/unit/server/four_ranks.h"
 
 namespace tempod {
@@ -40,6 +41,38 @@ TEST_CASE("status gives the gain that is left if tokens cost more than the profi
   // Rank 0 has 1,004 tokens, and two active slots as every rank has under the uniform split.
   CHECK(four.group().modelled_gain() == Approx(1 - 200.8 / 200).margin(0.002));
   CHECK(four.group().least_modelled_gain() == Approx(1 - 401.6 / 200).margin(0.002));
+}
+
+TEST_CASE_METHOD(FourRanks, "a rank on another placement counts as routing by the baseline") {
+  play(64, 200, 800);
+  const auto off_table = [&] {
+    return registry.running_group({}, "g")->tables().busiest().cluster.off_table;
+  };
+  CHECK(off_table() == 0);
+  ranks.back().session.on_placement(0, kAfter);
+  CHECK(eventually([&] { return off_table() == 0.25; }));
+}
+
+TEST_CASE("the gain over a stock engine is net of tempod's launch") {
+  Config config;
+  config.profile = Profile{.name = "flat", .costs = {{0, {.a = 100}}}};
+  FourRanks four(config);
+  four.play(8, 4, 32);
+  CHECK(four.group().modelled_gain() == 0);
+  CHECK(four.group().modelled_gain_over_stock() == Approx(-table_launch_us(8) / 100));
+}
+
+TEST_CASE("a profile that was measured without an all-to-all gets one, if tokens travel") {
+  Config config;
+  config.profile = Profile{.name = "ours", .origin = Origin::kMeasured, .costs = {{0, {.b = 10}}}};
+  Hello hello = hello_of(0);
+  const Cluster travelling = costs_for(hello, config)->clusters[0];
+  CHECK(travelling.cost.gamma == kDefaultCost.gamma);
+  CHECK(travelling.cost_error == kUnknownCostError);
+  hello.shape.ranks_per_source = hello.shape.ranks_per_reporter = 4;
+  const Cluster staying = costs_for(hello, config)->clusters[0];
+  CHECK(staying.cost.gamma == 0);
+  CHECK(staying.cost_error == kOwnCostError);
 }
 
 TEST_CASE("each size class is solved under its own cost") {
