@@ -139,7 +139,7 @@ Json quantisation_of(const ModelKeys& keys, const fs::path& file) {
 std::string dtype_name(const ModelKeys& keys, const Json& quantisation, const ModelConfig& model) {
   const Json* named = keys.find_outwards({"dtype", "torch_dtype"});
   const char* published = model.family.dtype != nullptr ? model.family.dtype : "";
-  const std::string plain = named != nullptr ? data_type_name(text_of(*named, "dtype")) : published;
+  std::string plain = named != nullptr ? data_type_name(text_of(*named, "dtype")) : published;
   const Json* of_experts = keys.find_outwards({"expert_dtype"});
   if (of_experts != nullptr && (quantisation.is_null() || model.quant_method.ends_with("fp8"))) {
     return text_of(*of_experts, "expert_dtype");

@@ -113,7 +113,8 @@ std::vector<std::string> seeds() {
       problem + R"(,"history":[[5,7],[0,1]]})",
       "M{" + model + R"("first_k_dense_replace":1,"mlp_only_layers":[1],"dtype":"bfloat16"})",
       "M{" + model + R"("moe_layer_freq":[0,1,1],"quantization_config":{"bits":4}})",
-      "M{" + model + R"("mlp_layer_types":["sparse"],"quantization_config":{"quant_algo":"x"}})",
+      "M{" + model + R"("mlp_layer_types":["dense","sparse","sparse"],
+        "quantization_config":{"quant_algo":"x"}})",
       R"(M{"text_config":{)" + model + R"("hybrid_override_pattern":"EME"},"quantization_config":
         {"config_groups":{"a":{"weights":{"num_bits":4,"type":"float"}}}}})",
       "Yinitial_global_assignments:\n  1: &row\n  - 0\n  - 1\n  - 2\n  - 0\n  2: *row\n",

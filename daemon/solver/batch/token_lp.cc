@@ -17,7 +17,8 @@ double level_for(const Problem& problem, const Cost& cost, const Flow& flow,
   std::int64_t load = 0;
   for (const int rank : ranks) load += tokens_on(rank);
   if (cluster.speeds.empty()) {
-    return std::max(low, token_time(cost, (load + std::ssize(ranks) - 1) / std::ssize(ranks)));
+    const std::int64_t fullest = (load + std::ssize(ranks) - 1) / std::ssize(ranks);
+    return std::max(low, token_time(cost, fullest));
   }
 
   double high = low;

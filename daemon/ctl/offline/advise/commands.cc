@@ -85,6 +85,9 @@ LaunchLine eplb_line(ServingEngine engine, const Alternative& choice, const Chos
   const bool is_sglang = engine == ServingEngine::kSglang;
   line.command = {fmt::format("{}{} serve ...", choice.with_tempod ? "TEMPOD=on " : "",
                               is_sglang ? "sglang" : "vllm")};
+  line.command.push_back(is_sglang
+                             ? fmt::format("--tp-size {0} --ep-size {0}", chosen.setup.ranks())
+                             : "--enable-expert-parallel");
   if (choice.placer == Placer::kEplb) {
     line.command.push_back(fmt::format(
         "--enable-eplb {} {}",
