@@ -17,11 +17,13 @@ void check_timings(const std::vector<Timing>& timings, int least_active, int mos
 }  // namespace
 
 std::vector<std::string> seeds() {
-  return {"Eactive_experts,tokens,time_us\n1,8,20.5\n4,1e3,+99\n",
-          ("E\xef\xbb\xbfTitle\r\nLayout;Active Experts;tokens;time_us;note\r\n# comment\r\n"
-           "masked;2;\"16\";31.25;\"a;b\"\r\n\r\ncontiguous;2;16.0;30\r\n"),
-          "Egpu,hidden,ffn,layout,group_tokens,top_k,active_experts,tokens,time_us\n"
-          "H200,64,32,whole-layer,16,8,2,4,9\n",
+  const std::string untidy =
+      "E\xef\xbb\xbfTitle\r\nLayout;Active Experts;tokens;time_us;note\r\n# comment\r\n"
+      "masked;2;\"16\";31.25;\"a;b\"\r\n\r\ncontiguous;2;16.0;30\r\n";
+  const std::string whole_layer =
+      "Egpu,hidden,ffn,layout,group_tokens,top_k,active_experts,tokens,time_us\n"
+      "H200,64,32,whole-layer,16,8,2,4,9\n";
+  return {"Eactive_experts,tokens,time_us\n1,8,20.5\n4,1e3,+99\n", untidy, whole_layer,
           "Ttokens\ttime_us\n0\t25\ntokens\ttime_us\n64\t31\n", "T|tokens|time_us|\n|1|2|\n"};
 }
 

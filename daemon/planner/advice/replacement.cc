@@ -153,6 +153,7 @@ Setup only_layers(Setup setup, const std::vector<int>& layers) {
 Setup after_drift(Setup setup) {
   Random random{-2};  // workloads use other keys
   std::vector<std::vector<double>> totals;
+  totals.reserve(setup.routing.totals.size());
   for (const auto& recorded : setup.routing.totals) {
     totals.push_back(drifted_fractions(recorded, random));
   }

@@ -21,7 +21,8 @@ class LossBudget {
 
  private:
   BandTimes balance_us_ = {};
-  double batch_us_ = 0;  // the baseline's, as a moving mean: the unit of the limits
+  double batch_us_ = 0;    // the baseline's, as a moving mean: the unit of the limits
+  double reserve_us_ = 0;  // taken from the balance so far
   bool is_overdrawn_ = false;
 };
 

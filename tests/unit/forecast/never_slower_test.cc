@@ -89,6 +89,16 @@ TEST_CASE("a loss anywhere in the band overdraws the budget, unless earlier gain
   CHECK(budget.is_overdrawn() == !has_saved);
 }
 
+TEST_CASE("a reserve for the largest batch must be earned first, and only once") {
+  const bool has_saved = GENERATE(false, true);
+  LossBudget budget;
+  for (int batch = 0; batch < 100; ++batch) {
+    budget.add(all(100), all(has_saved ? 90 : 100), all(90));
+  }
+  for (int batch = 0; batch < 8; ++batch) budget.add(all(2000), all(2000), all(2000));
+  CHECK(budget.is_overdrawn() == !has_saved);
+}
+
 TEST_CASE("a debt is paid sooner if challengers gain, and never while they would lose") {
   LossBudget budget;
   budget.add(all(100), all(400), all(400));
