@@ -39,6 +39,10 @@ std::string choices_table(const AdviceReport& report) {
       rows.push_back({kPlacers[static_cast<int>(choice.placer)], std::to_string(choice.slots),
                       fmt::format("{:+.1f}", report.gigabytes(choice))});
     }
+    if (choice.with_tempod && choice.slots == report.chosen.setup.routing.experts()) {
+      rows.back().emplace_back("-");  // there is nothing to dispatch
+      continue;
+    }
     rows.back().push_back((choice == report.advice.best ? "-> " : "") + percent(choice.net_gain()));
   }
   return text_table(rows);

@@ -74,7 +74,8 @@ std::string AdviceReport::gain_words() const {
   if (chosen.setup.is_stock && !advice.rungs.empty()) return rung_words();
   return fmt::format(
       "With nothing else changed, tempod saves {:.1f}% of the experts' time over the {} split, "
-      "which is {} of a step. Over the stock engine it saves {}.{} These are modelled times.",
+      "which is {} of a step. Over the stock engine it saves {}.{} These are modelled times, "
+      "before tempod's launch; the gains over stock and of placements below are net of it.",
       in_percent(advice.gain), name_of(policy_of(chosen.baseline)), end_to_end(advice.gain),
       percent(gain_over_stock()), without_replicas(advice));
 }
