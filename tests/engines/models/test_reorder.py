@@ -112,6 +112,13 @@ def _run(model_class, folder):
         return model(input_ids=torch.arange(1, 33)[None], use_cache=False)[0], picks
 
 
+def _skip_unless_in_transformers(family):
+    if family not in transformers.CONFIG_MAPPING:
+        pytest.skip("this engine's transformers is older than the family")
+    if not transformers.CONFIG_MAPPING[family].__module__.startswith("transformers."):
+        pytest.skip("the engine has registered a config of its own for the family")
+
+
 def _check(folder, model, **saving):
     model.save_pretrained(folder / "model", max_shard_size="50KB", **saving)
     order = shuffled(LAYERS, EXPERTS, getattr(model.config, "n_group", None) or 1)
@@ -135,8 +142,7 @@ def test_the_families_are_found():
 
 @pytest.mark.parametrize("family", _families())
 def test_a_family_whose_hidden_size_is_its_number_of_experts(folder, family):
-    if family not in transformers.CONFIG_MAPPING:
-        pytest.skip("this engine's transformers is older than the family")
+    _skip_unless_in_transformers(family)
     model = _seeded_model(_config(family, hidden=EXPERTS))
     if family == "longcat_flash" and len(model.model.layers[0].mlp.experts.gate_up_proj) > EXPERTS:
         pytest.skip("this transformers saves weights for zero-compute experts, which is refused")
@@ -153,8 +159,7 @@ def test_another_hidden_size_and_the_names_that_transformers_uses(folder, family
     ("family", "text"), [("qwen3_vl_moe", "qwen3_vl_moe_text"), ("step3p7", "step3p5")]
 )
 def test_a_language_model_within_a_multimodal_one(folder, family, text):
-    if family not in transformers.CONFIG_MAPPING:
-        pytest.skip("this engine's transformers is older than the family")
+    _skip_unless_in_transformers(family)
     vision = {"hidden_size": 16, "intermediate_size": 16, "depth": 1, "num_hidden_layers": 1}
     vision |= {"num_heads": 2, "num_attention_heads": 2, "out_hidden_size": 32}
     config = transformers.CONFIG_MAPPING[family](
