@@ -73,12 +73,15 @@ Clock::duration full_disk_for_state(Deployment& deployment) {
   expect(deployment.daemon.tempoctl({"mode", "on"}).status == 0, "tempoctl mode failed");
   const std::string before = saved_state(deployment);
   limit_file_size(*deployment.daemon.process, deployment.draw(0, 20));
-  const Finished chosen = deployment.daemon.tempoctl(
-      {"policy", "tempo", "--group", deployment.any_engine().spec().name});
+  const std::string group = deployment.any_engine().spec().name;
+  const Finished chosen = deployment.daemon.tempoctl({"policy", "tempo", "--group", group});
   const auto recovery = deployment.await_tables();
   limit_file_size(*deployment.daemon.process, RLIM_INFINITY);
   expect(has(chosen.errors, "a restart would lose it"), "tempoctl policy said: " + chosen.errors);
   expect(saved_state(deployment) == before, "the state file changed, or a draft was left");
+  // Later faults need same-step dispatch.
+  expect(deployment.daemon.tempoctl({"policy", "default", "--group", group}).status == 0,
+         "tempoctl policy default failed");
   return recovery;
 }
 

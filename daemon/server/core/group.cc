@@ -107,6 +107,8 @@ bool Group::is_lagging(const ConnectedRank& rank, Clock::time_point now) const {
 // engine's own split.
 void Group::count_ranks_off_table(Clock::time_point now) {
   if (is_empty()) return;
+  // Sampled steps may be seconds apart, so silence alone does not show that a rank is cut off.
+  const bool misses_steps = !assembler_.drop_reason().empty();
   int on_table = 0;
   for (int rank = 0; rank < shape_.ranks; ++rank) {
     auto& state = connected_[rank];
@@ -116,7 +118,7 @@ void Group::count_ranks_off_table(Clock::time_point now) {
     }
     if (now >= state->trusted_from && !is_lagging(*state, now) &&
         now - state->last_held_placements <= kTimeToFollowPlacement &&
-        last_report_ - state->last_heard <= kLagTime) {
+        !(misses_steps && last_report_ - state->last_heard > kLagTime)) {
       on_table += shape_.ranks_behind(rank);
     }
   }
