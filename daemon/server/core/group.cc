@@ -113,7 +113,7 @@ void Group::count_ranks_off_table(Clock::time_point now) {
   for (int rank = 0; rank < shape_.ranks; ++rank) {
     auto& state = connected_[rank];
     if (!state) continue;
-    if (std::ranges::all_of(placements_, [rank](auto& each) { return each.is_held_by(rank); })) {
+    if (std::ranges::none_of(placements_, [rank](auto& each) { return each.differs_on(rank); })) {
       state->last_held_placements = now;
     }
     if (now >= state->trusted_from && !is_lagging(*state, now) &&

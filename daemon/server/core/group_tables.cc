@@ -61,7 +61,11 @@ bool GroupTables::set_agreement(Agreement agreement) {
 
 void GroupTables::set_off_table(double fraction) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(off_table_, fraction) != fraction) request_all_solves();
+  // Each change solves and sends every table afresh, and a large group's ranks come one by one.
+  constexpr double kLeastChange = 1.5;
+  if (std::max(fraction, off_table_) <= kLeastChange * std::min(fraction, off_table_)) return;
+  off_table_ = fraction;
+  request_all_solves();
 }
 
 bool GroupTables::can_search() const {

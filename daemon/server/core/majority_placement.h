@@ -39,7 +39,10 @@ class MajorityPlacement {
     if (by_rank_[rank] != nullptr) move_rank(rank, nullptr);
   }
 
-  bool is_held_by(int rank) const { return by_rank_[rank] == majority_.get(); }
+  // A rank that has set none is not counted, since its message is on the way.
+  bool differs_on(int rank) const {
+    return by_rank_[rank] != nullptr && by_rank_[rank] != majority_.get();
+  }
 
   // Null until a rank has set a placement. A tie keeps the current majority.
   const SharedPlacement& majority() const { return majority_; }
