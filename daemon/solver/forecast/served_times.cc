@@ -14,11 +14,11 @@ constexpr double kKept = 1 - 1.0 / 16;
 std::vector<BandTimes> searched_makespans(const Placement& placement, const Cluster& cluster,
                                           const Window& window, const Plan& plan) {
   SameStepSearch search(placement, plan.search.costs_to_send(cluster), plan.table.shares);
-  const auto band = band_of(cluster);
   std::vector<BandTimes> times(window.size());
   for (int batch = 0; batch < window.size(); ++batch) {
-    times[batch] = band_makespans(placement, band,
-                                  search.dispatch(window.batch(batch), *plan.search.rounds()));
+    const auto counts = window.batch(batch);
+    times[batch] = band_makespans(placement, band_of(cluster.for_batch(counts)),
+                                  search.dispatch(counts, *plan.search.rounds()));
   }
   return times;
 }

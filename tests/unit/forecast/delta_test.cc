@@ -49,4 +49,14 @@ TEST_CASE_METHOD(SlowSecondRank, "modelled times include delta, and stock's no r
   CHECK(times.stock_us() == Approx(110));
 }
 
+TEST_CASE_METHOD(SlowSecondRank, "a searched batch is recorded with delta, as the baseline is") {
+  Plan plan{.table = {{0.5, 0.5}}};
+  plan.search.update(placement, cluster, history, plan.table.shares);
+  REQUIRE(plan.search.rounds());
+  ServedTimes times;
+  times.add(placement, cluster, Baseline::kUniform, history, &plan, true);
+  CHECK(times.served_us() == Approx(plan.search.makespan_us()));
+  CHECK(times.served_us() == Approx(107));
+}
+
 }  // namespace tempod
