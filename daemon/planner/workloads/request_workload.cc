@@ -8,11 +8,9 @@
 namespace tempod::inline planner {
 namespace {
 
-using Totals = std::vector<std::vector<double>>;
-
 class RequestWorkload final : public TraceRuns {
  public:
-  RequestWorkload(const std::shared_ptr<const Trace>& trace, const Totals& totals,
+  RequestWorkload(const std::shared_ptr<const Trace>& trace, const LayerTotals& totals,
                   const Excerpt& excerpt)
       : TraceRuns(trace, excerpt),
         batches_(trace->requests(), /*held_out=*/true, tokens_per_rank()) {
@@ -42,16 +40,7 @@ Routing request_routing(const std::shared_ptr<const Trace>& trace) {
   for (const TraceRequest& request : trace->requests()) {
     if (request.is_held_out) held_out.push_back({request.prompt.begin, request.decoded.end});
   }
-  const Totals totals = trace->totals_without(held_out);
-  return {.totals = totals,
-          .dense = trace->dense(),
-          .top_k = trace->top_k(),
-          .play =
-              [trace, totals](const Excerpt& excerpt) {
-                return std::make_unique<RequestWorkload>(trace, totals, excerpt);
-              },
-          .trace = trace,
-          .held_out = held_out};
+  return held_out_routing<RequestWorkload>(trace, held_out);
 }
 
 }  // namespace tempod::inline planner

@@ -12,8 +12,6 @@
 namespace tempod::inline planner {
 namespace {
 
-using Totals = std::vector<std::vector<double>>;
-
 constexpr int kLeastBlocks = 8;
 constexpr int kRunStartStream = -3;
 
@@ -43,7 +41,7 @@ std::vector<TokenRange> blocks_of(const HeldOut& held_out) {
 
 class ScatteredWorkload final : public TraceRuns {
  public:
-  ScatteredWorkload(const std::shared_ptr<const Trace>& trace, const Totals& totals,
+  ScatteredWorkload(const std::shared_ptr<const Trace>& trace, const LayerTotals& totals,
                     const Excerpt& excerpt)
       : TraceRuns(trace, excerpt),
         held_out_(*trace),
@@ -78,16 +76,7 @@ class ScatteredWorkload final : public TraceRuns {
 Routing scattered_routing(const std::shared_ptr<const Trace>& trace) {
   if (trace->tokens() < 2) refuse("it holds one token, which leaves none to play; record more");
   const std::vector<TokenRange> held_out = blocks_of(HeldOut(*trace));
-  const Totals totals = trace->totals_without(held_out);
-  return {.totals = totals,
-          .dense = trace->dense(),
-          .top_k = trace->top_k(),
-          .play =
-              [trace, totals](const Excerpt& excerpt) {
-                return std::make_unique<ScatteredWorkload>(trace, totals, excerpt);
-              },
-          .trace = trace,
-          .held_out = held_out};
+  return held_out_routing<ScatteredWorkload>(trace, held_out);
 }
 
 }  // namespace tempod::inline planner

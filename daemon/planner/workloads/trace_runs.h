@@ -45,4 +45,22 @@ class TraceRuns : public Workload {
   mutable std::vector<std::int32_t> loaded_;  // [tokens_per_rank][the trace's layers][top_k]
 };
 
+using LayerTotals = std::vector<std::vector<double>>;  // [layers][experts]
+
+// Routing whose workloads, of the kind `Runs`, play the held-out tokens. Its totals are the rest's.
+template <typename Runs>
+Routing held_out_routing(const std::shared_ptr<const Trace>& trace,
+                         const std::vector<TokenRange>& held_out) {
+  const LayerTotals totals = trace->totals_without(held_out);
+  return {.totals = totals,
+          .dense = trace->dense(),
+          .top_k = trace->top_k(),
+          .play =
+              [trace, totals](const Excerpt& excerpt) {
+                return std::make_unique<Runs>(trace, totals, excerpt);
+              },
+          .trace = trace,
+          .held_out = held_out};
+}
+
 }  // namespace tempod::inline planner
